@@ -1,0 +1,1 @@
+"""The judge, findings, their file formats, and the catalogue of known faults."""

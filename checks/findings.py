@@ -1,0 +1,80 @@
+"""A finding: a violation, shrunk, then confirmed alone on a fresh target."""
+
+import math
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+from allocheck.checks.judge import Run, Violation
+from allocheck.checks.targets import TargetChoice
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.events import Event
+from allocheck.spec.target import Target
+
+_MISS_CHANCE = 0.01
+_MOST_RUNS = 500
+_MOST_LOG_CHARACTERS = 50_000
+
+
+@dataclass(frozen=True)
+class Provenance:
+    target: str  # in words
+    target_flags: str  # what selects it on a command line
+    engine: str
+    seed: int
+    allocheck: str  # its version
+
+
+@dataclass(frozen=True)
+class Finding:
+    violation: Violation
+    events: tuple[Event, ...]
+    clusters: tuple[Cluster, ...]  # recorded: the empty one, then one after each event
+    provenance: Provenance
+    original_events: int
+    shrunk: bool = False  # False if time ran out first
+    reproduced: int = 0
+    replays: int = 0  # on a fresh target; 0 if time ran out first
+    log: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.violation.id
+
+    @property
+    def on_nomad(self) -> bool:
+        return self.provenance.target_flags.startswith("--nomad ")
+
+    @property
+    def summary(self) -> str:
+        return f"{self.violation.expected}; {self.violation.observed}"
+
+
+def provenance_of(target: TargetChoice, engine: str, seed: int) -> Provenance:
+    return Provenance(target.label, target.flags, engine, seed, version("allocheck"))
+
+
+def recorded(run: Run, violation: Violation, target: Target) -> dict[str, Any]:
+    """The fields of a finding that a run gives: up to the breach, and without the no-ops."""
+    kept = [index for index in range(violation.step + 1) if index not in run.no_ops]
+    return {
+        "violation": replace(violation, step=len(kept) - 1),
+        "events": tuple(run.events[index] for index in kept),
+        "clusters": (run.clusters[0], *(run.clusters[index + 1] for index in kept)),
+        "log": target.log()[-_MOST_LOG_CHARACTERS:],
+    }
+
+
+def finding_of(run: Run, violation: Violation, target: Target, provenance: Provenance) -> Finding:
+    """As it was hit: neither shrunk nor confirmed."""
+    fields = recorded(run, violation, target)
+    return Finding(**fields, provenance=provenance, original_events=len(fields["events"]))
+
+
+def runs_to_rule_out(hits: int, tries: int) -> int:
+    """How many clean runs make it under 1% likely that a fault with this record was missed.
+
+    The rate is estimated with one more miss than was seen: 5 of 5 does not prove "always".
+    """
+    rate = max(hits, 0.5) / (tries + 1)
+    return min(_MOST_RUNS, math.ceil(math.log(_MISS_CHANCE) / math.log(1 - rate)))

@@ -1,0 +1,1 @@
+"""Versioned files that people type and that allocheck stores."""

@@ -1,0 +1,46 @@
+"""Scenario files: a list of events in versioned JSON that a person can read and type."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from allocheck.checks.formats.codec import decode, encode
+from allocheck.checks.formats.document import format_name, parse_document
+from allocheck.checks.formats.text import MIB, read_text
+from allocheck.spec.errors import InputError
+from allocheck.spec.events import Event
+from allocheck.spec.validity import event_problem
+
+VERSION = 1
+MAX_BYTES = 10 * MIB
+MAX_EVENTS = 100_000
+
+
+@dataclass(frozen=True)
+class _Scenario:
+    events: tuple[Event, ...]
+    description: str = ""
+
+
+def read_scenario(path: Path) -> tuple[Event, ...]:
+    return parse_scenario(read_text(path, MAX_BYTES), str(path))
+
+
+def parse_scenario(text: str, source: str) -> tuple[Event, ...]:
+    document = parse_document(text, source, "scenario", VERSION)
+    if any(isinstance(value, list) and len(value) > MAX_EVENTS for value in document.values()):
+        raise InputError(f"{source}: more events than the limit of {MAX_EVENTS}")
+    events = decode(_Scenario, document, source).events
+    for index, event in enumerate(events):
+        if problem := event_problem(event):
+            raise InputError(f"{source}: events[{index}].{problem}")
+    return events
+
+
+def format_scenario(events: Sequence[Event]) -> str:
+    """One event a line, so that a scenario reads, and differs, step by step."""
+    lines = ",\n".join(f"    {json.dumps(encode(event), ensure_ascii=False)}" for event in events)
+    return (
+        f'{{\n  "format": "{format_name("scenario", VERSION)}",\n  "events": [\n{lines}\n  ]\n}}\n'
+    )

@@ -1,0 +1,129 @@
+"""The judge: plays events on a target, records the run, and applies every rule to each step."""
+
+import hashlib
+import traceback
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from allocheck.spec.cluster import Cluster, Incident
+from allocheck.spec.errors import AllocheckError
+from allocheck.spec.events import Event
+from allocheck.spec.rules import RULES, RULES_BY_ID
+from allocheck.spec.rules.base import Step
+from allocheck.spec.rules.witnesses import witnessed
+from allocheck.spec.subjects import why_no_op
+from allocheck.spec.target import Target
+
+
+@dataclass(frozen=True)
+class Violation:
+    rule: str
+    tags: tuple[str, ...]
+    expected: str
+    observed: str
+    step: int  # the index of the breaking event
+
+    @property
+    def id(self) -> str:
+        """The rule and the cause tags: the same for every hit of one cause."""
+        digest = hashlib.sha256("\0".join((self.rule, *self.tags)).encode()).hexdigest()
+        return f"{self.rule}-{digest[:6]}"
+
+
+@dataclass
+class Run:
+    """`clusters` holds the empty cluster, then the cluster after each event."""
+
+    clusters: list[Cluster]
+    events: list[Event] = field(default_factory=list)
+    no_ops: dict[int, str] = field(default_factory=dict)  # by index, with the reason
+    violations: list[Violation] = field(default_factory=list)  # the first of each cause
+    witnesses: set[str] = field(default_factory=set)
+
+    @property
+    def steps(self) -> int:
+        return len(self.events) - len(self.no_ops)
+
+    @property
+    def ended(self) -> bool:
+        """After most violations, whatever follows would be a mere consequence."""
+        return any(not RULES_BY_ID[each.rule].harmless for each in self.violations)
+
+    def violation(self, finding_id: str) -> Violation | None:
+        return next((each for each in self.violations if each.id == finding_id), None)
+
+
+def violations_in(step: Step, index: int) -> Iterator[Violation]:
+    """The first breach of each harmless rule, up to the first breach of any other rule."""
+    for rule in RULES:
+        for breach in rule.check(step):
+            yield Violation(rule.id, breach.tags, breach.expected, breach.observed, index)
+            if not rule.harmless:
+                return
+            break
+
+
+class Judge:
+    """With a `reference`, the target must also agree with it exactly."""
+
+    def __init__(self, target: Target, reference: Target | None = None) -> None:
+        self.target, self.reference = target, reference
+        self._agreeing = False
+        self.run = Run([Cluster()])
+
+    def start(self) -> Run:
+        self.run = Run([self.target.reset()])
+        self._agreeing = self.reference is not None
+        if self.reference is not None:
+            self.reference.reset()
+        return self.run
+
+    def play(self, events: Iterable[Event]) -> Run:
+        run = self.start()
+        for event in events:
+            self.apply(event)
+            if run.ended:
+                break
+        return run
+
+    def apply(self, event: Event) -> list[Violation]:
+        """Take one step of the current run, and give the violations that are new in it."""
+        run, index = self.run, len(self.run.events)
+        before = run.clusters[-1]
+        run.events.append(event)
+        if reason := why_no_op(before, event):
+            run.no_ops[index] = reason
+            run.clusters.append(before)
+            return []
+        expected = self.reference.apply(event) if self.reference and self._agreeing else None
+        step = Step(before, event, self._outcome(before, event), expected)
+        found = self._new_violations(step, index)
+        if found and (later := self.target.look_again()) is not None:
+            step = Step(before, event, later, expected)
+            found = self._new_violations(step, index)
+        if found and expected != step.after:
+            self._agreeing = False  # once the two differ, they differ for good
+        run.clusters.append(step.after)
+        run.violations += found
+        if not run.ended:
+            run.witnesses |= witnessed(step)
+        return found
+
+    def _new_violations(self, step: Step, index: int) -> list[Violation]:
+        return [each for each in violations_in(step, index) if not self.run.violation(each.id)]
+
+    def _outcome(self, before: Cluster, event: Event) -> Cluster:
+        """For a scheduler in this process, an exception is its way of crashing."""
+        try:
+            return self.target.apply(event)
+        except (AllocheckError, MemoryError):
+            raise
+        except Exception as error:
+            if self.target.external:
+                raise
+            where = traceback.extract_tb(error.__traceback__)[-1].name
+            detail = f"{type(error).__name__} in {where}: {error}"
+            return replace(before, incidents=(Incident("crash", where, detail),))
+
+    def close(self) -> None:
+        self.target.close()

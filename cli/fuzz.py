@@ -1,0 +1,93 @@
+"""`allocheck fuzz`"""
+
+import math
+import os
+import secrets
+from argparse import Namespace
+
+from rich.live import Live
+
+from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.cli.interrupts import deferred_interrupts
+from allocheck.cli.output import Output
+from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
+from allocheck.reports.store import Store
+from allocheck.reports.summary import finding_entry
+from allocheck.reports.terminal import print_finding, print_reproduction, print_unreached
+from allocheck.reports.text import plain
+from allocheck.reports.words import plural
+
+_USUAL_SECONDS = 60
+_SERVERS_A_CORE = 3  # a real server mostly waits
+
+
+def run(arguments: Namespace, output: Output) -> int:
+    target = choose_target(nomad=arguments.nomad, notify=output.notify)
+    store = Store(arguments.out)
+    store.prepare()
+    options = _options(arguments, target)
+    output.notify(
+        f"Fuzzing {target.label}: seed {options.seed}, {plural(options.workers, 'worker')}"
+    )
+    with deferred_interrupts() as interrupted:
+        campaign = Campaign(options, interrupted)
+        _watch(campaign, store, output)
+        cut_short = interrupted()
+
+    tally, findings = campaign.tally, sorted(campaign.findings.values(), key=lambda it: it.id)
+    for finding in findings:
+        print_finding(output.console, finding)
+        paths = store.scenario_path(finding.id), store.script_path(finding.id)
+        print_reproduction(output.console, finding, store.folder, *paths)
+    output.say()
+    witnesses = target.witnesses()
+    print_unreached(output.console, witnesses, tally.witnesses)
+    output.say(
+        f"{'Interrupted. ' * cut_short}{plural(len(findings), 'finding')} in "
+        f"{plural(tally.steps, 'step')} of {plural(tally.scenarios, 'scenario')}, "
+        f"in {campaign.seconds:.0f} s of search (seed {options.seed}).",
+        "bold",
+    )
+    output.result(
+        [finding_entry(it, store.scenario_path(it.id)) for it in findings],
+        steps=tally.steps,
+        scenarios=tally.scenarios,
+        seconds=round(campaign.seconds, 2),
+        seed=options.seed,
+        unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
+    )
+    return 1 if findings else 2 if cut_short else 0
+
+
+def _options(arguments: Namespace, target: TargetChoice) -> Options:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return Options(
+        target,
+        seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
+        seconds=arguments.time or (math.inf if arguments.steps else _USUAL_SECONDS),
+        workers=arguments.workers or (cores or 1) * (_SERVERS_A_CORE if target.nomad else 1),
+        steps=arguments.steps,
+    )
+
+
+def _watch(campaign: Campaign, store: Store, output: Output) -> None:
+    """A finding is stored before it is announced."""
+    announced = set()
+    with Live(console=output.status, transient=True, auto_refresh=False) as live:
+        for event in campaign.run():
+            if isinstance(event, Found):
+                store.save(event.finding)
+                if event.finding.id not in announced:
+                    announced.add(event.finding.id)
+                    output.notify(f"  {campaign.seconds:4.0f} s  found {event.finding.id}")
+            elif output.status.is_terminal:
+                live.update(plain(_progress(event, len(announced)), "dim"), refresh=True)
+
+
+def _progress(progress: Progress, findings: int) -> str:
+    tally = progress.tally
+    return (
+        f"{'Searching' if progress.searching else 'Shrinking and confirming'}: "
+        f"{progress.seconds:.0f} s, {plural(tally.steps, 'step')}, "
+        f"{len(tally.witnesses)} witnesses, {plural(findings, 'finding')}"
+    )

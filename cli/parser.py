@@ -1,0 +1,70 @@
+"""Every command and flag. Settings that a file may give have no default here: see settings.py."""
+
+import argparse
+from typing import NoReturn
+
+_EXIT_STATUS = "Exit status: 0 nothing found, 1 findings, 2 could not run or could not decide."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"allocheck: {message} (see `{self.prog} --help`)\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"allocheck {version('allocheck')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="allocheck",
+        description="Find the shortest sequence of events on which a scheduler breaks a promise.",
+        epilog=_EXIT_STATUS,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        # An abbreviation that works today would break when a later flag shares its prefix.
+        added = commands.add_parser(
+            name, help=summary, description=summary, epilog=_EXIT_STATUS, allow_abbrev=False
+        )
+        added.add_argument("--json", action="store_true", help="print one JSON object")
+        return added
+
+    fuzz = command("fuzz", "search for violations, then shrink and confirm them")
+    _add_target(fuzz)
+    fuzz.add_argument("--engine", metavar="NAME", help="random (the default)")
+    fuzz.add_argument("--time", help="how long to search, such as 90s, 5m or 1h30m (default 60s)")
+    fuzz.add_argument("--steps", metavar="N", help="end the search once N steps are judged")
+    fuzz.add_argument("--seed", metavar="N", help="fixes the scenarios (default: a new one)")
+    fuzz.add_argument("--workers", metavar="N", help="default: one a core; three for Nomad")
+    _add_out(fuzz)
+
+    replay = command("replay", "play one scenario, and judge it")
+    replay.add_argument(
+        "scenario", metavar="SCENARIO", help="a file, a finding's ID, or a catalogued fault's name"
+    )
+    _add_target(replay)
+    replay.add_argument("--runs", metavar="N", help="default: enough to trust a clean result")
+    _add_out(replay)
+
+    command("rules", "print the rules and their witnesses")
+    return parser
+
+
+def _add_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--nomad",
+        metavar="VERSION|PATH",
+        help="judge a real Nomad server, which allocheck starts on loopback; a version is "
+        "installed from conda-forge (default: judge the implementation against the spec)",
+    )
+
+
+def _add_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="where findings are kept (default .allocheck)")

@@ -1,0 +1,1 @@
+"""The search: generator, shrinker and campaigns."""

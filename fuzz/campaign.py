@@ -1,0 +1,141 @@
+"""A campaign: search on several workers, and refine one finding for each cause as it appears."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+from allocheck.checks.findings import Finding, provenance_of
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.pool import Pool
+from allocheck.fuzz.work import Refine, Search, Tally
+from allocheck.spec.errors import TargetError
+
+_LEAST_GRACE_S = 60
+_CLOSING_S = 4  # kept back from the grace, for the last replay and for ending the servers
+_SHORT_ENOUGH = 6  # a longer result may be a local minimum, and earns a try from other hits
+_MOST_REFINEMENTS = 3
+
+
+@dataclass(frozen=True)
+class Options:
+    target: TargetChoice
+    seed: int
+    seconds: float
+    workers: int
+    steps: int | None = None  # ends the search early, once this many are judged
+
+
+@dataclass(frozen=True)
+class Found:
+    """A new cause, or a better scenario for one."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Progress:
+    tally: Tally
+    seconds: float  # of search alone
+    searching: bool
+
+
+class Campaign:
+    def __init__(self, options: Options, interrupted: Callable[[], bool] = lambda: False) -> None:
+        self._options, self._interrupted = options, interrupted
+        self._provenance = provenance_of(options.target, "random", options.seed)
+        self.tally = Tally()
+        self.findings: dict[str, Finding] = {}
+        self.seconds = 0.0
+        self._started = 0.0
+        self._next_scenario = 0
+        self._running: dict[Future[Any], Search | Refine] = {}
+        self._refinements: Counter[str] = Counter()
+
+    def run(self) -> Iterator[Found | Progress]:
+        options = self._options
+        self._started = time.monotonic()
+        pool = Pool(options.target, options.workers)
+        try:
+            while self._fill(pool):
+                done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
+                for future in done:
+                    del self._running[future]
+                    yield from self._take(future.result())
+                yield Progress(self.tally, self.seconds, self._searching())
+        except BrokenExecutor:
+            raise TargetError("a worker process died; the findings so far are stored") from None
+        finally:
+            pool.close()
+
+    def _searching(self) -> bool:
+        options = self._options
+        if self._interrupted() or (options.steps and self.tally.steps >= options.steps):
+            return False
+        return time.monotonic() - self._started < options.seconds
+
+    def _fill(self, pool: Pool) -> bool:
+        """Give each idle worker a unit, and say whether any is at work."""
+        if self._interrupted():
+            pool.cancel()
+        while len(self._running) < self._options.workers and (unit := self._next_unit()):
+            self._running[pool.submit(unit)] = unit
+        return bool(self._running)
+
+    def _next_unit(self) -> Search | Refine | None:
+        options, now = self._options, time.monotonic()
+        refining = {unit.hits[0].id for unit in self._running.values() if isinstance(unit, Refine)}
+        waiting = [it for it in self.findings if it not in refining and self._needs_refining(it)]
+        waiting.sort(key=self._refinements.__getitem__)
+        if self._searching():
+            # Half the workers at most leave the search, and only for a first refinement.
+            spare = len(refining) < options.workers // 2
+            if spare and waiting and not self._refinements[waiting[0]]:
+                return self._refine(waiting[0], _LEAST_GRACE_S - _CLOSING_S)
+            size = 5 if options.target.nomad else 50  # about a second's worth
+            first, self._next_scenario = self._next_scenario, self._next_scenario + size
+            left_s = self._started + options.seconds - now
+            return Search(self._provenance, range(first, first + size), left_s)
+        searched_s = min(self.seconds, options.seconds)
+        grace_s = max(_LEAST_GRACE_S, searched_s / 2) - _CLOSING_S
+        left_s = self._started + searched_s + grace_s - now
+        if not waiting or self._interrupted() or left_s <= 0:
+            return None
+        rivals = sum(self._refinements[it] == self._refinements[waiting[0]] for it in waiting)
+        return self._refine(waiting[0], left_s * min(1, options.workers / rivals))
+
+    def _needs_refining(self, finding_id: str) -> bool:
+        finding = self.findings[finding_id]
+        if not (finding.shrunk and finding.reproduced):
+            return self._refinements[finding_id] < _MOST_REFINEMENTS
+        again = self._refinements[finding_id] < _MOST_REFINEMENTS and self.tally.hits[finding_id]
+        return bool(again) and len(finding.events) > _SHORT_ENOUGH
+
+    def _refine(self, finding_id: str, seconds: float) -> Refine:
+        """An unfinished shrink goes on from where it was; a finished one starts from other hits."""
+        self._refinements[finding_id] += 1
+        finding, hits = self.findings[finding_id], self.tally.hits[finding_id]
+        resumed = [finding] if finding.reproduced and not finding.shrunk else []
+        unit = Refine((*resumed, *hits) or (finding,), seconds)
+        if not resumed:
+            del hits[:1]
+        return unit
+
+    def _take(self, result: Tally | Finding) -> Iterator[Found]:
+        if isinstance(result, Tally):
+            self.tally.add(result)
+            self.seconds = time.monotonic() - self._started
+        candidates = (
+            [it[0] for it in result.hits.values()] if isinstance(result, Tally) else [result]
+        )
+        for finding in candidates:
+            known = self.findings.get(finding.id)
+            if known is None or _merit(finding) > _merit(known):
+                self.findings[finding.id] = finding
+                yield Found(finding)
+
+
+def _merit(finding: Finding) -> tuple[bool, bool, int, bool]:
+    return finding.reproduced > 0, finding.replays > 0, -len(finding.events), finding.shrunk

@@ -1,0 +1,61 @@
+"""Worker processes, each with a target of its own. They end with their parent, however it ends."""
+
+import multiprocessing
+import multiprocessing.util
+import os
+import signal
+import threading
+from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing.sharedctypes import RawValue
+from typing import Any, TypeVar
+
+from allocheck.checks.judge import Judge
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.work import Unit
+
+_Result = TypeVar("_Result")
+_worker: tuple[Judge, Any]  # set in each worker process: its judge, and the flag that cancels
+
+
+class Pool:
+    def __init__(self, target: TargetChoice, workers: int) -> None:
+        self._cancelled = RawValue("b", 0)
+        # Spawned, not forked: a fork would inherit the pipes that tie servers to their owner.
+        context = multiprocessing.get_context("spawn")
+        self._executor = ProcessPoolExecutor(workers, context, _start, (target, self._cancelled))
+
+    def submit(self, unit: Unit[_Result]) -> "Future[_Result]":
+        # A new worker inherits the mask, so Ctrl-C cannot reach it before it ignores the signal.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            return self._executor.submit(_run, unit)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def cancel(self) -> None:
+        """Ask running units to hand back what they have."""
+        self._cancelled.value = 1
+
+    def close(self) -> None:
+        self.cancel()
+        self._executor.shutdown(cancel_futures=True)
+
+
+def _start(target: TargetChoice, cancelled: Any) -> None:
+    global _worker
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    judge = target.open()
+    multiprocessing.util.Finalize(None, judge.close, exitpriority=0)
+    _worker = judge, cancelled
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run(unit: Unit[_Result]) -> _Result:
+    judge, cancelled = _worker
+    return unit.run(judge, lambda: bool(cancelled.value))

@@ -1,0 +1,93 @@
+"""Simpler versions of a scenario, the boldest first. The shrinker tries them."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from allocheck.checks.formats.codec import default_of
+from allocheck.spec import events as ev
+from allocheck.spec.validity import event_problem
+
+Scenario = tuple[ev.Event, ...]
+
+
+def shorter(events: Scenario) -> Iterator[Scenario]:
+    """Without one node or job (events about it become no-ops), then without runs of events."""
+    for index in reversed(range(len(events))):
+        if isinstance(events[index], ev.AddNode | ev.RunJob):
+            yield events[:index] + events[index + 1 :]
+    size = len(events) // 2
+    while size:
+        for start in reversed(range(0, len(events), size)):
+            yield events[:start] + events[start + size :]
+        size //= 2
+
+
+def folded(events: Scenario) -> Iterator[Scenario]:
+    """With a later change made part of the registration that it changes."""
+    for later, change in enumerate(events):
+        for earlier in reversed(range(later)):
+            if merged := _merged(events[earlier], change):
+                if not event_problem(merged):
+                    between = events[earlier + 1 : later]
+                    yield (*events[:earlier], merged, *between, *events[later + 1 :])
+                break
+
+
+def without_pairs(events: Scenario) -> Iterator[Scenario]:
+    """Some events only make sense together, such as a stop and its confirmation."""
+    removable = [n for n, event in enumerate(events[:-1]) if not isinstance(event, ev.AddNode)]
+    for first in removable:
+        for second in removable:
+            if first < second <= first + 3:
+                yield tuple(it for n, it in enumerate(events) if n not in (first, second))
+
+
+def plainer(events: Scenario) -> Iterator[Scenario]:
+    """With one value nearer to its default."""
+    for index, event in enumerate(events):
+        for simpler in _simpler(event):
+            if not event_problem(simpler):
+                yield (*events[:index], simpler, *events[index + 1 :])
+
+
+def _merged(registration: ev.Event, change: ev.Event) -> ev.Event | None:
+    match registration, change:
+        case ev.AddNode(node), ev.SetMeta() if node.name == change.node:
+            return ev.AddNode(ev.with_meta(node, change))
+        case ev.RunJob(job), _ if isinstance(change, ev.JobEdit) and job.id == change.job:
+            return ev.RunJob(ev.edited(job, change))
+    return None
+
+
+def _simpler(value: Any) -> Iterator[Any]:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        defaults = {
+            field.name: default
+            for field in dataclasses.fields(value)
+            if (default := default_of(field)) is not dataclasses.MISSING
+            and default != getattr(value, field.name)
+        }
+        if len(defaults) > 1:
+            yield replace(value, **defaults)
+        for name, item in vars(value).items():
+            if name in defaults:
+                yield replace(value, **{name: defaults[name]})
+            if name == "count" and item > 1:
+                yield replace(value, count=item - 1)
+            elif name in defaults or name not in _optional_fields(value):
+                yield from (replace(value, **{name: each}) for each in _simpler(item))
+    elif isinstance(value, Mapping):
+        yield from ({k: v for k, v in value.items() if k != key} for key in value)
+    elif isinstance(value, tuple) and not all(isinstance(each, int) for each in value):
+        if len(value) > 1:
+            yield from (value[:index] + value[index + 1 :] for index in range(len(value)))
+        for index, item in enumerate(value):
+            yield from ((*value[:index], each, *value[index + 1 :]) for each in _simpler(item))
+
+
+def _optional_fields(value: Any) -> set[str]:
+    return {
+        it.name for it in dataclasses.fields(value) if default_of(it) is not dataclasses.MISSING
+    }

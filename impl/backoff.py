@@ -1,0 +1,47 @@
+"""Reschedule delays and attempts."""
+
+from allocheck.spec.cluster import Alloc, Attempt
+from allocheck.spec.constants import ATTEMPTS_REMEMBERED
+from allocheck.spec.jobs import Reschedule
+
+
+def backoff_s(policy: Reschedule, history: tuple[Attempt, ...], failed_at_s: int) -> int:
+    base_s, ceiling_s = policy.delay_s, policy.max_delay_s
+    if policy.delay_function == "exponential" and history:
+        wanted_s = history[-1].delay_s << 1
+    elif policy.delay_function == "fibonacci" and len(history) > 1:
+        older_s, newer_s = history[-2].delay_s, history[-1].delay_s
+        restarted = older_s == ceiling_s and newer_s == base_s
+        wanted_s = base_s if restarted else older_s + newer_s
+    else:
+        return base_s
+    if wanted_s > ceiling_s and failed_at_s > history[-1].at_s + ceiling_s:
+        return base_s
+    return min(wanted_s, ceiling_s)
+
+
+def within_budget(policy: Reschedule, history: tuple[Attempt, ...], at_s: int) -> bool:
+    if policy.unlimited:
+        return True
+    horizon_s = at_s - policy.interval_s
+    return len([each for each in history if each.at_s > horizon_s]) < policy.attempts
+
+
+def retry_time_s(alloc: Alloc) -> int | None:
+    failed_at_s = alloc.failed_at_s
+    if failed_at_s is None:
+        return None
+    policy = alloc.ask.reschedule
+    wait_s = backoff_s(policy, alloc.attempts, failed_at_s)
+    in_time = policy.unlimited or not alloc.attempts or wait_s < policy.interval_s
+    allowed = in_time and within_budget(policy, alloc.attempts, failed_at_s)
+    return failed_at_s + wait_s if allowed else None
+
+
+def next_history(failed: Alloc, now_s: int) -> tuple[Attempt, ...]:
+    policy, history = failed.ask.reschedule, failed.attempts
+    latest = Attempt(now_s, backoff_s(policy, history, failed.failed_at_s or 0), failed.node)
+    if policy.attempts > 0:
+        horizon_s = now_s - policy.interval_s
+        return (*(each for each in history if each.at_s >= horizon_s), latest)
+    return (*history, latest)[-ATTEMPTS_REMEMBERED - 1 :]

@@ -1,0 +1,110 @@
+"""Finding a Nomad binary: at a path, or installed from conda-forge into the user's cache."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from allocheck.spec.errors import InputError, TargetError
+
+# What conda-forge held when this was written. Other versions are still asked for.
+PACKAGED = ("1.3.14", "1.4.9", "1.5.0", "1.5.6", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")
+_VERSION = re.compile(r"v?(\d+\.\d+\.\d+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: Path
+    version: tuple[int, int, int]
+    given: str  # the version or path that names it on a command line
+
+    @property
+    def label(self) -> str:
+        return "Nomad " + ".".join(map(str, self.version))
+
+
+def scrubbed_environment() -> dict[str, str]:
+    """No NOMAD_*, CONSUL_*, VAULT_* or proxy variable, and no check for updates."""
+    return {"PATH": os.defpath, "CHECKPOINT_DISABLE": "1"}
+
+
+def find_binary(given: str, notify: Callable[[str], None] = lambda message: None) -> Binary:
+    if match := _VERSION.fullmatch(given):
+        path, given = _installed(match[1], notify), match[1]
+    else:
+        path = Path(given).expanduser().absolute()
+        if not path.is_file():
+            raise InputError(
+                f"--nomad {given}: no such file, and not a version such as {PACKAGED[-1]}"
+            )
+        given = str(path)
+    return Binary(path, _version_of(path), given)
+
+
+def _version_of(path: Path) -> tuple[int, int, int]:
+    try:
+        printed = subprocess.run(
+            [path, "version"],
+            env=scrubbed_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+            check=False,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"--nomad {path}: cannot run it: {error}") from None
+    match = re.search(rb"Nomad v(\d+)\.(\d+)\.(\d+)", printed)
+    if match is None:
+        raise InputError(f"--nomad {path}: not Nomad: `version` does not print a Nomad version")
+    return int(match[1]), int(match[2]), int(match[3])
+
+
+def _installed(version: str, notify: Callable[[str], None]) -> Path:
+    cache = Path(os.environ.get("ALLOCHECK_CACHE") or user_cache_path("allocheck"))
+    prefix = cache / f"nomad-{version}"
+    binary = prefix / "bin" / "nomad"
+    if binary.is_file():
+        return binary
+    notify(f"Installing Nomad {version} from conda-forge into {prefix}")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        # Renamed into place when whole, so an interrupted or concurrent install does no harm.
+        staging = Path(tempfile.mkdtemp(prefix=".installing-", dir=cache))
+    except OSError as error:
+        raise TargetError(f"cannot write to {cache}: {error.strerror}") from None
+    try:
+        asyncio.run(_install(version, staging))
+        staging.rename(prefix)
+    except OSError as error:
+        if not binary.is_file():
+            raise TargetError(f"cannot install Nomad {version} into {prefix}: {error}") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return binary
+
+
+async def _install(version: str, prefix: Path) -> None:
+    import rattler  # slow to import, and rarely needed
+    from rattler.exceptions import SolverError
+
+    try:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"nomad =={version}"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, target_prefix=prefix, show_progress=False)
+    except SolverError:
+        raise InputError(
+            f"--nomad {version}: conda-forge has no such release for this machine. It is known "
+            f"to have {', '.join(PACKAGED)}; for any other, give the path of a binary"
+        ) from None
+    except Exception as error:  # rattler's errors share no base class
+        raise TargetError(f"cannot install Nomad {version} from conda-forge: {error}") from None

@@ -1,0 +1,69 @@
+"""Reading crashes, panics and refused plans out of a server's log."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from allocheck.nomad.wire import Json
+from allocheck.spec.cluster import Incident
+
+_FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", re.MULTILINE)
+_REFUSALS = {
+    "port": "ports",
+    "cores": "cores",
+    "node is": "node-state",
+    "cpu": "capacity",
+    "memory": "capacity",
+    "disk": "capacity",
+}
+
+
+def crash_in(log: Sequence[str]) -> Incident | None:
+    """A server that ends without a Go panic was ended by the machine, which is no finding."""
+    for number, line in enumerate(log):
+        if line.startswith(("panic:", "fatal error:")) and "out of memory" not in line:
+            where = _culprit("\n".join(log[number:]))
+            return Incident("crash", where, f"it exited in {where}: {line}")
+    return None
+
+
+def panic_in(log: Sequence[str]) -> Incident | None:
+    for entry in _entries(log):
+        message, error = entry.get("@message", ""), str(entry.get("error", ""))
+        if "panicked" in message:
+            # What precedes the panic's own frame is the code that recovered from it.
+            where = _culprit(str(entry.get("stack_trace", "")).rpartition("\npanic(")[2])
+            return Incident("panic", where, f"an evaluation panicked in {where}: {error}")
+        if message == "error invoking scheduler":
+            return Incident("panic", "scheduler-error", f"an evaluation failed: {error}")
+    return None
+
+
+def out_of_attempts(evaluation: Json, log: Sequence[str]) -> Incident:
+    reasons = [
+        str(entry.get("reason", ""))
+        for entry in _entries(log)
+        if "plan for node rejected" in entry.get("@message", "")
+        and entry.get("eval_id") == evaluation["ID"]
+    ]
+    # Allocation IDs would make one cause read differently on every run.
+    reason = re.sub(r" for alloc [0-9a-f-]{36}", "", reasons[-1]) if reasons else "none logged"
+    where = next((word for text, word in _REFUSALS.items() if text in reason), "other")
+    detail = f"{evaluation['JobID']}: {evaluation['StatusDescription']}; last refusal: {reason}"
+    return Incident("plan-attempts", where, detail)
+
+
+def _entries(log: Sequence[str]) -> Iterator[Json]:
+    for line in log:
+        try:
+            entry = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(entry, dict):
+            yield entry
+
+
+def _culprit(stack: str) -> str:
+    """The innermost function of Nomad's own, without its package, which releases rename."""
+    match = _FRAME.search(stack)
+    return re.sub(r"[()*]", "", match[1]).partition(".")[2] if match else "unknown"

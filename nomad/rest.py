@@ -1,0 +1,73 @@
+"""Waiting for a server to come to rest.
+
+"No evaluation is pending" is not rest: a blocked one wakes asynchronously, and reads `blocked`
+until it ends. So while any is blocked, a marker evaluation of the lowest priority is sent after
+it. The server has one scheduler, so once the marker is done, all that was awake has run.
+"""
+
+import time
+from collections.abc import Callable
+
+from allocheck.nomad.from_nomad import unix_time
+from allocheck.nomad.to_nomad import job_payload
+from allocheck.nomad.wire import Http, Json
+from allocheck.spec.errors import TargetError
+from allocheck.spec.jobs import Group, JobSpec
+
+_TIMEOUT_S = 30
+_POLL = "100ms"  # how long a blocking query waits before the log is looked at again
+# By the timeout, more commits than this mean a loop; fewer mean a machine that is too slow.
+_COMMITS_OF_A_LOOP = 1000
+
+
+class Restless(Exception):
+    """The scheduler is still committing, long after the event."""
+
+
+class RestWatcher:
+    def __init__(self, http: Http, namespace: str, in_trouble: Callable[[], bool]) -> None:
+        self._http, self._namespace, self._in_trouble = http, namespace, in_trouble
+        self._marker = JobSpec(f"marker-{namespace}", (Group("none", count=0),), priority=1)
+
+    def wait(self) -> list[Json]:
+        """The namespace's evaluations, at rest or as soon as the scheduler is in trouble."""
+        http, deadline = self._http, time.monotonic() + _TIMEOUT_S
+        evaluations: list[Json] = http.get("evaluations", namespace=self._namespace)
+        first_index = http.index
+        while not self._in_trouble():
+            if time.monotonic() > deadline:
+                if http.index - first_index > _COMMITS_OF_A_LOOP:
+                    raise Restless
+                raise TargetError(f"Nomad made no progress for {_TIMEOUT_S} s")
+            if any(map(_is_runnable, evaluations)):
+                query = {"index": http.index, "wait": _POLL}
+                evaluations = http.get("evaluations", namespace=self._namespace, **query)
+            elif all(each["Status"] != "blocked" for each in evaluations):
+                break
+            elif self._marker_passes(deadline):
+                earlier, evaluations = (
+                    evaluations,
+                    http.get("evaluations", namespace=self._namespace),
+                )
+                if earlier == evaluations:
+                    break
+        return evaluations
+
+    def _marker_passes(self, deadline: float) -> bool:
+        http = self._http
+        evaluation = http.call("POST", "jobs", {"Job": job_payload(self._marker, "default")})
+        path = f"evaluation/{evaluation['EvalID']}"
+        while time.monotonic() < deadline and not self._in_trouble():
+            if (
+                http.get(path, index=evaluation["EvalCreateIndex"], wait=_POLL)["Status"]
+                != "pending"
+            ):
+                return True
+        return False
+
+
+def _is_runnable(evaluation: Json) -> bool:
+    wait_until = evaluation.get("WaitUntil")
+    return evaluation["Status"] == "pending" and not (
+        wait_until and unix_time(wait_until) > time.time()
+    )

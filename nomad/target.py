@@ -1,0 +1,176 @@
+"""A real Nomad server as a target."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from allocheck.nomad.binaries import Binary
+from allocheck.nomad.incidents import crash_in, out_of_attempts, panic_in
+from allocheck.nomad.reader import Reader
+from allocheck.nomad.rest import Restless, RestWatcher
+from allocheck.nomad.server import start_server
+from allocheck.nomad.stage import Stage
+from allocheck.nomad.wire import Http, Refused, Rpc, Unreachable
+from allocheck.spec.cluster import Cluster, Incident
+from allocheck.spec.errors import TargetError
+from allocheck.spec.events import Event, SetPreemption
+from allocheck.spec.releases import release_of
+from allocheck.spec.target import ALL_FEATURES, Target
+
+# A server keeps every scenario's records, so it is replaced before they slow it down.
+_SCENARIOS_A_SERVER = 400
+_SECOND_LOOK_AFTER_S = 0.03
+_KEYRING_TIMEOUT_S = 20
+
+
+class NomadTarget(Target):
+    features = ALL_FEATURES - {"clock"}
+    deterministic = False
+    external = True
+
+    def __init__(self, binary: Binary) -> None:
+        self._binary = binary
+        self._driver: _Driver | None = None
+
+    def reset(self) -> Cluster:
+        if self._driver is None or not self._driver.clear():
+            self.close()
+            self._driver = _Driver(self._binary)
+        return self._driver.cluster
+
+    def apply(self, event: Event) -> Cluster:
+        return self._started().apply(event)
+
+    def look_again(self) -> Cluster:
+        time.sleep(_SECOND_LOOK_AFTER_S)
+        return self._started().observe(lambda: None)
+
+    def log(self) -> str:
+        return "\n".join(self._driver.log) if self._driver else ""
+
+    def close(self) -> None:
+        driver, self._driver = self._driver, None
+        if driver is not None:
+            driver.close()
+
+    def _started(self) -> "_Driver":
+        if self._driver is None:
+            raise TargetError("the target needs a reset first")
+        return self._driver
+
+
+class _Driver:
+    """One server, which plays scenarios one after another, each in a namespace of its own."""
+
+    def __init__(self, binary: Binary) -> None:
+        self._empty = Cluster(release=release_of(binary.version))
+        self._server = start_server(binary)
+        self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
+        self._scenarios = 0
+        try:
+            self._await_keyring(binary)
+            self._open_stage()
+        except BaseException:
+            self.close()
+            raise
+
+    def _await_keyring(self, binary: Binary) -> None:
+        """From 1.4, allocations are signed, with a key made a moment after the election."""
+        deadline = time.monotonic() + _KEYRING_TIMEOUT_S
+        while True:
+            try:
+                self._http.get("operator/scheduler/configuration")
+                if binary.version < (1, 4, 0) or self._http.get("operator/keyring/keys"):
+                    return
+            except (Refused, Unreachable):
+                self._http.close()
+            if time.monotonic() > deadline:
+                raise TargetError(f"{binary.label} started, but did not become ready")
+            time.sleep(0.02)
+
+    def _open_stage(self) -> None:
+        self._scenarios += 1
+        namespace = f"scenario-{self._scenarios}"
+        self.cluster, self._failed_evaluations = self._empty, set[str]()
+        self.log: list[str] = []
+        self._panicked = False  # an evaluation did; the server recovers from that
+        self._broken = False  # it crashed, loops or refuses
+        self._stage = Stage(self._http, self._rpc, namespace)
+        self._reader = Reader(self._http, namespace)
+        self._rest = RestWatcher(self._http, namespace, self._has_panicked)
+
+    def _has_panicked(self) -> bool:
+        lines = self._server.new_log_lines()
+        self.log += lines
+        self._panicked = self._panicked or panic_in(lines) is not None
+        return self._panicked
+
+    def apply(self, event: Event) -> Cluster:
+        self.cluster = replace(self.cluster, incidents=())
+        if isinstance(event, SetPreemption):
+            self.cluster = replace(self.cluster, preemption=frozenset(event.types))
+        return self.observe(lambda: self._stage.send(self.cluster, event))
+
+    def observe(self, action: Callable[[], None]) -> Cluster:
+        """Act, wait for rest, and read. When the server fails, the last cluster stands."""
+        if self._broken or self._panicked:
+            return self.cluster
+        try:
+            action()
+            incidents = self._read()
+        except Restless:
+            self._broken = True
+            incidents = [Incident("restless", "loop", "they were still coming after half a minute")]
+        except (Refused, Unreachable) as error:
+            incidents = [self._cause_of(error)]
+        self.cluster = replace(self.cluster, incidents=(*self.cluster.incidents, *incidents))
+        return self.cluster
+
+    def _read(self) -> list[Incident]:
+        evaluations = self._rest.wait()
+        if self._has_panicked() and (panic := panic_in(self.log)):
+            return [panic]
+        stage = self._stage
+        cluster = self._reader.read(self.cluster, stage.node_ids, evaluations)
+        self.cluster = replace(cluster, forecast=stage.forecast)
+        failed = [
+            each
+            for each in evaluations
+            if each["Status"] == "failed" and each["ID"] not in self._failed_evaluations
+        ]
+        self._failed_evaluations.update(each["ID"] for each in failed)
+        return [out_of_attempts(each, self.log) for each in failed]
+
+    def _cause_of(self, error: TargetError) -> Incident:
+        """A call failed. That is a finding only if the log shows that Nomad panicked."""
+        exit_status = self._server.exit_status(wait_s=5 if isinstance(error, Unreachable) else 0.1)
+        self._has_panicked()
+        self._broken = True
+        if incident := panic_in(self.log) if exit_status is None else crash_in(self.log):
+            return incident
+        if exit_status is None:
+            raise error
+        raise TargetError(f"the Nomad server ended with status {exit_status}, and no panic")
+
+    def clear(self) -> bool:
+        """Make way for the next scenario. False if that takes a new server."""
+        if self._broken or self._scenarios >= _SCENARIOS_A_SERVER:
+            return False
+        try:
+            # Purging a job or node that is still being evaluated can crash a server.
+            self._stage.purge_jobs()
+            self._panicked = False  # with its job gone, the evaluation will not panic again
+            self._rest.wait()
+            self._stage.purge_nodes()
+            self._rest.wait()
+            if self._has_panicked():
+                return False
+            self._open_stage()
+        except (TargetError, Restless):
+            return False
+        return True
+
+    def close(self) -> None:
+        self._http.close()
+        self._rpc.close()
+        self._server.stop()

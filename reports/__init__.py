@@ -1,0 +1,1 @@
+"""The finding store and its renderings."""

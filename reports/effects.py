@@ -1,0 +1,50 @@
+"""What a step changed, in words."""
+
+from collections.abc import Iterator
+
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.resources import cores_of
+
+
+def effects(before: Cluster, after: Cluster) -> Iterator[str]:
+    """What the scheduler did. What clients reported is in the event's own words."""
+    for alloc in after.allocs.values():
+        old = before.allocs.get(alloc.id)
+        if old is None:
+            yield f"{alloc.name} {_origin(alloc, after)} on {alloc.node}{holdings(alloc)}"
+        if change := _change(old, alloc):
+            yield f"{alloc.name} on {alloc.node} {change}"
+    for name, node in after.nodes.items():
+        if name in before.nodes and node.recorded_ports != before.nodes[name].recorded_ports:
+            yield f"the record of {name} now lists ports {', '.join(map(str, node.recorded_ports))}"
+    yield from (f"{job_id} is blocked" for job_id in sorted(after.blocked - before.blocked))
+    yield from (f"group {group} would not be placed" for group in sorted(after.forecast))
+
+
+def holdings(alloc: Alloc) -> str:
+    held = [f"core {core}" for core in cores_of(alloc)]
+    held += [f"port {port.number}" for port in alloc.grant.ports]
+    return f", with {', '.join(held)}" if held else ""
+
+
+def _origin(alloc: Alloc, cluster: Cluster) -> str:
+    if alloc.attempts:
+        return "is rescheduled"
+    previous = cluster.allocs.get(alloc.previous or "")
+    return "is replaced" if previous and previous.desired != "run" else "is placed"
+
+
+def _change(old: Alloc | None, new: Alloc) -> str | None:
+    if new.client == "lost" and (old is None or old.client != "lost"):
+        return "is lost"
+    if new.desired != (old.desired if old else "run"):
+        verb = "evicted" if new.desired == "evict" else "told to stop"
+        return f"is {verb}" if new.holds else f"({new.client}) is retired"
+    if old is None:
+        return None
+    if old.job.version != new.job.version:
+        changed = holdings(new).replace("with", "now with") if old.grant != new.grant else ""
+        return f"is updated in place{changed}"
+    if new.follow_up_at_s is not None and old.follow_up_at_s is None:
+        return "waits for its delay"
+    return None

@@ -1,0 +1,2 @@
+def standalone_script(finding):
+    return ""

@@ -1,0 +1,52 @@
+"""The finding store: `findings/ID/` under the output folder."""
+
+import difflib
+import re
+import tempfile
+from pathlib import Path
+
+from allocheck.checks.findings import Finding
+from allocheck.checks.formats.finding import format_finding, read_finding
+from allocheck.checks.formats.scenario import format_scenario
+from allocheck.checks.formats.text import write_atomically
+from allocheck.reports.standalone import standalone_script
+from allocheck.spec.errors import InputError
+
+FINDING_ID = re.compile(r"[a-z]+\.[a-z-]+-[0-9a-f]{6}")
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._findings = folder / "findings"
+
+    def prepare(self) -> None:
+        """Fail now, not after an hour of search."""
+        try:
+            self._findings.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._findings).close()
+        except OSError as error:
+            raise InputError(f"--out {self.folder}: cannot write there: {error.strerror}") from None
+
+    def scenario_path(self, finding_id: str) -> Path:
+        return self._findings / finding_id / "scenario.json"
+
+    def script_path(self, finding_id: str) -> Path:
+        return self._findings / finding_id / "reproduce.py"
+
+    def save(self, finding: Finding) -> None:
+        """finding.json is whole by itself, and written last: the other files derive from it."""
+        write_atomically(self.scenario_path(finding.id), format_scenario(finding.events))
+        if finding.on_nomad:
+            write_atomically(self.script_path(finding.id), standalone_script(finding))
+        write_atomically(self._findings / finding.id / "finding.json", format_finding(finding))
+
+    def ids(self) -> list[str]:
+        return sorted(path.parent.name for path in self._findings.glob("*/finding.json"))
+
+    def load(self, finding_id: str) -> Finding:
+        if finding_id not in (ids := self.ids()):
+            close = difflib.get_close_matches(finding_id, ids, n=1)
+            hint = f"did you mean {close[0]}?" if close else "is --out the folder that holds it?"
+            raise InputError(f"{finding_id}: no such finding in {self.folder}; {hint}")
+        return read_finding(self._findings / finding_id / "finding.json")

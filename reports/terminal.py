@@ -1,0 +1,123 @@
+"""Findings and summaries for a terminal."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from allocheck.checks.catalogue import fault_behind
+from allocheck.checks.findings import Finding
+from allocheck.reports.effects import effects
+from allocheck.reports.text import plain
+from allocheck.reports.words import describe, plural
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.events import Event
+from allocheck.spec.rules import RULES_BY_ID
+from allocheck.spec.rules.witnesses import Witness
+
+
+def certainty(finding: Finding) -> str:
+    target, replays = finding.provenance.target, finding.replays
+    if not replays:
+        seen = f"Seen on {target}, but unconfirmed: time ran out"
+    elif not finding.reproduced:
+        seen = f"Seen on {target}, but unconfirmed: it did not show again in {replays} replays"
+    else:
+        seen = f"Reproduced {finding.reproduced} of {replays} times alone on {target}"
+    if finding.provenance.engine == "replay":
+        return f"{seen}."
+    size = f"from {finding.original_events} to {plural(len(finding.events), 'event')}"
+    return f"{seen}. {f'Shrunk {size}' if finding.shrunk else f'Not fully shrunk ({size})'}."
+
+
+def print_finding(console: Console, finding: Finding) -> None:
+    violation = finding.violation
+    console.print()
+    tags = f"  ({', '.join(violation.tags)})" if violation.tags else ""
+    console.print(plain(finding.id, "bold red") + plain(tags, "dim"))
+    _indented(console, plain(RULES_BY_ID[violation.rule].statement))
+    console.print()
+    print_labelled(console, {"Expected": violation.expected, "Observed": violation.observed})
+    console.print()
+    print_steps(console, finding.events, finding.clusters, breaking=violation.step)
+    console.print()
+    _indented(console, plain(certainty(finding)))
+    if finding.on_nomad and (fault := fault_behind(finding.id)):
+        fixed = f", fixed in {fault.fixed_in}" if fault.fixed_in else ""
+        link = f" {fault.link}" if fault.link else ""
+        seen = f"seen on {', '.join(fault.faulty)}{fixed}"
+        _indented(console, plain(f"Catalogued as {fault.name}: {fault.title} ({seen}).{link}"))
+
+
+def print_reproduction(
+    console: Console, finding: Finding, out: Path, scenario: Path, script: Path
+) -> None:
+    """Never wrapped, so that each line can be pasted."""
+    flags = shlex.split(finding.provenance.target_flags)
+    folder = [] if out == Path(".allocheck") else ["--out", str(out)]
+    options = "".join(f", {k[2:]}={v!r}" for k, v in zip(flags[::2], flags[1::2], strict=True))
+    name = finding.violation.rule.replace(".", "_").replace("-", "_")
+    ways = {
+        "Replay": shlex.join(["allocheck", "replay", finding.id, *flags, *folder]),
+        "pytest": f"def test_{name}(): assert not allocheck.replay({str(scenario)!r}{options})",
+    }
+    if finding.on_nomad:
+        ways["Script"] = f"python3 {shlex.quote(str(script))} PATH_TO_NOMAD"
+    for label, line in ways.items():
+        console.print(plain(f"  {label}  ", "bold") + plain(line), soft_wrap=True)
+
+
+def print_steps(
+    console: Console,
+    events: Sequence[Event],
+    clusters: Sequence[Cluster],
+    *,
+    breaking: int | None = None,
+    no_ops: Mapping[int, str] | None = None,
+) -> None:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(overflow="fold")
+    for index, event in enumerate(events):
+        style = "bold" if index == breaking else ""
+        table.add_row(plain(f"{index + 1}.", style), plain(describe(event), style))
+        if no_ops and index in no_ops:
+            table.add_row("", plain(f"  no-op: {no_ops[index]}", "yellow"))
+            continue
+        for effect in effects(clusters[index], clusters[index + 1]):
+            table.add_row("", plain(f"  -> {effect}", "cyan"))
+        if index == breaking:
+            table.add_row("", plain("  !! this step breaks the rule", "bold red"))
+    _indented(console, table)
+
+
+def print_unreached(
+    console: Console, expected: Sequence[Witness], reached: Mapping[str, int]
+) -> None:
+    missed = {each.id: each.description for each in expected if not reached.get(each.id)}
+    if not missed:
+        console.print(plain(f"All {len(expected)} witnesses were reached."))
+        return
+    console.print(plain(f"Witnesses never reached ({len(missed)} of {len(expected)}):", "yellow"))
+    print_labelled(console, missed)
+
+
+def print_labelled(console: Console, rows: Mapping[str, str]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text in rows.items():
+        table.add_row(plain(label, "bold"), plain(text))
+    _indented(console, table)
+
+
+def _indented(console: Console, content: Text | Table) -> None:
+    """Line by line, since Rich pads blocks with trailing spaces that clutter logs."""
+    for segments in console.render_lines(Padding(content, (0, 0, 0, 2)), pad=False):
+        line = Text.assemble(*((it.text, it.style or "") for it in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)

@@ -1,0 +1,13 @@
+"""Users' text, made safe for a terminal."""
+
+from rich.text import Text
+
+
+def printable(text: str) -> str:
+    """Control characters would steer the terminal."""
+    return "".join(it if it.isprintable() else it.encode("unicode_escape").decode() for it in text)
+
+
+def plain(text: str, style: str = "") -> Text:
+    """As `Text`, which Rich never reads as markup."""
+    return Text(printable(text), style)

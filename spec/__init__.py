@@ -1,0 +1,1 @@
+"""What a scheduler promises: data types, events, rules and a reference scheduler. No I/O."""

@@ -1,0 +1,21 @@
+"""Numbers that the reference and the implementation both use."""
+
+from typing import Final
+
+# A victim is at least this many priorities below the job that evicts it.
+PRIORITY_GAP: Final = 10
+
+# Under an unlimited policy a replacement inherits only this many of the earlier attempts.
+ATTEMPTS_REMEMBERED: Final = 5
+
+# Nomad reschedules what is due within 1 s and batches follow-ups in windows of 5 s, and times
+# here are rounded to seconds. Rules allow a timer to be off by this much.
+TIMER_SLACK_S: Final = 7
+
+# Scores are fixed point, so that two schedulers can agree to the last digit.
+SCORE_ONE: Final = 1_000_000
+SHARE_STEPS: Final = 1024
+# TEN_TO_THE[i] is 10 ** (i / SHARE_STEPS), in units of SCORE_ONE.
+TEN_TO_THE: Final = tuple(
+    round(SCORE_ONE * 10 ** (step / SHARE_STEPS)) for step in range(SHARE_STEPS + 1)
+)

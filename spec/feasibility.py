@@ -1,0 +1,47 @@
+"""Whether a node suits a group at all, whatever else runs there."""
+
+from allocheck.spec.jobs import Constraint, Group, JobSpec
+from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.operators import holds
+
+
+def resolve(side: str, node: NodeSpec) -> str | None:
+    """The value of one side of a constraint, or None if the node lacks that property."""
+    if not side.startswith("${"):
+        return side
+    scope, _, key = side[2:].removesuffix("}").partition(".")
+    if scope == "meta":
+        return node.meta.get(key)
+    if scope == "attr":
+        has_driver = key.startswith("driver.") and key.removeprefix("driver.") in node.drivers
+        return "1" if has_driver else node.attributes.get(key)
+    return {
+        "${node.unique.id}": node.name,  # generated IDs are not modelled; a name is as unique
+        "${node.unique.name}": node.name,
+        "${node.datacenter}": node.datacenter,
+        "${node.class}": node.node_class,
+        "${node.pool}": "default",
+    }.get(side)
+
+
+def constraints_of(job: JobSpec, group: Group) -> tuple[Constraint, ...]:
+    of_tasks = (constraint for task in group.tasks for constraint in task.constraints)
+    return (*job.constraints, *group.constraints, *of_tasks)
+
+
+def unsuitable(job: JobSpec, group: Group, node: NodeSpec) -> tuple[str, str] | None:
+    """Why the node does not suit the group, as a keyword and a phrase; None if it does."""
+    if node.datacenter not in job.datacenters:
+        return "datacenter", f"it is in {node.datacenter}, not {' or '.join(job.datacenters)}"
+    for task in group.tasks:
+        if task.driver not in node.drivers:
+            return "driver", f"it lacks the {task.driver} driver"
+    for port in group.ports:
+        if all(network.name != port.network for network in node.networks):
+            return "network", f"it lacks the host network {port.network}"
+    for each in constraints_of(job, group):
+        left = resolve(each.attribute, node)
+        if not holds(each.operator, left, resolve(each.value, node)):
+            found = "not set" if left is None else f'"{left}"'
+            return each.operator, f'{each.attribute} is {found}: not {each.operator} "{each.value}"'
+    return None

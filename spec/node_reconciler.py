@@ -1,0 +1,54 @@
+"""The system and sysbatch reconciler: `count` allocations of each group on every node."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from allocheck.spec.cluster import Alloc
+from allocheck.spec.jobs import Job
+from allocheck.spec.nodes import Node
+from allocheck.spec.reconciler import Outcome, Slot
+from allocheck.spec.releases import Release
+from allocheck.spec.updates import is_destructive
+
+
+def reconcile_nodes(
+    job: Job, nodes: Mapping[str, Node], allocs: Sequence[Alloc], release: Release
+) -> Outcome:
+    """`allocs` come oldest first. Constraints and room are left to placement."""
+    outcome = Outcome()
+    for alloc in allocs:
+        getattr(outcome, _fate(job, alloc, nodes[alloc.node], release)).append(alloc)
+    if job.stopped:
+        return outcome
+
+    live = {(alloc.node, alloc.group, alloc.index) for alloc in allocs if alloc.live}
+    latest = {(alloc.node, alloc.group, alloc.index): alloc for alloc in allocs}
+    for name, node in sorted(nodes.items()):
+        if not node.takes_work or node.datacenter not in job.datacenters:
+            continue
+        for group in job.groups:
+            for index in range(group.count):
+                last = latest.get((name, group.name, index))
+                # However it ended, sysbatch work runs again only for a destructive change.
+                done = job.type == "sysbatch" and last and not is_destructive(last, group)
+                if (name, group.name, index) not in live and not done:
+                    outcome.place.append(Slot(group, index, last, node=name))
+    return outcome
+
+
+def _fate(
+    job: Job, alloc: Alloc, node: Node, release: Release
+) -> Literal["update", "stop", "lost", "ignore"]:
+    if alloc.holds and node.status == "down":
+        return "lost"
+    if not alloc.live:
+        return "ignore"
+    group = job.group(alloc.group)
+    if job.stopped or group is None or alloc.index >= group.count:
+        return "stop"
+    outdated = alloc.job.version != job.version
+    if not node.eligible:
+        return "stop" if outdated and release.stops_outdated_on_ineligible else "ignore"
+    if node.datacenter not in job.datacenters:
+        return "stop"
+    return "update" if outdated else "ignore"

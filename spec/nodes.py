@@ -1,0 +1,60 @@
+"""Nodes: the machines that allocations run on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+NodeStatus = Literal["ready", "down"]
+
+
+@dataclass(frozen=True)
+class HostNetwork:
+    """An address that ports are taken from. Two names of one address share its ports."""
+
+    name: str = "default"
+    address: str = "127.0.0.1"
+    reserved_ports: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reserved:
+    """What a node keeps for itself. Reserving a core does not lower the MHz on offer."""
+
+    cpu_mhz: int = 0
+    memory_mb: int = 0
+    disk_mb: int = 0
+    cores: tuple[int, ...] = ()
+    ports: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """A node as it registers."""
+
+    name: str
+    datacenter: str = "dc1"
+    node_class: str = ""
+    cores: tuple[int, ...] = (0, 1, 2, 3)
+    core_mhz: int = 1000
+    memory_mb: int = 1000
+    disk_mb: int = 2000
+    reserved: Reserved = Reserved()
+    dynamic_ports: tuple[int, int] = (20000, 32000)  # both ends included
+    networks: tuple[HostNetwork, ...] = (HostNetwork(),)
+    drivers: tuple[str, ...] = ("exec",)
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    meta: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Node(NodeSpec):
+    """A node as the scheduler knows it."""
+
+    status: NodeStatus = "ready"
+    eligible: bool = True
+    # Ports listed on the node's own network record. A node registers with none.
+    recorded_ports: tuple[int, ...] = ()
+
+    @property
+    def takes_work(self) -> bool:
+        return self.status == "ready" and self.eligible

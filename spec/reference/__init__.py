@@ -1,0 +1,1 @@
+"""The reference scheduler: `propose` and `commit`, repeated until rest."""

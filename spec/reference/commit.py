@@ -1,0 +1,68 @@
+"""The second move: the plan applier. It commits node by node, on the cluster as it is now."""
+
+from dataclasses import replace
+
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.reference.plan import Plan
+from allocheck.spec.resources import capacity, cores_of, exclusive_ports, usage
+
+
+def commit(cluster: Cluster, plan: Plan) -> Cluster:
+    """A refused node keeps what it has, and the job is evaluated again."""
+    number = cluster.commits + 1
+    touched = {alloc.node for alloc in plan.allocs.values()}
+    refused = {node for node in touched if not _accepts(cluster, plan, node)}
+    allocs, evicted_jobs = dict(cluster.allocs), set()
+    for planned in plan.allocs.values():
+        if planned.node in refused:
+            continue
+        current = allocs.get(planned.id)
+        if current is None:
+            allocs[planned.id] = replace(planned, placed_in=number)
+            continue
+        allocs[planned.id] = _merged(current, planned, number)
+        if current.live and planned.desired == "evict" and current.job.id in cluster.jobs:
+            evicted_jobs.add(current.job.id)
+    blocked = cluster.blocked - {plan.job_id} | ({plan.job_id} if plan.unplaced else set())
+    cluster = replace(cluster, allocs=allocs, blocked=blocked, commits=number)
+    return enqueue(cluster, evicted_jobs | ({plan.job_id} if refused else set()))
+
+
+def enqueue(cluster: Cluster, job_ids: set[str] | frozenset[str]) -> Cluster:
+    waiting = sorted(job_ids.difference(cluster.queue))
+    return replace(cluster, queue=(*cluster.queue, *waiting)) if waiting else cluster
+
+
+def _merged(current: Alloc, planned: Alloc, number: int) -> Alloc:
+    """The plan's word on what the scheduler owns. A client may have spoken since the snapshot."""
+    client = "lost" if planned.client == "lost" and current.holds else current.client
+    if current.desired != "run":
+        return replace(current, client=client)
+    if planned.desired != "run":
+        return replace(
+            current, desired=planned.desired, client=client, stopped_in=number, follow_up_at_s=None
+        )
+    return replace(current, job=planned.job, follow_up_at_s=planned.follow_up_at_s)
+
+
+def _accepts(cluster: Cluster, plan: Plan, name: str) -> bool:
+    """Only resources are checked again: not constraints, distinctness, counts or priorities."""
+    new = [a for a in plan.allocs.values() if a.node == name and a.id not in cluster.allocs]
+    if not new:
+        return True
+    job, node = cluster.jobs.get(plan.job_id), cluster.nodes[name]
+    if job is None or job.stopped or not node.takes_work:
+        return False
+    staying = [
+        alloc
+        for alloc in cluster.allocs_on(name)
+        if alloc.live and plan.allocs.get(alloc.id, alloc).live
+    ]
+    used = usage(alloc.grant for alloc in staying + new)
+    taken_cores = {core for alloc in staying for core in cores_of(alloc)}
+    taken_ports = {(port.address, port.number) for alloc in staying for port in alloc.grant.ports}
+    return (
+        all(amount <= most for amount, most in zip(used, capacity(node), strict=True))
+        and all(taken_cores.isdisjoint(cores_of(alloc)) for alloc in new)
+        and all(taken_ports.isdisjoint(exclusive_ports(alloc)) for alloc in new)
+    )

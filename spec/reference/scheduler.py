@@ -1,0 +1,46 @@
+"""The reference scheduler as a whole: take an event in, then propose and commit until rest."""
+
+from dataclasses import replace
+
+from allocheck.spec import events as ev
+from allocheck.spec.choices import Choose, canonical
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.reference.commit import commit
+from allocheck.spec.reference.intake import take_in, with_job
+from allocheck.spec.reference.propose import propose
+from allocheck.spec.releases import NEWEST, Release
+from allocheck.spec.target import Target
+
+
+def step(cluster: Cluster, event: ev.Event, choose: Choose = canonical) -> Cluster:
+    cluster = take_in(cluster, event)
+    if isinstance(event, ev.DryRun):
+        plan = propose(with_job(cluster, event.change), ev.job_id_of(event.change), choose)
+        return replace(cluster, forecast=plan.unplaced)
+    # This ends: only an eviction queues another job, and one of a lower priority.
+    while cluster.queue:
+        job_id, cluster = dequeue(cluster, choose)
+        cluster = commit(cluster, propose(cluster, job_id, choose))
+    return cluster
+
+
+def dequeue(cluster: Cluster, choose: Choose) -> tuple[str, Cluster]:
+    """Canonically the highest priority, then the oldest; but jobs may overtake each other."""
+    jobs = cluster.jobs
+    ranked = sorted(cluster.queue, key=lambda each: -jobs[each].priority if each in jobs else 0)
+    job_id = choose("evaluation", ranked)
+    return job_id, replace(cluster, queue=tuple(each for each in cluster.queue if each != job_id))
+
+
+class Reference(Target):
+    def __init__(self, release: Release = NEWEST, choose: Choose = canonical) -> None:
+        self._choose = choose
+        self._cluster = Cluster(release=release)
+
+    def reset(self) -> Cluster:
+        self._cluster = Cluster(release=self._cluster.release)
+        return self._cluster
+
+    def apply(self, event: ev.Event) -> Cluster:
+        self._cluster = step(self._cluster, event, self._choose)
+        return self._cluster

@@ -1,0 +1,89 @@
+"""Constraints hold when an allocation is placed or updated. Later changes of a node evict none."""
+
+from collections.abc import Iterator
+
+from allocheck.spec.cluster import Alloc
+from allocheck.spec.distinct import limits, sharing
+from allocheck.spec.feasibility import resolve, unsuitable
+from allocheck.spec.rules.base import Breach, Step, names, step_rule
+
+
+@step_rule("constraints.ready-node", "An allocation is placed only on a ready, eligible node.")
+def ready_node(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed:
+        node = step.after.nodes[alloc.node]
+        if not node.takes_work:
+            state = "ineligible" if node.status == "ready" else node.status
+            yield Breach(
+                f"{node.name} is {state}, and takes no work", f"it took {alloc.name}", (state,)
+            )
+
+
+@step_rule(
+    "constraints.suitable-node",
+    "When an allocation is placed or updated in place, its node is in one of the job's "
+    "datacenters, has its drivers and host networks, and meets every constraint.",
+)
+def suitable_node(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed + [new for _, new in step.updated]:
+        if reason := unsuitable(alloc.job, alloc.ask, step.after.nodes[alloc.node]):
+            keyword, phrase = reason
+            how = "kept" if alloc.id in step.before.allocs else "placed"
+            yield Breach(
+                f"{alloc.name} may not run on {alloc.node}: {phrase}",
+                f"it was {how} there",
+                (keyword, how),
+            )
+
+
+@step_rule(
+    "constraints.distinct-hosts",
+    "Under `distinct_hosts`, no allocation is placed beside a live one of its job or group.",
+)
+def distinct_hosts(step: Step) -> Iterator[Breach]:
+    return _crowded(step, "distinct_hosts")
+
+
+@step_rule(
+    "constraints.distinct-property",
+    "Under `distinct_property`, an allocation is placed only on a node that has the property, "
+    "and whose value is then used by no more live allocations than the limit.",
+)
+def distinct_property(step: Step) -> Iterator[Breach]:
+    return _crowded(step, "distinct_property")
+
+
+def _crowded(step: Step, operator: str) -> Iterator[Breach]:
+    nodes = step.after.nodes
+    moments = [(alloc, alloc.placed_in) for alloc in step.placed]
+    moments += [(new, step.after.commits) for _, new in step.updated]
+    for alloc, commit in moments:
+        for limit in limits(alloc.job, alloc.ask):
+            if limit.operator != operator:
+                continue
+            value = resolve(limit.attribute, nodes[alloc.node])
+            if value is None:
+                lacks = f"{alloc.node} lacks {limit.attribute}, and takes none of {alloc.job.id}"
+                yield Breach(lacks, f"it took {alloc.name}", ("missing",))
+                continue
+            siblings = [each for each in step.live_in(commit) if each.job.id == alloc.job.id]
+            crowd = sharing(limit, value, siblings, nodes)
+            if len(crowd) > limit.most:
+                scope = alloc.job.id + (f".{limit.group}" if limit.group else "")
+                yield Breach(
+                    f'{limit.attribute} "{value}" may hold {limit.most} of {scope}',
+                    f"it holds {len(crowd)}: {names(crowd)}",
+                    (_occasion(step, alloc, commit),),
+                )
+
+
+def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
+    """What the plan was about. Any of its placements may be the one too many."""
+    if alloc.id in step.before.allocs:
+        return "in-place"
+    stopped = [a for a in step.stopped if a.job.id == alloc.job.id and a.stopped_in == commit]
+    if any(each.client == "failed" for each in stopped):
+        return "reschedule"
+    if any(each.client == "lost" for each in stopped):
+        return "lost"
+    return "update" if stopped else "new"

@@ -1,0 +1,103 @@
+"""Every new allocation is justified and rightly named."""
+
+from collections.abc import Iterator
+
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.reconciler import fills_slot
+from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.spec.updates import is_destructive
+
+
+@state_rule(
+    "count.at-most",
+    "At rest, a service or batch group has no more live allocations than its count, and a "
+    "stopped job has none.",
+    at_rest=True,
+)
+def at_most(cluster: Cluster) -> Iterator[Breach]:
+    live: dict[tuple[str, str], list[Alloc]] = {}
+    for alloc in cluster.allocs.values():
+        if alloc.live:
+            live.setdefault((alloc.job.id, alloc.group), []).append(alloc)
+    for (job_id, name), allocs in live.items():
+        job = cluster.jobs.get(job_id)
+        group = job.group(name) if job and not job.stopped else None
+        if group is None:
+            expected = f"{job_id}.{name} is stopped or gone, and runs nothing"
+            yield Breach(expected, f"it runs {names(allocs)}", ("stopped",))
+        elif len(allocs) > group.count and not allocs[0].job.per_node:
+            yield Breach(
+                f"{job_id}.{name} has count {group.count}",
+                f"it runs {len(allocs)}: {names(allocs)}",
+                ("reschedule" if allocs[-1].attempts else "other",),
+            )
+
+
+@step_rule(
+    "count.justified",
+    "A service or batch allocation that replaces none is placed only while its group is short; "
+    "failed and finished allocations count toward the group.",
+)
+def justified(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed:
+        if alloc.previous is None and not alloc.job.per_node:
+            filling = _filling(step, alloc)
+            if len(filling) > alloc.ask.count:
+                yield Breach(
+                    f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}",
+                    f"{alloc.name} makes {len(filling)}: {names(filling)}",
+                )
+
+
+@step_rule(
+    "count.names",
+    "A replacement keeps its predecessor's name. Any other new allocation takes an index below "
+    "the count. Neither shares its name with a live one.",
+)
+def right_names(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed:
+        previous = step.after.allocs.get(alloc.previous or "")
+        twins = [each for each in _filling(step, alloc) if each.index == alloc.index and each.live]
+        if previous is not None and previous.name != alloc.name:
+            expected = f"the replacement of {previous.name} takes its name"
+            yield Breach(expected, f"it is named {alloc.name}", ("renamed",))
+        elif previous is None and alloc.index >= alloc.ask.count:
+            expected = f"indexes of {alloc.job.id}.{alloc.group} lie below {alloc.ask.count}"
+            yield Breach(expected, f"a new one is named {alloc.name}", ("index",))
+        elif len(twins) > 1 and not alloc.job.per_node:
+            expected = f"one live allocation is named {alloc.name}"
+            yield Breach(expected, f"{len(twins)} are: {names(twins)}", ("duplicate",))
+
+
+@step_rule(
+    "count.finished-stays-finished",
+    "Finished batch work runs again only for a new version of its job, and sysbatch work only "
+    "for a destructive change.",
+)
+def finished_stays_finished(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed:
+        if alloc.job.type == "batch":
+            done = [
+                each
+                for each in _filling(step, alloc)
+                if each.index == alloc.index and each.client == "complete"
+            ]
+        elif alloc.job.type == "sysbatch":
+            last = [a for a in step.before.allocs.values() if a.address == alloc.address][-1:]
+            done = [each for each in last if not each.live and not is_destructive(each, alloc.ask)]
+        else:
+            continue
+        if done:
+            yield Breach(
+                f"{done[0].address} has ended, and its work has not changed",
+                f"it was placed again, on {alloc.node}",
+                (alloc.job.type,),
+            )
+
+
+def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
+    return [
+        each
+        for each in step.after.allocs_of(alloc.job.id)
+        if each.group == alloc.group and fills_slot(each, alloc.job)
+    ]

@@ -1,0 +1,35 @@
+"""The scheduler itself keeps going."""
+
+from collections.abc import Iterator
+
+from allocheck.spec.cluster import Cluster, IncidentKind
+from allocheck.spec.rules.base import Breach, Rule, state_rule
+
+
+def _never(kind: IncidentKind, rule_id: str, statement: str, expected: str) -> Rule:
+    def check(cluster: Cluster) -> Iterator[Breach]:
+        for incident in cluster.incidents:
+            if incident.kind == kind:
+                yield Breach(expected, incident.detail, (incident.where,))
+
+    return state_rule(rule_id, statement)(check)
+
+
+no_crash = _never(
+    "crash", "evaluation.no-crash", "The server stays up.", "the server survives the event"
+)
+no_panic = _never(
+    "panic", "evaluation.no-panic", "No evaluation panics.", "every evaluation runs to its end"
+)
+comes_to_rest = _never(
+    "restless",
+    "evaluation.comes-to-rest",
+    "After an event, the scheduler comes to rest.",
+    "evaluations stop coming",
+)
+plan_attempts = _never(
+    "plan-attempts",
+    "evaluation.plan-attempts",
+    "A scheduler that works alone never runs out of attempts to get a plan accepted.",
+    "a plan made on the current state is accepted",
+)

@@ -1,0 +1,104 @@
+"""What a job is missing at rest, and where that could go. The liveness rules share this.
+
+A refusal is judged on the cluster at rest, counting everything that still holds its grant. That
+is at least what the scheduler had to count when it refused, so room found here was room then.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.distinct import admits, limits
+from allocheck.spec.feasibility import unsuitable
+from allocheck.spec.jobs import Job
+from allocheck.spec.node_reconciler import reconcile_nodes
+from allocheck.spec.nodes import Node
+from allocheck.spec.reconciler import Slot, reconcile
+from allocheck.spec.resources import capacity, cores_of, fits, usage
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A node that the constraints allow for a missing allocation, and who holds what there."""
+
+    job: Job
+    slot: Slot
+    node: Node
+    holders: list[Alloc]
+
+    @property
+    def name(self) -> str:
+        return f"{self.job.id}.{self.slot.group.name}[{self.slot.index}]"
+
+    @property
+    def has_room(self) -> bool:
+        return fits(self.node, self.slot.group, self.holders)
+
+    @property
+    def room(self) -> str:
+        most, used = capacity(self.node), usage(each.grant for each in self.holders)
+        return f"{most.cpu - used.cpu} MHz and {most.memory - used.memory} MB free"
+
+
+def missing(cluster: Cluster, job_id: str) -> list[Slot]:
+    """For service and batch, only each group's next placement: when that fails, the group's
+    turn is over."""
+    job, allocs = cluster.jobs.get(job_id), cluster.allocs_of(job_id)
+    if job is None or job.stopped:
+        return []
+    if job.per_node:
+        return reconcile_nodes(job, cluster.nodes, allocs, cluster.release).place
+    outcome = reconcile(job, cluster.nodes, allocs, cluster.now_s - TIMER_SLACK_S)
+    slots = []
+    for group in job.groups:
+        outdated = [Slot(group, a.index, a) for a in outcome.update if a.group == group.name]
+        slots += (outdated + [slot for slot in outcome.place if slot.group is group])[:1]
+    return slots
+
+
+def openings(cluster: Cluster, job_id: str) -> Iterator[Opening]:
+    for slot in missing(cluster, job_id):
+        job = cluster.jobs[job_id]
+        # The stop of a live predecessor is part of the same plan.
+        leaving = slot.previous if slot.previous and slot.previous.live else None
+        holders = [each for each in cluster.allocs.values() if each.holds and each is not leaving]
+        siblings = [each for each in holders if each.job.id == job_id]
+        for node in cluster.nodes.values():
+            if (
+                node.takes_work
+                and slot.node in (None, node.name)
+                and not unsuitable(job, slot.group, node)
+                and all(admits(it, node, siblings, cluster.nodes) for it in limits(job, slot.group))
+            ):
+                yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
+
+
+def complication(cluster: Cluster, opening: Opening) -> str:
+    """A cause tag: the first thing that makes this placement less than plain."""
+    ports = [(p.address, p.number) for each in opening.holders for p in each.grant.ports]
+    cores = [core for each in opening.holders for core in cores_of(each)]
+    job, group = opening.job, opening.slot.group
+    if len(set(ports)) < len(ports):
+        return "port-held-twice"
+    if len(set(cores)) < len(cores):
+        return "core-held-twice"
+    networks = tuple({port.network for each in job.groups for port in each.ports})
+    if any(_lacks(opening.node, name) for name in networks):
+        return "network-of-another-group"
+    if any(_lacks(node, port.network) for node in cluster.nodes.values() for port in group.ports):
+        return "network-not-everywhere"
+    if any(limit.operator == "distinct_property" for limit in limits(job, group)):
+        return "distinct-property"
+    if group.ports and not fits(_one_address(opening.node), group, opening.holders):
+        return "several-addresses"
+    return "plain"
+
+
+def _lacks(node: Node, network: str) -> bool:
+    return all(each.name != network for each in node.networks)
+
+
+def _one_address(node: Node) -> Node:
+    first = node.networks[0].address
+    return replace(node, networks=tuple(replace(each, address=first) for each in node.networks))

@@ -1,0 +1,104 @@
+"""Victims are outranked and needed; and where victims would do, the job is placed."""
+
+from collections.abc import Iterator
+
+from allocheck.spec.cluster import Alloc
+from allocheck.spec.constants import PRIORITY_GAP
+from allocheck.spec.preemption import could_make_room, may_evict
+from allocheck.spec.reconciler import Slot
+from allocheck.spec.resources import offer
+from allocheck.spec.rules.base import Breach, Step, names, step_rule
+from allocheck.spec.rules.missing import Opening, complication, openings
+
+
+@step_rule(
+    "preemption.outranked",
+    f"An allocation is evicted only by one of another job on its node, {PRIORITY_GAP} or more "
+    "priorities higher, whose type of job has preemption switched on.",
+)
+def outranked(step: Step) -> Iterator[Breach]:
+    evictor = {victim: alloc for alloc in step.placed for victim in alloc.victims}
+    for victim in step.stopped:
+        if victim.desired != "evict":
+            continue
+        alloc = evictor.get(victim.id)
+        if alloc is None or alloc.node != victim.node:
+            expected = f"{victim.address} is evicted only to make room on its node"
+            yield Breach(expected, "nothing took its place", ("unclaimed",))
+        elif not may_evict(alloc.job, victim):
+            yield Breach(
+                f"{alloc.name}, at priority {alloc.job.priority}, evicts only other jobs of "
+                f"priority {alloc.job.priority - PRIORITY_GAP} or less",
+                f"it evicted {victim.address}, at priority {victim.job.priority}",
+                ("priority",),
+            )
+        elif alloc.job.type not in step.after.preemption:
+            expected = f"{alloc.job.type} jobs do not preempt"
+            yield Breach(expected, f"{alloc.name} evicted {victim.address}", ("switched-off",))
+
+
+@step_rule(
+    "preemption.needed", "An allocation evicts nothing on a node where it fits without eviction."
+)
+def needed(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed:
+        evicted = [a for a in step.stopped if a.id in alloc.victims and a.desired == "evict"]
+        if not evicted:
+            continue
+        # All else that the same plan put there counts, since its order within the plan is free.
+        holders = [
+            each
+            for each in step.after.allocs_on(alloc.node)
+            if each.holds and each.placed_in <= alloc.placed_in and each is not alloc
+        ]
+        slot = Slot(alloc.ask, alloc.index)
+        opening = Opening(alloc.job, slot, step.after.nodes[alloc.node], holders)
+        if opening.has_room:
+            yield Breach(
+                f"{alloc.name} fits {alloc.node} as it is ({opening.room})",
+                f"it evicted {names(evicted)}",
+                (complication(step.after, opening),),
+            )
+
+
+@step_rule(
+    "preemption.placed",
+    "With preemption on, an evaluated job is not left missing an allocation for which outranked "
+    "allocations could make room.",
+)
+def placed(step: Step) -> Iterator[Breach]:
+    after = step.after
+    for job_id in sorted(step.evaluated | (step.before.blocked if step.freed else set())):
+        if job_id not in after.jobs or after.jobs[job_id].type not in after.preemption:
+            continue
+        for opening in openings(after, job_id):
+            job, group, node = opening.job, opening.slot.group, opening.node
+            # A blocked job need wake only for a node that suits it.
+            woken = node.name in step.freed and job_id in after.blocked
+            if opening.has_room or not (woken or job_id in step.evaluated):
+                continue
+            if could_make_room(job, group, node, opening.holders):
+                victims = [each for each in opening.holders if may_evict(job, each)]
+                yield Breach(
+                    f"{opening.name}, at priority {job.priority}, is placed on {node.name} by "
+                    f"evicting from {names(victims)}",
+                    "it is not placed",
+                    (_hardest_shortage(step, opening, victims),),
+                )
+
+
+def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str:
+    """A cause tag: what the victims had to give up."""
+    tag = complication(step.after, opening)
+    if tag not in ("plain", "core-held-twice", "distinct-property"):
+        return tag
+    short_of = offer(opening.node, opening.slot.group, opening.holders)
+    if short_of == "static-port":
+        asked = {port.static for port in opening.slot.group.ports}
+        held_as_dynamic = any(
+            port.number in asked - {each.static for each in victim.ask.ports}
+            for victim in victims
+            for port in victim.grant.ports
+        )
+        return "dynamic-port" if held_as_dynamic else "static-port"
+    return short_of if short_of in ("dynamic-port", "cores") else tag

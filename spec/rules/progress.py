@@ -1,0 +1,61 @@
+"""What can be placed is placed, and what cannot is waiting to be woken."""
+
+from collections.abc import Iterator
+
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.spec.rules.missing import complication, missing, openings
+
+
+@state_rule(
+    "progress.placed",
+    "At rest, no blocked job is missing an allocation that fits a node, even counting all that "
+    "is still stopping there.",
+    at_rest=True,
+)
+def placed(cluster: Cluster) -> Iterator[Breach]:
+    for job_id in sorted(cluster.blocked):
+        for opening in openings(cluster, job_id):
+            if opening.has_room:
+                yield Breach(
+                    f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
+                    f"{job_id} is blocked",
+                    (complication(cluster, opening),),
+                )
+
+
+@step_rule(
+    "progress.wakes",
+    "A service or batch job that was evaluated and is still missing an allocation is blocked, "
+    "so that freed capacity will wake it.",
+)
+def wakes(step: Step) -> Iterator[Breach]:
+    for job_id in sorted((step.evaluated | step.before.blocked) - step.after.blocked):
+        slots = [slot for slot in missing(step.after, job_id) if slot.node is None]
+        # A blocked job may be released by a complete evaluation, and fall short only later.
+        if slots and (job_id in step.evaluated or missing(step.before, job_id)):
+            slot = slots[0]
+            why = "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
+            yield Breach(
+                f"{job_id}.{slot.group.name}[{slot.index}] is placed, or {job_id} is blocked",
+                "it is missing, and nothing will wake the job",
+                (why,),
+            )
+
+
+@state_rule(
+    "progress.lost",
+    "At rest, no allocation is live on a node that is down, sysbatch work aside.",
+    at_rest=True,
+)
+def lost(cluster: Cluster) -> Iterator[Breach]:
+    for alloc in cluster.allocs.values():
+        # No change of a node evaluates a sysbatch job: see triggers.py.
+        if alloc.live and cluster.nodes[alloc.node].status == "down":
+            if alloc.job.type == "sysbatch":
+                continue
+            yield Breach(
+                f"{alloc.name} is lost, since {alloc.node} is down",
+                f"it is {alloc.client}",
+                ("system" if alloc.job.per_node else "service",),
+            )

@@ -1,0 +1,191 @@
+"""Witnesses: situations that a run must reach for the rules' silence to mean anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from allocheck.spec import events as ev
+from allocheck.spec.cluster import Alloc
+from allocheck.spec.distinct import limits, sharing
+from allocheck.spec.feasibility import constraints_of, resolve, unsuitable
+from allocheck.spec.rescheduling import due_at_s
+from allocheck.spec.resources import capacity, cores_of, offer, usage
+from allocheck.spec.rules.base import Step
+from allocheck.spec.rules.missing import openings
+from allocheck.spec.rules.reschedule import reschedules
+from allocheck.spec.target import Feature
+
+
+@dataclass(frozen=True)
+class Witness:
+    id: str
+    description: str
+    needs: Feature | None = None  # a target without this feature is not expected to reach it
+
+
+_SHORTAGES = ("cpu", "memory", "disk", "cores", "static-port", "dynamic-port")
+_OPERATORS = {
+    "=": "equality", "==": "equality", "is": "equality", "!=": "equality", "not": "equality",
+    "<": "order", "<=": "order", ">": "order", ">=": "order",
+    "is_set": "presence", "is_not_set": "presence", "regexp": "regexp",
+    "version": "version", "semver": "semver",
+    "set_contains": "set", "set_contains_all": "set", "set_contains_any": "set",
+}  # fmt: skip
+_KINDS = sorted(set(_OPERATORS.values()))
+
+WITNESSES: tuple[Witness, ...] = (
+    Witness("capacity.exact-fit", "a placement used a node's last MHz or MB"),
+    *(Witness(f"capacity.short-of-{it}", f"a job blocked for {it}") for it in _SHORTAGES[:3]),
+    Witness("ports.short-of-static-port", "a job blocked for a static port", "static-ports"),
+    Witness("ports.short-of-dynamic-port", "a job blocked for a dynamic port", "dynamic-ports"),
+    Witness("ports.in-place", "an allocation with ports was updated in place", "updates"),
+    Witness("ports.shared", "`ignore_collision` shared a port", "ignore-collision"),
+    Witness("ports.host-network", "a port was taken from a named host network", "host-networks"),
+    Witness("cores.short-of-cores", "a job blocked for cores", "cores"),
+    Witness("cores.in-place", "an allocation with cores was updated in place", "cores"),
+    Witness("cores.across-a-gap", "a task's cores were not consecutive", "core-gaps"),
+    *(
+        Witness(f"constraints.{kind}-{verb}", f"a {kind} constraint {verb} a node", "constraints")
+        for kind in _KINDS
+        for verb in ("admitted", "excluded")
+    ),
+    Witness("constraints.hosts-full", "a placement reached `distinct_hosts`", "distinct-hosts"),
+    Witness(
+        "constraints.property-full", "a placement reached `distinct_property`", "distinct-property"
+    ),
+    Witness("count.scaled-down", "scaling stopped an allocation", "scaling"),
+    Witness("count.replaced", "an update replaced an allocation", "updates"),
+    Witness("count.finished-kept", "an evaluation left finished batch work alone", "batch"),
+    Witness("progress.woken", "freed capacity woke a blocked job, which was placed"),
+    Witness("progress.held-by-stopping", "only a stopping allocation kept a job out"),
+    Witness("progress.lost-replaced", "a lost allocation was replaced", "node-down"),
+    *(
+        Witness(f"preemption.freed-{it}", f"a preemption freed {it}", "preemption")
+        for it in _SHORTAGES
+    ),
+    Witness("preemption.several", "one placement evicted several allocations", "preemption"),
+    Witness("preemption.follow-up", "a victim's job was placed again at once", "preemption"),
+    Witness("reschedule.several", "one plan rescheduled several allocations", "reschedule"),
+    Witness("reschedule.exhausted", "an allocation failed with its attempts spent", "reschedule"),
+    Witness("reschedule.timer-set", "a delay set a timer", "reschedule"),
+    Witness("reschedule.timer-rang", "a timer rescheduled an allocation", "clock"),
+    Witness("reschedule.forced", "an operator forced a reschedule", "evaluate"),
+    Witness("reschedule.exponential", "an exponential delay grew", "reschedule"),
+    Witness("reschedule.fibonacci", "a fibonacci delay grew", "reschedule"),
+    Witness("system.joined", "a system job spread to a node that became available", "system"),
+    Witness("system.sysbatch-rerun", "a change ran sysbatch work again", "sysbatch"),
+    Witness("evaluation.several-plans", "one event led to placements by several plans"),
+    Witness("purity.dry-run-refused", "a dry run could not place a group", "dry-run"),
+    Witness("purity.dry-run-preempting", "a dry run ran with preemption on", "dry-run"),
+    Witness("agreement.choice", "both sides placed an allocation on a cluster of several nodes"),
+)
+
+
+def witnessed(step: Step) -> set[str]:
+    seen = {*_of_blocked_jobs(step), *_of_the_event(step), *_of_reschedules(step)}
+    for alloc in step.placed:
+        seen.update(_of_a_placement(step, alloc), _of_its_constraints(step, alloc))
+    for _, alloc in step.updated:
+        if alloc.grant.ports:
+            seen.add("ports.in-place")
+        if cores_of(alloc):
+            seen.add("cores.in-place")
+    return seen
+
+
+def _of_blocked_jobs(step: Step) -> Iterator[str]:
+    for job_id in step.after.blocked - step.before.blocked:
+        for opening in openings(step.after, job_id):
+            short_of = offer(opening.node, opening.slot.group, opening.holders)
+            if isinstance(short_of, str):
+                family = {"cores": "cores", "static-port": "ports", "dynamic-port": "ports"}
+                yield f"{family.get(short_of, 'capacity')}.short-of-{short_of}"
+                live = [each for each in opening.holders if each.live]
+                if not isinstance(offer(opening.node, opening.slot.group, live), str):
+                    yield "progress.held-by-stopping"
+
+
+def _of_the_event(step: Step) -> Iterator[str]:
+    event, after = step.event, step.after
+    if isinstance(event, ev.Scale) and step.stopped:
+        yield "count.scaled-down"
+    if isinstance(event, ev.DryRun) and after.forecast:
+        yield "purity.dry-run-refused"
+    if isinstance(event, ev.DryRun) and {"service", "batch"} & after.preemption:
+        yield "purity.dry-run-preempting"
+    if len({alloc.placed_in for alloc in step.placed}) > 1:
+        yield "evaluation.several-plans"
+    if step.reference is not None and step.placed and len(after.nodes) > 1:
+        yield "agreement.choice"
+    for job in (after.jobs[job_id] for job_id in step.evaluated & after.jobs.keys()):
+        if job.type == "batch" and any(
+            (alloc.desired, alloc.client, alloc.job.version) == ("run", "complete", job.version)
+            for alloc in step.before.allocs_of(job.id)
+        ):
+            yield "count.finished-kept"
+    for old, new in step.changed:
+        if old.holds and new.client == "failed" and new.attempts and due_at_s(new) is None:
+            yield "reschedule.exhausted"
+        if old.follow_up_at_s is None and new.follow_up_at_s is not None:
+            yield "reschedule.timer-set"
+
+
+def _of_reschedules(step: Step) -> Iterator[str]:
+    pairs = list(reschedules(step))
+    if len({alloc.placed_in for _, alloc in pairs}) < len(pairs):
+        yield "reschedule.several"
+    for failed, alloc in pairs:
+        policy = failed.ask.reschedule
+        if failed.forced:
+            yield "reschedule.forced"
+        if isinstance(step.event, ev.Wait):
+            yield "reschedule.timer-rang"
+        if alloc.attempts and alloc.attempts[-1].delay_s > policy.delay_s:
+            yield f"reschedule.{policy.delay_function}"
+
+
+def _of_a_placement(step: Step, alloc: Alloc) -> Iterator[str]:
+    node, previous = step.after.nodes[alloc.node], step.after.allocs.get(alloc.previous or "")
+    live = [each for each in step.live_in(alloc.placed_in) if each.node == node.name]
+    others = [each for each in live if each is not alloc]
+    used = usage(each.grant for each in live)
+    if any(amount == most for amount, most in zip(used, capacity(node), strict=True)):
+        yield "capacity.exact-fit"
+    taken = {(port.address, port.number) for each in others for port in each.grant.ports}
+    if any((port.address, port.number) in taken for port in alloc.grant.ports):
+        yield "ports.shared"
+    if any(port.network != "default" for port in alloc.ask.ports):
+        yield "ports.host-network"
+    if any(t.cores and max(t.cores) - min(t.cores) >= len(t.cores) for t in alloc.grant.tasks):
+        yield "cores.across-a-gap"
+    if alloc.job.id in step.before.blocked and alloc.job.id not in step.evaluated:
+        yield "progress.woken"
+    if previous and previous.client == "lost" and not alloc.job.per_node:
+        yield "progress.lost-replaced"
+    if previous and previous.holds and previous.job.version != alloc.job.version:
+        yield "count.replaced"
+    if alloc.job.type == "system" and isinstance(step.event, ev.AddNode | ev.NodeChange):
+        yield "system.joined"
+    if alloc.job.type == "sysbatch" and previous and not previous.holds:
+        yield "system.sysbatch-rerun"
+    if any(each.desired == "evict" and each.job.id == alloc.job.id for each in step.stopped):
+        yield "preemption.follow-up"
+    if victims := [step.after.allocs[each] for each in alloc.victims]:
+        if isinstance(short_of := offer(node, alloc.ask, others + victims), str):
+            yield f"preemption.freed-{short_of}"
+        if len(victims) > 1:
+            yield "preemption.several"
+
+
+def _of_its_constraints(step: Step, alloc: Alloc) -> Iterator[str]:
+    nodes = step.after.nodes
+    kinds = {_OPERATORS.get(each.operator) for each in constraints_of(alloc.job, alloc.ask)}
+    if kinds - {None}:
+        yield from (f"constraints.{kind}-admitted" for kind in kinds if kind)
+        reasons = (unsuitable(alloc.job, alloc.ask, node) for node in nodes.values())
+        excluding = {_OPERATORS.get(reason[0]) for reason in reasons if reason}
+        yield from (f"constraints.{kind}-excluded" for kind in excluding if kind)
+    for limit in limits(alloc.job, alloc.ask):
+        value = resolve(limit.attribute, nodes[alloc.node]) or ""
+        siblings = [each for each in step.after.allocs_of(alloc.job.id) if each.live]
+        if alloc.ask.count > 1 and len(sharing(limit, value, siblings, nodes)) == limit.most:
+            yield f"constraints.{limit.operator.removeprefix('distinct_')}-full"

@@ -1,0 +1,46 @@
+"""A target is anything that schedules."""
+
+from typing import Literal, Protocol, get_args
+
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.events import Event
+
+# What a scenario can use beyond nodes, and service jobs that ask for cpu and memory.
+Feature = Literal[
+    "batch", "system", "sysbatch", "groups", "tasks",
+    "disk", "cores", "core-gaps", "reserved",
+    "static-ports", "dynamic-ports", "host-networks", "ignore-collision",
+    "datacenters", "drivers", "constraints", "distinct-hosts", "distinct-property",
+    "node-down", "eligibility", "meta-changes",
+    "scaling", "updates", "stopping", "evaluate", "dry-run",
+    "failures", "reschedule", "preemption", "clock",
+]  # fmt: skip
+ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
+
+
+class Target(Protocol):
+    """Subclass this to inherit the defaults; `reset` and `apply` are yours to write."""
+
+    features: frozenset[Feature] = ALL_FEATURES
+    # Whether one scenario always gives one run. If not, replays are repeated.
+    deterministic: bool = True
+    # Whether the scheduler runs elsewhere. If so, an exception is the adapter's, not a crash.
+    external: bool = False
+
+    def reset(self) -> Cluster:
+        """Start again from an empty cluster, and return it."""
+
+    def apply(self, event: Event) -> Cluster:
+        """Apply an event, come to rest, and return the cluster. No-ops are never passed in."""
+
+    def look_again(self) -> Cluster | None:
+        """Wait longer for the last event's effects. None where nothing can happen late."""
+        return None
+
+    def log(self) -> str:
+        """What the scheduler logged since the last reset, to keep with a finding."""
+        return ""
+
+    def close(self) -> None:
+        """Release what the target holds. The next `reset` starts a fresh one."""
+        return
