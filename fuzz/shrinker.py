@@ -7,7 +7,14 @@ from itertools import islice
 
 from allocheck.checks.findings import Finding, recorded
 from allocheck.checks.judge import Judge
-from allocheck.fuzz.simplify import Scenario, folded, plainer, shorter, without_pairs
+from allocheck.fuzz.simplify import (
+    Scenario,
+    folded,
+    plainer,
+    shorter,
+    without_features,
+    without_pairs,
+)
 
 CONFIRMING_REPLAYS = 5
 _MOST_REPLAYS = 40  # a fault that shows one time in twenty is then seen seven times in eight
@@ -46,7 +53,7 @@ class Shrinker:
 
     def _round(self) -> bool:
         start = self.best.events
-        for candidates in (shorter, folded, plainer, shorter, without_pairs):
+        for candidates in (shorter, without_features, folded, plainer, shorter, without_pairs):
             self._calibrate()
             self._exhaust(candidates)
         return self.best.events != start

@@ -10,6 +10,18 @@ from allocheck.spec import events as ev
 from allocheck.spec.validity import event_problem
 
 Scenario = tuple[ev.Event, ...]
+_FEATURE_FIELDS = (
+    ("constraints", "attributes", "meta", "node_class"),
+    ("datacenter", "datacenters"),
+    ("driver", "drivers"),
+    ("ports", "dynamic_ports", "networks"),
+    ("network", "networks"),
+    ("cpu_mhz", "core_mhz", "cores"),
+    ("memory_mb",),
+    ("disk_mb",),
+    ("reserved",),
+    ("reschedule",),
+)
 
 
 def shorter(events: Scenario) -> Iterator[Scenario]:
@@ -42,6 +54,26 @@ def without_pairs(events: Scenario) -> Iterator[Scenario]:
         for second in removable:
             if first < second <= first + 3:
                 yield tuple(it for n, it in enumerate(events) if n not in (first, second))
+
+
+def without_features(events: Scenario) -> Iterator[Scenario]:
+    """With a field at its default everywhere. Nodes and jobs must give up some together."""
+    for names in _FEATURE_FIELDS:
+        plain = _reset(events, names)
+        if plain != events and not any(map(event_problem, plain)):
+            yield plain
+
+
+def _reset(value: Any, names: tuple[str, ...]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_reset(item, names) for item in value)
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return value
+    values = {
+        it.name: default_of(it) if it.name in names else _reset(getattr(value, it.name), names)
+        for it in dataclasses.fields(value)
+    }
+    return type(value)(**values)
 
 
 def plainer(events: Scenario) -> Iterator[Scenario]:

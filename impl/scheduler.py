@@ -82,7 +82,8 @@ class Implementation(Target):
             job = state.families[event.job].job
             stopped = job and replace(job, stopped=True, version=state.commits)
             state.store_job(event.job, None if event.purge else stopped)
-            return {event.job}
+            deletes = event.purge and state.release.purge_deletes_allocs
+            return {event.job} | (state.blocked if deletes and state.forget(event.job) else set())
         if isinstance(event, ev.Evaluate):
             if event.force_reschedule:
                 self._force(event.job)

@@ -10,7 +10,7 @@ from allocheck.spec.releases import Release
 
 
 class Family:
-    """All that is known under one job ID. It outlives a purge, as the allocations do."""
+    """All that is known under one job ID. It can outlive a purge, as the allocations can."""
 
     __slots__ = ("allocs", "groups", "held", "job", "latest", "live", "serials")
 
@@ -66,6 +66,18 @@ class State:
         groups = {it.name: CompiledGroup(job, it) for it in job.groups} if job and wanted else {}
         self.journal.assign(family, "job", job)
         self.journal.assign(family, "groups", groups)
+
+    def forget(self, job_id: str) -> bool:
+        """Delete a job's allocations, and say whether that freed anything."""
+        allocs = self.families[job_id].allocs.values()
+        for alloc in allocs:
+            if alloc.holds:
+                self.vacate(alloc)
+            if alloc.id in self.timers:
+                self.journal.drop(self.timers, alloc.id)
+            self.journal.drop(self.allocs, alloc.id)
+        self.journal.put(self.families, job_id, Family())
+        return any(alloc.holds for alloc in allocs)
 
     def write(self, alloc: Alloc) -> None:
         """Store a record. Whether it occupies its node is `occupy` and `vacate`'s business."""

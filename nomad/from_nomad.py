@@ -99,6 +99,12 @@ def read_alloc(
     )
 
 
+def awaits_room(record: Json) -> bool:
+    """Whether it failed, and its replacement could not be placed."""
+    note = (record.get("RescheduleTracker") or {}).get("LastReschedule")
+    return note == "no placement" and not record.get("NextAllocation")
+
+
 def unix_time(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 

@@ -4,17 +4,22 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from allocheck.nomad.calls import job_path
-from allocheck.nomad.from_nomad import read_alloc, read_job, read_node, unix_time
+from allocheck.nomad.from_nomad import awaits_room, read_alloc, read_job, read_node, unix_time
 from allocheck.nomad.wire import Http, Json
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.jobs import Job
+from allocheck.spec.nodes import Node
+from allocheck.spec.releases import Release
 
 
 class Reader:
     def __init__(self, http: Http, namespace: str) -> None:
         self._http, self._namespace = http, namespace
         self._started = time.time()
+        self._nodes: dict[bytes, Node] = {}
         self._jobs: dict[tuple[str, int], Job] = {}
         # By ID: the index it was read at, the allocation, and its follow-up evaluation.
         self._allocs: dict[str, tuple[int, Alloc, str]] = {}
@@ -23,10 +28,12 @@ class Reader:
         self, last: Cluster, node_ids: Mapping[str, str], evaluations: Sequence[Json]
     ) -> Cluster:
         # Every node is read again: a record can change in memory with no new index.
-        nodes = {name: read_node(self._http.get(f"node/{it}")) for name, it in node_ids.items()}
+        nodes = {name: self._node(it) for name, it in node_ids.items()}
         stubs = self._http.get("jobs", namespace=self._namespace)
         jobs = {stub["ID"]: self._job(stub) for stub in stubs}
-        allocs = self._read_allocs({it: name for name, it in node_ids.items()}, evaluations)
+        allocs = self._read_allocs(
+            {it: name for name, it in node_ids.items()}, evaluations, last.release
+        )
         return replace(
             last,
             nodes=nodes,
@@ -40,6 +47,12 @@ class Reader:
     def _clock(self, unix_s: float) -> int:
         return round(unix_s - self._started)
 
+    def _node(self, node_id: str) -> Node:
+        data = self._http.fetch("GET", f"node/{node_id}")
+        if data not in self._nodes:
+            self._nodes[data] = read_node(msgspec.json.decode(data))
+        return self._nodes[data]
+
     def _job(self, record: Json) -> Job:
         key = record["ID"], record["JobModifyIndex"]
         if key not in self._jobs:
@@ -49,7 +62,7 @@ class Reader:
         return self._jobs[key]
 
     def _read_allocs(
-        self, node_names: Mapping[str, str], evaluations: Sequence[Json]
+        self, node_names: Mapping[str, str], evaluations: Sequence[Json], release: Release
     ) -> dict[str, Alloc]:
         timers = {
             each["ID"]: self._clock(unix_time(each["WaitUntil"]))
@@ -63,6 +76,8 @@ class Reader:
             if known is None or known[0] != stub["ModifyIndex"]:
                 record = self._http.get(f"allocation/{stub['ID']}", namespace=self._namespace)
                 alloc = read_alloc(record, self._job(record["Job"]), node_names, self._clock)
+                if release.unplaced_failure_reads_stop and awaits_room(record):
+                    alloc = replace(alloc, desired="run", stopped_in=None)
                 if known and known[1].stopped_in and alloc.stopped_in:  # later plans touch it too
                     alloc = replace(alloc, stopped_in=known[1].stopped_in)
                 known = record["ModifyIndex"], alloc, record.get("FollowupEvalID", "")

@@ -17,6 +17,8 @@ from allocheck.spec.errors import TargetError
 
 LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 60
+# Several servers share the cores, and each has a small heap and one thing to do at a time.
+_FRUGAL_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
 _START_TRIES = 3  # another program may take a port between our choosing it and Nomad binding it
 _ROOM_NEEDED_BYTES = 1 << 30
 
@@ -35,6 +37,7 @@ def server_config(folder: Path, http: int, rpc: int, serf: int) -> dict[str, obj
             "bootstrap_expect": 1,
             "heartbeat_grace": "24h",
             "num_schedulers": 1,
+            "enable_event_broker": False,
         },
         # With these three off it still dials Consul, so the address leads nowhere.
         "consul": {
@@ -63,7 +66,7 @@ class Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder,
-            env=scrubbed_environment(),
+            env=scrubbed_environment() | _FRUGAL_GO,
             start_new_session=True,  # out of reach of Ctrl-C, which would look like a crash
         )
 

@@ -83,7 +83,7 @@ class _Driver:
                 if binary.version < (1, 4, 0) or self._http.get("operator/keyring/keys"):
                     return
             except (Refused, Unreachable):
-                self._http.close()
+                pass
             if time.monotonic() > deadline:
                 raise TargetError(f"{binary.label} started, but did not become ready")
             time.sleep(0.02)

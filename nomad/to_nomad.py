@@ -36,7 +36,7 @@ def node_payload(node: NodeSpec, node_id: str, secret: str) -> Json:
             },
             "Processors": {
                 "Topology": {
-                    "Nodes": b"\x00",
+                    "Nodes": "\x00",  # bytes, which the server takes as text too
                     "Cores": cores,
                     "OverrideWitholdCompute": reserved.cpu_mhz,  # sic
                 }

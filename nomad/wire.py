@@ -1,8 +1,9 @@
 """Talking to a server that allocheck started: HTTP as an operator, msgpack RPC as its nodes."""
 
-import http.client
+import io
 import socket
 import struct
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -26,30 +27,67 @@ class Refused(TargetError):
 
 
 class Http:
-    """http.client reads no proxy settings, so nothing leaves loopback."""
+    """Just enough HTTP/1.1 for one known server. A step makes a dozen calls, and with http.client
+    they cost more than judging the step does. It knows no proxies, so nothing leaves loopback."""
 
     def __init__(self, port: int) -> None:
-        self._connection = http.client.HTTPConnection(LOOPBACK, port, timeout=_TIMEOUT_S)
+        self._port = port
+        self._stream: io.BufferedRWPair | None = None
         self.index = 0  # the Raft index of the last answer
 
-    def call(self, method: str, path: str, body: Json | None = None, **query: object) -> Any:
+    def fetch(self, method: str, path: str, body: Json | None = None, **query: object) -> bytes:
         url = f"/v1/{path}{'&' if '?' in path else '?'}{urlencode(query)}"
+        data = msgspec.json.encode(body) if body else b""
+        head = f"{method} {url} HTTP/1.1\r\nHost: {LOOPBACK}\r\nContent-Length: {len(data)}"
         try:
-            self._connection.request(method, url, msgspec.json.encode(body) if body else None)
-            response = self._connection.getresponse()
-            data = response.read()
-        except (OSError, http.client.HTTPException) as error:
+            if self._stream is None:
+                with _connect(self._port) as connection:
+                    self._stream = connection.makefile("rwb")
+            self._stream.write(head.encode() + b"\r\n\r\n" + data)
+            self._stream.flush()
+            status, headers, data = _response(self._stream)
+        except (OSError, ValueError) as error:
+            self.close()
             raise Unreachable(f"Nomad did not answer {method} {url}: {error}") from None
-        if response.status != 200:
+        if status != 200:
             raise Refused(f"Nomad refused {method} {url}: {data.decode(errors='replace').strip()}")
-        self.index = int(response.getheader("X-Nomad-Index") or 0)
-        return msgspec.json.decode(data) if data else None
+        self.index = int(headers.get(b"X-Nomad-Index", 0))
+        return data
+
+    def call(self, method: str, path: str, body: Json | None = None, **query: object) -> Any:
+        return msgspec.json.decode(self.fetch(method, path, body, **query) or b"null")
 
     def get(self, path: str, **query: object) -> Any:
         return self.call("GET", path, None, **query)
 
     def close(self) -> None:
-        self._connection.close()
+        stream, self._stream = self._stream, None
+        if stream is not None:
+            with suppress(OSError):
+                stream.close()
+
+
+def _connect(port: int) -> socket.socket:
+    connection = socket.create_connection((LOOPBACK, port), _TIMEOUT_S)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def _response(stream: io.BufferedRWPair) -> tuple[int, dict[bytes, bytes], bytes]:
+    """Raises ValueError on anything cut short."""
+    status, headers = int(stream.readline()[9:12]), {}
+    while line := stream.readline().rstrip():
+        name, _, headers[name] = line.partition(b": ")
+    if b"Content-Length" in headers:
+        data = stream.read(size := int(headers[b"Content-Length"]))
+        if len(data) < size:
+            raise ValueError("the answer was cut short")
+        return status, headers, data
+    chunks = []
+    while size := int(stream.readline(), 16):
+        chunks.append(stream.read(size + 2)[:-2])
+    stream.readline()
+    return status, headers, b"".join(chunks)
 
 
 class Rpc:
@@ -65,8 +103,7 @@ class Rpc:
         request += msgpack.packb({"Region": "global", "AuthToken": token, **arguments})
         try:
             if self._socket is None:
-                self._socket = socket.create_connection((LOOPBACK, self._port), _TIMEOUT_S)
-                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._socket = _connect(self._port)
                 request = b"\x01" + request  # selects Nomad's own RPC, of those on this port
             self._socket.sendall(request)
             header, _body = self._receive(self._socket), self._receive(self._socket)

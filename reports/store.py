@@ -9,7 +9,7 @@ from allocheck.checks.findings import Finding
 from allocheck.checks.formats.finding import format_finding, read_finding
 from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.formats.text import write_atomically
-from allocheck.reports.standalone import standalone_script
+from allocheck.reports.standalone import SCRIPT, standalone_files
 from allocheck.spec.errors import InputError
 
 FINDING_ID = re.compile(r"[a-z]+\.[a-z-]+-[0-9a-f]{6}")
@@ -32,13 +32,18 @@ class Store:
         return self._findings / finding_id / "scenario.json"
 
     def script_path(self, finding_id: str) -> Path:
-        return self._findings / finding_id / "reproduce.py"
+        return self._findings / finding_id / "standalone" / SCRIPT
 
     def save(self, finding: Finding) -> None:
         """finding.json is whole by itself, and written last: the other files derive from it."""
         write_atomically(self.scenario_path(finding.id), format_scenario(finding.events))
         if finding.on_nomad:
-            write_atomically(self.script_path(finding.id), standalone_script(finding))
+            folder, files = self.script_path(finding.id).parent, standalone_files(finding)
+            for name, text in files.items():
+                write_atomically(folder / name, text)
+            for path in folder.glob("job-*.json"):  # of a longer scenario that this one replaces
+                if path.name not in files:
+                    path.unlink(missing_ok=True)
         write_atomically(self._findings / finding.id / "finding.json", format_finding(finding))
 
     def ids(self) -> list[str]:

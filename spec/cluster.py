@@ -125,7 +125,7 @@ class Cluster:
     incidents: tuple[Incident, ...] = ()
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
-        """Allocations outlive their job, and count again when its ID is reused."""
+        """Where allocations outlive a purge, they count again when the ID is reused."""
         return [alloc for alloc in self.allocs.values() if alloc.job.id == job_id]
 
     def allocs_on(self, node: str) -> list[Alloc]:

@@ -1,6 +1,8 @@
 """Where Nomad changed on purpose. A fault that a release fixed is no entry here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -8,14 +10,26 @@ class Release:
     """The intended behaviour of the releases from `since` up to the next row."""
 
     since: tuple[int, int, int]
+    # Whether a purge deletes the job's allocations, rather than telling them to stop. Begun in
+    # 1.7.3 by pull request 19609.
+    purge_deletes_allocs: bool = True
+    # Whether a failed allocation whose replacement found no room is marked `stop`, and yet keeps
+    # its place. From pull request 12319 in 1.8.1, until 27129 in 1.11.1 left it at `run`.
+    unplaced_failure_reads_stop: bool = False
     # Whether a new version of a system job stops its allocations on ineligible nodes, where it
     # cannot update them. Begun in 1.11.0 by commit c844d1378c, whose subject says so.
-    stops_outdated_on_ineligible: bool
+    stops_outdated_on_ineligible: bool = True
 
 
-RELEASES = (
-    Release((1, 9, 7), stops_outdated_on_ineligible=False),
-    Release((1, 11, 0), stops_outdated_on_ineligible=True),
+_OLDEST = Release((1, 3, 14), purge_deletes_allocs=False, stops_outdated_on_ineligible=False)
+_CHANGES: tuple[tuple[tuple[int, int, int], dict[str, Any]], ...] = (
+    ((1, 7, 3), {"purge_deletes_allocs": True}),
+    ((1, 8, 1), {"unplaced_failure_reads_stop": True}),
+    ((1, 11, 0), {"stops_outdated_on_ineligible": True}),
+    ((1, 11, 1), {"unplaced_failure_reads_stop": False}),
+)
+RELEASES = tuple(
+    accumulate(_CHANGES, lambda row, new: replace(row, since=new[0], **new[1]), initial=_OLDEST)
 )
 NEWEST = RELEASES[-1]
 

@@ -39,6 +39,8 @@ def freed_nodes(before: Cluster, event: ev.Event) -> set[str]:
             return {event.node}
         case ev.Report(status="complete" | "failed") | ev.ConfirmStop():
             return {alloc.node for alloc in reported(before, event)}
+        case ev.StopJob(purge=True) if before.release.purge_deletes_allocs:
+            return {alloc.node for alloc in before.allocs_of(event.job) if alloc.holds}
         case _:
             return set()
 

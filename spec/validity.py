@@ -98,6 +98,8 @@ def _node_problems(node: NodeSpec) -> Iterator[str]:
     yield from _between("dynamic_ports", node.dynamic_ports[1:], node.dynamic_ports[0], 65535)
     yield from _unique("drivers", node.drivers, required=False)
     yield from _unique("networks", [network.name for network in node.networks])
+    if all(network.name != "default" for network in node.networks):
+        yield 'networks: every client has one named "default"'
     for network in node.networks:
         yield from _between("networks.reserved_ports", network.reserved_ports, 1, 65535)
         try:

@@ -32,7 +32,9 @@ def _recorded(cluster: Cluster, event: ev.Event) -> Cluster:
             return _with_node(cluster, ev.with_meta(cluster.nodes[event.node], event))
         case ev.StopJob(purge=True):
             jobs = {job.id: job for job in cluster.jobs.values() if job.id != event.job}
-            return replace(cluster, jobs=jobs)
+            gone = event.job if cluster.release.purge_deletes_allocs else None
+            allocs_left = {key: it for key, it in cluster.allocs.items() if it.job.id != gone}
+            return replace(cluster, jobs=jobs, allocs=allocs_left)
         case ev.StopJob():
             job = replace(cluster.jobs[event.job], stopped=True, version=cluster.commits)
             return replace(cluster, jobs={**cluster.jobs, job.id: job})

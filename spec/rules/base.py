@@ -9,6 +9,8 @@ from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.triggers import evaluated_jobs, freed_nodes
 
+Scope = Literal["state", "rest", "step"]
+
 
 @dataclass(frozen=True)
 class Step:
@@ -73,7 +75,7 @@ class Breach:
 class Rule:
     id: str
     statement: str
-    scope: Literal["state", "rest", "step"]
+    scope: Scope
     check: Callable[[Step], Iterable[Breach]]
     # Whether a run can go on after a breach without later ones being mere consequences.
     harmless: bool = False
@@ -93,9 +95,10 @@ def state_rule(
 
 
 def step_rule(
-    rule_id: str, statement: str, *, harmless: bool = False
+    rule_id: str, statement: str, *, harmless: bool = False, scope: Scope = "step"
 ) -> Callable[[Callable[[Step], Iterable[Breach]]], Rule]:
-    return lambda check: Rule(rule_id, statement, "step", check, harmless)
+    """With another `scope`, the rule may use the step's history for its cause tags alone."""
+    return lambda check: Rule(rule_id, statement, scope, check, harmless)
 
 
 def names(allocs: Iterable[Alloc]) -> str:

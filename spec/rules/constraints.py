@@ -82,8 +82,9 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
     if alloc.id in step.before.allocs:
         return "in-place"
     stopped = [a for a in step.stopped if a.job.id == alloc.job.id and a.stopped_in == commit]
-    if any(each.client == "failed" for each in stopped):
-        return "reschedule"
+    written_off = [new for old, new in step.changed if old.stopping and new.client == "lost"]
+    if written_off or any(each.client in ("failed", "complete") for each in stopped):
+        return "ended-predecessor"
     if any(each.client == "lost" for each in stopped):
         return "lost"
     return "update" if stopped else "new"

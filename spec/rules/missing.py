@@ -5,17 +5,19 @@ is at least what the scheduler had to count when it refused, so room found here 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.distinct import admits, limits
+from allocheck.spec.events import JobChange, StopJob
 from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import Slot, reconcile
 from allocheck.spec.resources import capacity, cores_of, fits, usage
+from allocheck.spec.rules.base import Step
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,12 @@ def openings(cluster: Cluster, job_id: str) -> Iterator[Opening]:
                 yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
 
 
+def unwoken_by(step: Step, job_id: str) -> str | None:
+    """A cause tag, where room appeared with no word from any node or client."""
+    by_operator = isinstance(step.event, JobChange | StopJob) and job_id not in step.evaluated
+    return "room-from-another-job" if by_operator else None
+
+
 def complication(cluster: Cluster, opening: Opening) -> str:
     """A cause tag: the first thing that makes this placement less than plain."""
     ports = [(p.address, p.number) for each in opening.holders for p in each.grant.ports]
@@ -90,15 +98,11 @@ def complication(cluster: Cluster, opening: Opening) -> str:
         return "network-not-everywhere"
     if any(limit.operator == "distinct_property" for limit in limits(job, group)):
         return "distinct-property"
-    if group.ports and not fits(_one_address(opening.node), group, opening.holders):
+    used = {port.network for port in group.ports}
+    if len({each.address for each in opening.node.networks if each.name in used}) > 1:
         return "several-addresses"
     return "plain"
 
 
 def _lacks(node: Node, network: str) -> bool:
     return all(each.name != network for each in node.networks)
-
-
-def _one_address(node: Node) -> Node:
-    first = node.networks[0].address
-    return replace(node, networks=tuple(replace(each, address=first) for each in node.networks))

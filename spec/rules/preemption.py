@@ -1,6 +1,7 @@
 """Victims are outranked and needed; and where victims would do, the job is placed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
@@ -8,7 +9,7 @@ from allocheck.spec.preemption import could_make_room, may_evict
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.rules.base import Breach, Step, names, step_rule
-from allocheck.spec.rules.missing import Opening, complication, openings
+from allocheck.spec.rules.missing import Opening, complication, openings, unwoken_by
 
 
 @step_rule(
@@ -83,22 +84,25 @@ def placed(step: Step) -> Iterator[Breach]:
                     f"{opening.name}, at priority {job.priority}, is placed on {node.name} by "
                     f"evicting from {names(victims)}",
                     "it is not placed",
-                    (_hardest_shortage(step, opening, victims),),
+                    (unwoken_by(step, job_id) or _hardest_shortage(step, opening, victims),),
                 )
 
 
 def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str:
     """A cause tag: what the victims had to give up."""
-    tag = complication(step.after, opening)
-    if tag not in ("plain", "core-held-twice", "distinct-property"):
-        return tag
-    short_of = offer(opening.node, opening.slot.group, opening.holders)
-    if short_of == "static-port":
-        asked = {port.static for port in opening.slot.group.ports}
-        held_as_dynamic = any(
-            port.number in asked - {each.static for each in victim.ask.ports}
-            for victim in victims
-            for port in victim.grant.ports
-        )
-        return "dynamic-port" if held_as_dynamic else "static-port"
-    return short_of if short_of in ("dynamic-port", "cores") else tag
+    node, group, holders = opening.node, opening.slot.group, opening.holders
+    if offer(node, replace(group, ports=()), holders) == "cores":
+        return "cores"
+    static = {port.static for port in group.ports}
+    drawn = {  # the numbers that victims hold as dynamic ports
+        port.number
+        for victim in victims
+        for port in victim.grant.ports
+        if all(port.number != asked.static for asked in victim.ask.ports)
+    }
+    dynamic_only = replace(group, ports=tuple(port for port in group.ports if not port.static))
+    if static & drawn or "dynamic-port" in (
+        offer(node, it, holders) for it in (group, dynamic_only)
+    ):
+        return "dynamic-port"
+    return complication(step.after, opening)

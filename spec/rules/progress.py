@@ -4,23 +4,23 @@ from collections.abc import Iterator
 
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.missing import complication, missing, openings
+from allocheck.spec.rules.missing import complication, missing, openings, unwoken_by
 
 
-@state_rule(
+@step_rule(
     "progress.placed",
     "At rest, no blocked job is missing an allocation that fits a node, even counting all that "
     "is still stopping there.",
-    at_rest=True,
+    scope="rest",
 )
-def placed(cluster: Cluster) -> Iterator[Breach]:
-    for job_id in sorted(cluster.blocked):
-        for opening in openings(cluster, job_id):
+def placed(step: Step) -> Iterator[Breach]:
+    for job_id in sorted(step.after.blocked):
+        for opening in openings(step.after, job_id):
             if opening.has_room:
                 yield Breach(
                     f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
                     f"{job_id} is blocked",
-                    (complication(cluster, opening),),
+                    (unwoken_by(step, job_id) or complication(step.after, opening),),
                 )
 
 

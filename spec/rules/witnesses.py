@@ -59,7 +59,7 @@ WITNESSES: tuple[Witness, ...] = (
     Witness("progress.held-by-stopping", "only a stopping allocation kept a job out"),
     Witness("progress.lost-replaced", "a lost allocation was replaced", "node-down"),
     *(
-        Witness(f"preemption.freed-{it}", f"a preemption freed {it}", "preemption")
+        Witness(f"preemption.freed-{it}", f"a preemption made room for {it}", "preemption")
         for it in _SHORTAGES
     ),
     Witness("preemption.several", "one placement evicted several allocations", "preemption"),

@@ -1,0 +1,59 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+import pytest
+
+from allocheck.nomad.binaries import find_binary
+from allocheck.spec.errors import AllocheckError
+
+COMMAND = [sys.executable, "-m", "allocheck"]
+
+
+@cache
+def _binary(version):
+    try:
+        return find_binary(version)
+    except AllocheckError as error:
+        return error
+
+
+@pytest.fixture
+def nomad():
+    """Gives the binary of a release. Where it cannot be installed: a skip, or in CI a failure."""
+
+    def binary(version):
+        found = _binary(version)
+        if isinstance(found, AllocheckError):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real Nomad: {found}")
+        return found
+
+    return binary
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command line, in a folder of its own."""
+
+    def run(*arguments):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    return run

@@ -1,0 +1,201 @@
+"""Every rule fires: the reference plays a scenario, and its last answer is then made wrong."""
+
+from dataclasses import replace
+
+import pytest
+
+from allocheck.checks.judge import violations_in
+from allocheck.spec import events as ev
+from allocheck.spec.cluster import Attempt, Incident, PortGrant
+from allocheck.spec.jobs import Constraint, Port, Reschedule
+from allocheck.spec.nodes import Reserved
+from allocheck.spec.rules import RULES
+from allocheck.spec.rules.witnesses import WITNESSES
+from tests.builders import (
+    ALWAYS,
+    ONE_A_RACK,
+    PREEMPT,
+    fail,
+    having,
+    job,
+    last_step,
+    newest,
+    node,
+    oldest,
+    touch,
+    without,
+)
+
+DYNAMIC = (Port("http"),)
+RACKS = [node(meta={"rack": "a"}), node("n2", meta={"rack": "b"})]
+EVICTION = [node(), PREEMPT, job("low", priority=10, memory_mb=800), job(memory_mb=800)]
+RESCHEDULE = [node(), job(reschedule=ALWAYS), fail()]
+
+
+def change_newest(**changes):
+    return lambda after: having(after, newest(after), **changes)
+
+
+def change_grant(**changes):
+    return lambda c: having(c, newest(c), grant=replace(newest(c).grant, **changes))
+
+
+def change_task(**changes):
+    return lambda c: change_grant(tasks=(replace(newest(c).grant.tasks[0], **changes),))(c)
+
+
+def change_node(**changes):
+    return lambda c: replace(c, nodes={**c.nodes, "n1": replace(c.nodes["n1"], **changes)})
+
+
+def with_port(number, address="127.0.0.1"):
+    return change_grant(ports=(PortGrant("http", address, number),))
+
+
+def with_copy(**changes):
+    """A new allocation like the newest."""
+    fresh = {"id": "copy", "desired": "run", "client": "pending", "failed_at_s": None}
+    fresh |= {"follow_up_at_s": None, "stopped_in": None}
+    return lambda c: having(c, newest(c), **{**fresh, "placed_in": c.commits, **changes})
+
+
+def replaced_anyway(after):
+    failed = newest(after)
+    history = (*failed.attempts, Attempt(after.now_s, 3600, "n1"))
+    after = with_copy(previous=failed.id, attempts=history)(after)
+    return having(after, failed, desired="stop", stopped_in=after.commits)
+
+
+def unplaced(*, blocked):
+    return lambda c: replace(without(c, newest(c)), blocked=frozenset(["web"] * blocked))
+
+
+def revived(after, **more):
+    return having(after, oldest(after), desired="run", stopped_in=None, **more)
+
+
+def with_incident(kind):
+    return lambda after: replace(after, incidents=(Incident(kind, "somewhere", "detail"),))
+
+
+def with_victim_priority(after):
+    return having(after, oldest(after), job=replace(oldest(after).job, priority=41))
+
+
+CASES = [
+    ("capacity.fits", [node(), job(memory_mb=1000)], change_node(reserved=Reserved(memory_mb=1))),
+    ("capacity.fits", [node(), job(cpu_mhz=4000)], change_node(core_mhz=999)),
+    ("capacity.fits", [node(), job(disk_mb=2000)], change_node(disk_mb=1999)),
+    ("capacity.as-asked", [node(), job()], change_task(memory_mb=99)),
+    ("ports.as-asked", [node(), job(ports=DYNAMIC)], change_grant(ports=())),
+    ("ports.as-asked", [node(), job(ports=DYNAMIC)], with_port(19999)),
+    ("ports.as-asked", [node(), job(ports=DYNAMIC)], with_port(20000, "127.0.0.9")),
+    (
+        "ports.as-asked",
+        [node(reserved=Reserved(ports=(20005,))), job(ports=DYNAMIC)],
+        with_port(20005),
+    ),
+    ("ports.exclusive", [node(), job(count=2, ports=DYNAMIC)], with_port(20000)),
+    ("ports.kept-in-place", [node(), job(ports=DYNAMIC), touch()], with_port(20001)),
+    ("ports.node-record", [node()], change_node(recorded_ports=(8080,))),
+    ("cores.as-asked", [node(), job(cores=2)], change_task(cores=(0,))),
+    ("cores.as-asked", [node(cores=(0, 2)), job(cores=1)], change_task(cores=(1,))),
+    ("cores.exclusive", [node(), job(count=2, cores=1)], change_task(cores=(0,))),
+    ("cores.kept-in-place", [node(), job(cores=1), touch()], change_task(cores=(3,))),
+    ("constraints.ready-node", [node(), job()], change_node(eligible=False)),
+    ("constraints.suitable-node", [node(), job()], change_node(datacenter="dc2")),
+    ("constraints.suitable-node", [node(), job(), touch()], change_node(drivers=())),
+    (
+        "constraints.distinct-hosts",
+        [*RACKS, job(count=2, constraints=(Constraint(operator="distinct_hosts"),))],
+        change_newest(node="n1"),
+    ),
+    (
+        "constraints.distinct-property",
+        [*RACKS, job(count=2, constraints=ONE_A_RACK)],
+        change_newest(node="n1"),
+    ),
+    ("constraints.distinct-property", [*RACKS, job(constraints=ONE_A_RACK)], change_node(meta={})),
+    ("count.at-most", [node(), job(), ev.StopJob("web")], revived),
+    (
+        "count.at-most",
+        [node(), job(count=2), ev.Scale("web", "app", 1)],
+        change_newest(desired="run", stopped_in=None),
+    ),
+    ("count.justified", [node(), job(), fail()], with_copy()),
+    ("count.names", [node(), job(count=2)], change_newest(index=0)),
+    ("count.names", [node(), job()], change_newest(index=1)),
+    ("count.names", RESCHEDULE, change_newest(index=1)),
+    (
+        "count.finished-stays-finished",
+        [node(), job(type="batch"), ev.Report(("web.app[0]",), "complete")],
+        with_copy(),
+    ),
+    ("count.finished-stays-finished", [node(), job(type="sysbatch"), fail(), touch()], with_copy()),
+    ("progress.placed", [node(), job()], unplaced(blocked=True)),
+    ("progress.wakes", [node(), job()], unplaced(blocked=False)),
+    ("progress.lost", [node(), job(), ev.NodeDown("n1")], lambda c: revived(c, client="running")),
+    ("preemption.outranked", EVICTION, with_victim_priority),
+    ("preemption.outranked", EVICTION, change_newest(victims=())),
+    ("preemption.outranked", EVICTION, lambda c: replace(c, preemption=frozenset())),
+    ("preemption.needed", EVICTION, change_node(memory_mb=1600)),
+    ("preemption.placed", EVICTION, lambda c: unplaced(blocked=True)(revived(c))),
+    (
+        "reschedule.attempts",
+        [node(), job(reschedule=Reschedule(attempts=1)), fail(), fail()],
+        replaced_anyway,
+    ),
+    ("reschedule.delay", [node(), job(reschedule=ALWAYS), fail(ago_s=3500)], replaced_anyway),
+    ("reschedule.history", RESCHEDULE, change_newest(attempts=())),
+    ("reschedule.chain", RESCHEDULE, unplaced(blocked=True)),
+    (
+        "reschedule.follow-up",
+        [node(), job(reschedule=ALWAYS), fail(ago_s=0)],
+        change_newest(follow_up_at_s=None),
+    ),
+    (
+        "reschedule.follow-up",
+        [node(), job(reschedule=ALWAYS), fail(ago_s=0)],
+        change_newest(follow_up_at_s=60),
+    ),
+    ("system.once-a-node", [node(), job(type="system")], with_copy()),
+    ("system.every-node", [node(), job(type="system"), node("n2")], unplaced(blocked=False)),
+    ("system.nowhere-else", [node(), job(type="system"), ev.Scale("web", "app", 0)], revived),
+    (
+        "system.nowhere-else",
+        [node(), job(type="system"), touch()],
+        lambda c: change_newest(job=replace(c.jobs["web"], version=1))(c),
+    ),
+    ("evaluation.no-crash", [node()], with_incident("crash")),
+    ("evaluation.no-panic", [node()], with_incident("panic")),
+    ("evaluation.comes-to-rest", [node()], with_incident("restless")),
+    ("evaluation.plan-attempts", [node()], with_incident("plan-attempts")),
+    ("purity.dry-run", [node(), job(), ev.DryRun(ev.Scale("web", "app", 2))], with_copy(index=1)),
+    ("agreement.same-cluster", [node(), job(ports=DYNAMIC)], with_port(20001)),
+]
+
+
+@pytest.mark.parametrize(("rule", "events", "tamper"), CASES, ids=[case[0] for case in CASES])
+def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
+    step = last_step(*events)
+    step = replace(step, reference=step.after)
+    assert list(violations_in(step, 0)) == []
+    first = next(violations_in(replace(step, after=tamper(step.after)), 0))
+    assert first.rule == rule
+    assert first.expected != first.observed
+
+
+def test_every_rule_has_a_case():
+    assert {case[0] for case in CASES} == {rule.id for rule in RULES}
+
+
+def test_every_family_has_a_witness():
+    assert {it.id.partition(".")[0] for it in WITNESSES} == {rule.family for rule in RULES}
+
+
+def test_a_stopping_allocation_excuses_only_what_it_holds():
+    stopping = [node(), job("old", ports=(Port("http", 80),)), ev.StopJob("old")]
+    assert list(violations_in(last_step(*stopping, job(ports=(Port("http", 80),))), 0)) == []
+    step = last_step(*stopping, job())
+    refused = replace(step, after=unplaced(blocked=True)(step.after))
+    assert [each.rule for each in violations_in(refused, 0)] == ["progress.placed"]
