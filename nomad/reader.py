@@ -9,7 +9,7 @@ import msgspec
 from allocheck.nomad.calls import job_path
 from allocheck.nomad.from_nomad import awaits_room, read_alloc, read_job, read_node, unix_time
 from allocheck.nomad.wire import Http, Json
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.cluster import Alloc, Cluster, Incident
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
 from allocheck.spec.releases import Release
@@ -20,6 +20,7 @@ class Reader:
         self._http, self._namespace = http, namespace
         self._started = time.time()
         self._nodes: dict[bytes, Node] = {}
+        self._incidents: list[Incident] = []
         self._jobs: dict[tuple[str, int], Job] = {}
         # By ID: the index it was read at, the allocation, and its follow-up evaluation.
         self._allocs: dict[str, tuple[int, Alloc, str]] = {}
@@ -27,6 +28,7 @@ class Reader:
     def read(
         self, last: Cluster, node_ids: Mapping[str, str], evaluations: Sequence[Json]
     ) -> Cluster:
+        self._incidents = list(last.incidents)
         # Every node is read again: a record can change in memory with no new index.
         nodes = {name: self._node(it) for name, it in node_ids.items()}
         stubs = self._http.get("jobs", namespace=self._namespace)
@@ -41,6 +43,7 @@ class Reader:
             allocs=allocs,
             blocked=blocked_jobs(evaluations),
             now_s=self._clock(time.time()),
+            incidents=tuple(self._incidents),
             commits=self._http.index,
         )
 
@@ -61,6 +64,14 @@ class Reader:
             self._jobs[key] = read_job(record)
         return self._jobs[key]
 
+    def _check_author(self, alloc: Alloc, evaluation_id: str, evaluations: Sequence[Json]) -> None:
+        for each in evaluations:
+            if each["ID"] == evaluation_id and each["Type"] != alloc.job.type:
+                detail = (
+                    f"the {each['Type']} scheduler placed {alloc.name}, of a {alloc.job.type} job"
+                )
+                self._incidents.append(Incident("wrong-scheduler", each["TriggeredBy"], detail))
+
     def _read_allocs(
         self, node_names: Mapping[str, str], evaluations: Sequence[Json], release: Release
     ) -> dict[str, Alloc]:
@@ -76,6 +87,8 @@ class Reader:
             if known is None or known[0] != stub["ModifyIndex"]:
                 record = self._http.get(f"allocation/{stub['ID']}", namespace=self._namespace)
                 alloc = read_alloc(record, self._job(record["Job"]), node_names, self._clock)
+                if known is None:
+                    self._check_author(alloc, record["EvalID"], evaluations)
                 if release.unplaced_failure_reads_stop and awaits_room(record):
                     alloc = replace(alloc, desired="run", stopped_in=None)
                 if known and known[1].stopped_in and alloc.stopped_in:  # later plans touch it too

@@ -10,7 +10,7 @@ from allocheck.spec.releases import NEWEST, Release
 
 DesiredStatus = Literal["run", "stop", "evict"]
 ClientStatus = Literal["pending", "running", "complete", "failed", "lost"]
-IncidentKind = Literal["crash", "panic", "restless", "plan-attempts"]
+IncidentKind = Literal["crash", "panic", "restless", "plan-attempts", "wrong-scheduler"]
 
 
 @dataclass(frozen=True)

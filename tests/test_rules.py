@@ -167,6 +167,7 @@ CASES = [
         lambda c: change_newest(job=replace(c.jobs["web"], version=1))(c),
     ),
     ("evaluation.no-crash", [node()], with_incident("crash")),
+    ("evaluation.right-scheduler", [node()], with_incident("wrong-scheduler")),
     ("evaluation.no-panic", [node()], with_incident("panic")),
     ("evaluation.comes-to-rest", [node()], with_incident("restless")),
     ("evaluation.plan-attempts", [node()], with_incident("plan-attempts")),

@@ -22,6 +22,7 @@ RULES: tuple[Rule, ...] = (
     evaluation.no_panic,
     evaluation.plan_attempts,
     evaluation.comes_to_rest,
+    evaluation.right_scheduler,
     sameness.dry_run,
     ports.node_record,
     ports.kept_in_place,

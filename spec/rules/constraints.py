@@ -82,8 +82,13 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
     if alloc.id in step.before.allocs:
         return "in-place"
     stopped = [a for a in step.stopped if a.job.id == alloc.job.id and a.stopped_in == commit]
-    written_off = [new for old, new in step.changed if old.stopping and new.client == "lost"]
-    if written_off or any(each.client in ("failed", "complete") for each in stopped):
+    # What the plan replaced or wrote off, as it was before the step.
+    plan = [each for each in step.placed if each.placed_in == commit]
+    touched = [step.before.allocs.get(each.previous or "") for each in plan]
+    touched += [old for old, new in step.changed if new.client == "lost"]
+    if any(each and not each.live for each in touched) or any(
+        a.client == "failed" for a in stopped
+    ):
         return "ended-predecessor"
     if any(each.client == "lost" for each in stopped):
         return "lost"

@@ -33,3 +33,9 @@ plan_attempts = _never(
     "A scheduler that works alone never runs out of attempts to get a plan accepted.",
     "a plan made on the current state is accepted",
 )
+right_scheduler = _never(
+    "wrong-scheduler",
+    "evaluation.right-scheduler",
+    "A job's allocations are placed by the scheduler for its type.",
+    "each type of job has its own scheduler",
+)

@@ -76,6 +76,15 @@ def openings(cluster: Cluster, job_id: str) -> Iterator[Opening]:
                 yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
 
 
+def goes_unnoticed(step: Step, opening: Opening) -> bool:
+    """A service allocation that completes is replaced at the job's next evaluation, and causes
+    none (see triggers.py). Being blocked for another group does not change that."""
+    if opening.job.type != "service" or opening.job.id in step.evaluated:
+        return False
+    namesakes = [each for each in step.after.allocs_of(opening.job.id) if each.name == opening.name]
+    return any((each.desired, each.client) == ("run", "complete") for each in namesakes[-1:])
+
+
 def unwoken_by(step: Step, job_id: str) -> str | None:
     """A cause tag, where room appeared with no word from any node or client."""
     by_operator = isinstance(step.event, JobChange | StopJob) and job_id not in step.evaluated
@@ -96,11 +105,11 @@ def complication(cluster: Cluster, opening: Opening) -> str:
         return "network-of-another-group"
     if any(_lacks(node, port.network) for node in cluster.nodes.values() for port in group.ports):
         return "network-not-everywhere"
-    if any(limit.operator == "distinct_property" for limit in limits(job, group)):
-        return "distinct-property"
     used = {port.network for port in group.ports}
     if len({each.address for each in opening.node.networks if each.name in used}) > 1:
         return "several-addresses"
+    if any(limit.operator == "distinct_property" for limit in limits(job, group)):
+        return "distinct-property"
     return "plain"
 
 

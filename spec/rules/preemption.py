@@ -9,7 +9,7 @@ from allocheck.spec.preemption import could_make_room, may_evict
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.rules.base import Breach, Step, names, step_rule
-from allocheck.spec.rules.missing import Opening, complication, openings, unwoken_by
+from allocheck.spec.rules.missing import Opening, complication, goes_unnoticed, openings, unwoken_by
 
 
 @step_rule(
@@ -76,6 +76,7 @@ def placed(step: Step) -> Iterator[Breach]:
             job, group, node = opening.job, opening.slot.group, opening.node
             # A blocked job need wake only for a node that suits it.
             woken = node.name in step.freed and job_id in after.blocked
+            woken = woken and not goes_unnoticed(step, opening)
             if opening.has_room or not (woken or job_id in step.evaluated):
                 continue
             if could_make_room(job, group, node, opening.holders):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.missing import complication, missing, openings, unwoken_by
+from allocheck.spec.rules.missing import complication, goes_unnoticed, missing, openings, unwoken_by
 
 
 @step_rule(
@@ -16,7 +16,7 @@ from allocheck.spec.rules.missing import complication, missing, openings, unwoke
 def placed(step: Step) -> Iterator[Breach]:
     for job_id in sorted(step.after.blocked):
         for opening in openings(step.after, job_id):
-            if opening.has_room:
+            if opening.has_room and not goes_unnoticed(step, opening):
                 yield Breach(
                     f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
                     f"{job_id} is blocked",

@@ -1,0 +1,165 @@
+"""Against real servers."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from allocheck.checks.catalogue import known_faults
+from allocheck.checks.formats.finding import read_finding
+from allocheck.checks.formats.scenario import read_scenario
+from allocheck.checks.replay import replay
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.engine import guided
+from allocheck.fuzz.source import RandomSource
+from allocheck.reports.store import Store
+from allocheck.spec import events as ev
+from allocheck.spec.errors import TargetError
+from allocheck.spec.nodes import Node
+from tests.builders import job, live, node
+from tests.conftest import COMMAND
+
+pytestmark = pytest.mark.nomad
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+RELEASES = ("1.9.7", "1.11.3")
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_each_catalogued_fault_shows_exactly_where_it_is_listed(nomad, version):
+    with closing(TargetChoice(nomad(version)).open()) as judge:
+        for fault in known_faults().values():
+            events = read_scenario(fault.scenario)
+            if version in fault.faulty:
+                # Five times the runs that miss once in a hundred, so that this test is no flake.
+                runs = (judge.play(events) for _ in range(5 * fault.runs))
+                assert any(run.violation(fault.findings[0]) for run in runs), fault.name
+            else:
+                assert judge.play(events).violations == [], fault.name
+
+
+def test_nodes_and_jobs_read_back_as_they_were_sent(nomad):
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        for number in range(25):
+            events = guided(RandomSource(6, number), judge.target.features)
+            run = judge.play(it for it in events if isinstance(it, ev.AddNode | ev.RunJob))
+            for index, (event, after) in enumerate(zip(run.events, run.clusters[1:], strict=True)):
+                if isinstance(event, ev.AddNode):
+                    assert after.nodes[event.node.name] == Node(**vars(event.node))
+                elif index not in run.no_ops:
+                    assert after.jobs[event.job.id].spec == event.job
+
+
+def test_a_catalogued_fault_replays_from_the_command_line(nomad, cli):
+    nomad("1.9.7")
+    done = cli("replay", "core-reassignment", "--nomad", "1.9.7", "--json")
+    [finding] = done.json["findings"]
+    assert (done.status, finding["rule"], finding["reproduced"]) == (1, "cores.kept-in-place", 5)
+    assert "Expected" in done.err and "this step breaks the rule" in done.err
+    assert "issues/25705" in done.err
+
+
+def test_an_unknown_release_is_refused(nomad, cli):
+    nomad("1.11.3")  # so conda-forge can be reached
+    done = cli("fuzz", "--nomad", "0.0.1")
+    assert done.status == 2
+    assert "conda-forge has no such release" in done.err
+
+
+@pytest.mark.parametrize(("version", "status"), [("1.9.7", 1), ("1.11.3", 0)])
+def test_the_stand_alone_script_needs_no_allocheck(nomad, tmp_path, version, status):
+    events = read_scenario(known_faults()["core-reassignment"].scenario)
+    [finding] = replay(events, TargetChoice(nomad("1.9.7"))).findings
+    store = Store(tmp_path)
+    store.save(finding)
+    script = [sys.executable, "-I", "-S", store.script_path(finding.id), nomad(version).path]
+    assert subprocess.run(script, capture_output=True).returncode == status
+
+
+def processes():
+    """By ID: the parent, and the command line."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            state, parent = (folder / "stat").read_text().rpartition(") ")[2].split()[:2]
+            if state != "Z":
+                found[int(folder.name)] = int(parent), (folder / "cmdline").read_text().split("\0")
+        except OSError:
+            continue
+    return found
+
+
+def descendants(root):
+    table, found = processes(), {root: []}
+    for _ in range(4):
+        found |= {pid: command for pid, (parent, command) in table.items() if parent in found}
+    return {pid: command for pid, command in found.items() if pid != root}
+
+
+def servers_of(root):
+    """By process ID, each one's folder."""
+    running = descendants(root).items()
+    return {pid: Path(it[3]).parent for pid, it in running if it[1:3] == ["agent", "-config"]}
+
+
+@linux_only
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_server_outlives_a_search_and_no_finding_is_lost(nomad, tmp_path, ending):
+    command = [*COMMAND, "fuzz", "--nomad", nomad("1.9.7").path, "--seed", "1", "--workers", "2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as search:
+        announced = next(line for line in search.stderr if " found " in line).split()[-1]
+        children, servers = descendants(search.pid), servers_of(search.pid)
+        # A terminal sends Ctrl-C to the whole group; kill -9 goes to the one process.
+        (os.killpg if ending == signal.SIGINT else os.kill)(search.pid, ending)
+        report = search.stdout.read()
+    assert servers
+    for _ in range(600):
+        if not children.keys() & processes().keys():
+            break
+        time.sleep(0.1)
+    assert not children.keys() & processes().keys()
+    assert not any(folder.exists() for folder in servers.values())
+    stored = tmp_path / ".allocheck" / "findings" / announced
+    assert read_finding(stored / "finding.json").id == announced
+    if ending == signal.SIGINT:
+        assert search.returncode == 1
+        assert announced in report and "Interrupted" in report
+
+
+@linux_only
+def test_a_crash_is_a_finding_but_a_killed_server_is_an_error(nomad):
+    trace = "panic: boom\n\ngithub.com/hashicorp/nomad/nomad/state.(*StateStore).Upsert(0x1)\n"
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        judge.start()
+        [(pid, folder)] = servers_of(os.getpid()).items()
+        with (folder / "server.log").open("a") as log:
+            log.write(trace)
+        os.kill(pid, signal.SIGKILL)
+        [violation] = judge.apply(job())
+        assert (violation.rule, violation.tags) == ("evaluation.no-crash", ("StateStore.Upsert",))
+
+        assert live(judge.play([node(), job()]).clusters[-1]) == ["web.app[0]@n1"]
+        [pid] = servers_of(os.getpid())
+        os.kill(pid, signal.SIGKILL)
+        with pytest.raises(TargetError, match="no panic"):
+            judge.apply(job("db"))
+
+
+@linux_only
+def test_a_server_talks_only_to_loopback_and_sees_no_settings(nomad, monkeypatch):
+    monkeypatch.setenv("NOMAD_TOKEN", "secret")
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        judge.play([node(), job()])
+        [pid] = servers_of(os.getpid())
+        assert "NOMAD_TOKEN" not in Path(f"/proc/{pid}/environ").read_text()
+        inodes = {os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()}
+        tables = [Path(f"/proc/{pid}/net/{name}") for name in ("tcp", "udp", "tcp6", "udp6")]
+        rows = [row.split() for it in tables if it.exists() for row in it.read_text().splitlines()]
+        ends = [(row[1][:-5], row[2][:-5]) for row in rows if f"socket:[{row[9]}]" in inodes]
+    assert ends
+    assert set(ends) <= {("0100007F", "0100007F"), ("0100007F", "00000000")}
