@@ -37,7 +37,7 @@ def shorter(events: Scenario) -> Iterator[Scenario]:
 
 
 def folded(events: Scenario) -> Iterator[Scenario]:
-    """With a later change made part of the registration that it changes."""
+    """With a later change made part of the event that it changes."""
     for later, change in enumerate(events):
         for earlier in reversed(range(later)):
             if merged := _merged(events[earlier], change):
@@ -90,6 +90,8 @@ def _merged(registration: ev.Event, change: ev.Event) -> ev.Event | None:
             return ev.AddNode(ev.with_meta(node, change))
         case ev.RunJob(job), _ if isinstance(change, ev.JobEdit) and job.id == change.job:
             return ev.RunJob(ev.edited(job, change))
+        case ev.Report(status="failed", ago_s=ago_s) as report, ev.Wait(seconds):
+            return replace(report, ago_s=ago_s + seconds)
     return None
 
 
