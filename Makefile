@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint lock clean
+.PHONY: run test lint nightly mutants lock clean
 
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
@@ -15,6 +15,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+nightly: $(READY)  ## the stateful suite and the model checker, deeper
+	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2 tests/test_stateful.py tests/test_node_reconciler.py
+	$(BIN)/allocheck explore --profile deep
+
+mutants: $(READY)  ## mutation testing of impl/, with the fuzzers as the only tests
+	$(BIN)/python benchmarks/mutation/run.py
 
 lock: $(READY)  ## after a change to the dependencies in pyproject.toml
 	$(BIN)/pip install --quiet uv

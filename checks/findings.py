@@ -36,6 +36,8 @@ class Finding:
     reproduced: int = 0
     replays: int = 0  # on a fresh target; 0 if time ran out first
     log: str = ""
+    choices: tuple[str, ...] = ()  # the model checker's, where the canonical ones do not show it
+    trace: tuple[str, ...] = ()  # in place of events, where no scenario can tell it
 
     @property
     def id(self) -> str:

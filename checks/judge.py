@@ -9,7 +9,7 @@ from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import AllocheckError
 from allocheck.spec.events import Event
 from allocheck.spec.rules import RULES, RULES_BY_ID
-from allocheck.spec.rules.base import Step
+from allocheck.spec.rules.base import Rule, Step
 from allocheck.spec.rules.witnesses import witnessed
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
@@ -22,6 +22,11 @@ class Violation:
     expected: str
     observed: str
     step: int  # the index of the breaking event
+
+    @property
+    def is_disagreement(self) -> bool:
+        """The implementation differs from the reference, but may have broken no promise."""
+        return self.rule.startswith("agreement.")
 
     @property
     def id(self) -> str:
@@ -53,14 +58,28 @@ class Run:
         return next((each for each in self.violations if each.id == finding_id), None)
 
 
-def violations_in(step: Step, index: int) -> Iterator[Violation]:
+def violations_in(step: Step, index: int, rules: Iterable[Rule] = RULES) -> Iterator[Violation]:
     """The first breach of each harmless rule, up to the first breach of any other rule."""
-    for rule in RULES:
+    for rule in rules:
         for breach in rule.check(step):
             yield Violation(rule.id, breach.tags, breach.expected, breach.observed, index)
             if not rule.harmless:
                 return
             break
+
+
+def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
+    """For a scheduler in this process, an exception is its way of crashing."""
+    try:
+        return target.apply(event)
+    except (AllocheckError, MemoryError):
+        raise
+    except Exception as error:
+        if target.external:
+            raise
+        where = traceback.extract_tb(error.__traceback__)[-1].name
+        detail = f"{type(error).__name__} in {where}: {error}"
+        return replace(before, incidents=(Incident("crash", where, detail),))
 
 
 class Judge:
@@ -96,7 +115,7 @@ class Judge:
             run.clusters.append(before)
             return []
         expected = self.reference.apply(event) if self.reference and self._agreeing else None
-        step = Step(before, event, self._outcome(before, event), expected)
+        step = Step(before, event, outcome_of(self.target, before, event), expected)
         found = self._new_violations(step, index)
         if found and (later := self.target.look_again()) is not None:
             step = Step(before, event, later, expected)
@@ -111,19 +130,6 @@ class Judge:
 
     def _new_violations(self, step: Step, index: int) -> list[Violation]:
         return [each for each in violations_in(step, index) if not self.run.violation(each.id)]
-
-    def _outcome(self, before: Cluster, event: Event) -> Cluster:
-        """For a scheduler in this process, an exception is its way of crashing."""
-        try:
-            return self.target.apply(event)
-        except (AllocheckError, MemoryError):
-            raise
-        except Exception as error:
-            if self.target.external:
-                raise
-            where = traceback.extract_tb(error.__traceback__)[-1].name
-            detail = f"{type(error).__name__} in {where}: {error}"
-            return replace(before, incidents=(Incident("crash", where, detail),))
 
     def close(self) -> None:
         self.target.close()

@@ -21,13 +21,17 @@ class Replay:
 
 
 def replay(
-    events: Sequence[Event], target: TargetChoice, runs: int | None = None, least: int = USUAL_RUNS
+    events: Sequence[Event],
+    target: TargetChoice,
+    runs: int | None = None,
+    least: int = USUAL_RUNS,
+    choices: Sequence[str] | None = None,
 ) -> Replay:
     """Unless `runs` is given: once on a deterministic target, and `least` times on any other."""
     provenance = provenance_of(target, "replay", 0)
     findings: dict[str, Finding] = {}
     hits: Counter[str] = Counter()
-    with closing(target.open()) as judge:
+    with closing(target.open(choices)) as judge:
         runs = runs or (1 if judge.target.deterministic else least)
         for _ in range(runs):
             run = judge.play(events)

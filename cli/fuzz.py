@@ -1,19 +1,21 @@
 """`allocheck fuzz`"""
 
 import math
-import os
 import secrets
 from argparse import Namespace
 
 from rich.live import Live
 
-from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.checks.targets import TargetChoice
+from allocheck.cli.findings import report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
+from allocheck.cli.targets import target_of
 from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
+from allocheck.fuzz.coverage import require_atheris
+from allocheck.fuzz.pool import cores
 from allocheck.reports.store import Store
-from allocheck.reports.summary import finding_entry
-from allocheck.reports.terminal import print_finding, print_reproduction, print_unreached
+from allocheck.reports.terminal import print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
 
@@ -22,25 +24,27 @@ _SERVERS_A_CORE = 3  # a real server mostly waits
 
 
 def run(arguments: Namespace, output: Output) -> int:
-    target = choose_target(nomad=arguments.nomad, notify=output.notify)
+    target = target_of(arguments, output)
+    if arguments.engine == "atheris":
+        require_atheris(target)
+    witnesses = target.witnesses()
     store = Store(arguments.out)
     store.prepare()
     options = _options(arguments, target)
     output.notify(
-        f"Fuzzing {target.label}: seed {options.seed}, {plural(options.workers, 'worker')}"
+        f"Fuzzing {target.label}: {options.engine}, seed {options.seed}, "
+        f"{plural(options.workers, 'worker')}"
     )
     with deferred_interrupts() as interrupted:
         campaign = Campaign(options, interrupted)
         _watch(campaign, store, output)
         cut_short = interrupted()
 
-    tally, findings = campaign.tally, sorted(campaign.findings.values(), key=lambda it: it.id)
-    for finding in findings:
-        print_finding(output.console, finding)
-        paths = store.scenario_path(finding.id), store.script_path(finding.id)
-        print_reproduction(output.console, finding, store.folder, *paths)
-    output.say()
-    witnesses = target.witnesses()
+    tally, findings = campaign.tally, report_findings(campaign.findings.values(), store, output)
+    if tally.coverage:
+        output.say(
+            f"Coverage: {plural(tally.coverage, 'edge')}; the corpus is in {options.corpus}."
+        )
     print_unreached(output.console, witnesses, tally.witnesses)
     output.say(
         f"{'Interrupted. ' * cut_short}{plural(len(findings), 'finding')} in "
@@ -49,7 +53,7 @@ def run(arguments: Namespace, output: Output) -> int:
         "bold",
     )
     output.result(
-        [finding_entry(it, store.scenario_path(it.id)) for it in findings],
+        findings,
         steps=tally.steps,
         scenarios=tally.scenarios,
         seconds=round(campaign.seconds, 2),
@@ -60,12 +64,13 @@ def run(arguments: Namespace, output: Output) -> int:
 
 
 def _options(arguments: Namespace, target: TargetChoice) -> Options:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return Options(
         target,
         seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
         seconds=arguments.time or (math.inf if arguments.steps else _USUAL_SECONDS),
-        workers=arguments.workers or (cores or 1) * (_SERVERS_A_CORE if target.nomad else 1),
+        workers=arguments.workers or cores() * (_SERVERS_A_CORE if target.nomad else 1),
+        engine=arguments.engine,
+        corpus=arguments.out.absolute() / "corpus" / "atheris",
         steps=arguments.steps,
     )
 

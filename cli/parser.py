@@ -38,7 +38,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     fuzz = command("fuzz", "search for violations, then shrink and confirm them")
     _add_target(fuzz)
-    fuzz.add_argument("--engine", metavar="NAME", help="random (the default)")
+    fuzz.add_argument(
+        "--engine", metavar="NAME", help="random (the default), hypothesis or atheris"
+    )
     fuzz.add_argument("--time", help="how long to search, such as 90s, 5m or 1h30m (default 60s)")
     fuzz.add_argument("--steps", metavar="N", help="end the search once N steps are judged")
     fuzz.add_argument("--seed", metavar="N", help="fixes the scenarios (default: a new one)")
@@ -53,6 +55,28 @@ def build_parser() -> argparse.ArgumentParser:
     replay.add_argument("--runs", metavar="N", help="default: enough to trust a clean result")
     _add_out(replay)
 
+    explore = command("explore", "visit every reachable state within bounds")
+    _add_fault(explore)
+    explore.add_argument("--profile", metavar="NAME,...", help="default: all but `deep`")
+    explore.add_argument("--nodes", metavar="N", help="instead of the profile's own bound")
+    explore.add_argument("--jobs", metavar="N", help="use only the profile's first N jobs")
+    explore.add_argument("--depth", metavar="N", help="how many events, after the nodes join")
+    explore.add_argument("--graph", metavar="FILE", help="write a small state graph for Graphviz")
+    _add_limits(explore, "profile (default: none)")
+    _add_out(explore)
+
+    prove = command("prove", "check the contracts with CrossHair")
+    _add_fault(prove)
+    prove.add_argument("--only", metavar="TEXT", help="only contracts whose name holds this")
+    _add_limits(prove, "contract (default 120s)")
+    _add_out(prove)
+
+    faults = command("faults", "measure which engine catches which planted fault, and how fast")
+    _add_fault(faults)
+    faults.add_argument("--list", action="store_true", help="only name and describe them")
+    faults.add_argument("--seed", metavar="N", help="default 0")
+    _add_limits(faults, "engine on each fault (default 20s)")
+
     command("rules", "print the rules and their witnesses")
     return parser
 
@@ -64,6 +88,17 @@ def _add_target(parser: argparse.ArgumentParser) -> None:
         help="judge a real Nomad server, which allocheck starts on loopback; a version is "
         "installed from conda-forge (default: judge the implementation against the spec)",
     )
+    parser.add_argument("--target", metavar="MODULE:FACTORY", help="judge your own scheduler")
+    _add_fault(parser)
+
+
+def _add_fault(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fault", metavar="NAME,...", help="plant faults in the implementation")
+
+
+def _add_limits(parser: argparse.ArgumentParser, each: str) -> None:
+    parser.add_argument("--limit", metavar="TIME", help=f"the most time for each {each}")
+    parser.add_argument("--workers", metavar="N", help="default: one a core")
 
 
 def _add_out(parser: argparse.ArgumentParser) -> None:

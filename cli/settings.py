@@ -11,7 +11,7 @@ from typing import Any
 from allocheck.checks.formats.text import MIB, read_text
 from allocheck.spec.errors import InputError
 
-ENGINES = ("random",)
+ENGINES = ("random", "hypothesis", "atheris")
 _UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?([hms]?) ?"
 
@@ -46,22 +46,37 @@ def _text(text: str) -> str:
     return text
 
 
+def _path(text: str) -> Path:
+    return Path(_text(text)).expanduser()
+
+
 _READERS: dict[str, Callable[[str], object]] = {
     "nomad": _text,
+    "target": _text,
+    "fault": _text,
     "engine": _engine,
+    "profile": _text,
+    "nodes": _whole_number(1, 8),
+    "jobs": _whole_number(1, 8),
+    "depth": _whole_number(1, 1000),
+    "limit": _duration,
+    "graph": _path,
     "time": _duration,
     "steps": _whole_number(1, 10**15),
     "seed": _whole_number(0, 2**63 - 1),
     "workers": _whole_number(1, 256),
     "runs": _whole_number(1, 100_000),
-    "out": lambda text: Path(_text(text)).expanduser(),
+    "out": _path,
 }
+_TARGETS = ("nomad", "target", "fault")
 _DEFAULTS = {"engine": "random", "out": Path(".allocheck")}
 
 
 def apply_settings(arguments: Namespace) -> None:
     """Turn the command's flags from text into values, filling the gaps from the file."""
     from_file = _file_settings()
+    if any(getattr(arguments, name, None) for name in _TARGETS):  # a flag's target wins whole
+        from_file = {name: value for name, value in from_file.items() if name not in _TARGETS}
     for name in _READERS.keys() & vars(arguments).keys():
         given = getattr(arguments, name)
         unset = from_file.get(name, _DEFAULTS.get(name))

@@ -3,20 +3,24 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.targets import TargetChoice
-from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.work import Refine, Search, Tally
-from allocheck.spec.errors import TargetError
+from allocheck.fuzz.coverage import CoverageSearch, Minimise
+from allocheck.fuzz.pool import Pool, result_of
+from allocheck.fuzz.tally import Tally
+from allocheck.fuzz.work import Refine, Search
 
 _LEAST_GRACE_S = 60
 _CLOSING_S = 4  # kept back from the grace, for the last replay and for ending the servers
 _SHORT_ENOUGH = 6  # a longer result may be a local minimum, and earns a try from other hits
 _MOST_REFINEMENTS = 3
+_COVERAGE_STRETCH_S = 300  # each one starts by replaying the corpus, so they are long
+_Unit = Search | CoverageSearch | Minimise | Refine
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Options:
     seed: int
     seconds: float
     workers: int
+    engine: str
+    corpus: Path
     steps: int | None = None  # ends the search early, once this many are judged
 
 
@@ -45,13 +51,14 @@ class Progress:
 class Campaign:
     def __init__(self, options: Options, interrupted: Callable[[], bool] = lambda: False) -> None:
         self._options, self._interrupted = options, interrupted
-        self._provenance = provenance_of(options.target, "random", options.seed)
+        self._provenance = provenance_of(options.target, options.engine, options.seed)
         self.tally = Tally()
         self.findings: dict[str, Finding] = {}
         self.seconds = 0.0
         self._started = 0.0
         self._next_scenario = 0
-        self._running: dict[Future[Any], Search | Refine] = {}
+        self._corpus_to_minimise = options.engine == "atheris"
+        self._running: dict[Future[Any], _Unit] = {}
         self._refinements: Counter[str] = Counter()
 
     def run(self) -> Iterator[Found | Progress]:
@@ -63,10 +70,8 @@ class Campaign:
                 done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
                 for future in done:
                     del self._running[future]
-                    yield from self._take(future.result())
+                    yield from self._take(result_of(future))
                 yield Progress(self.tally, self.seconds, self._searching())
-        except BrokenExecutor:
-            raise TargetError("a worker process died; the findings so far are stored") from None
         finally:
             pool.close()
 
@@ -84,7 +89,7 @@ class Campaign:
             self._running[pool.submit(unit)] = unit
         return bool(self._running)
 
-    def _next_unit(self) -> Search | Refine | None:
+    def _next_unit(self) -> _Unit | None:
         options, now = self._options, time.monotonic()
         refining = {unit.hits[0].id for unit in self._running.values() if isinstance(unit, Refine)}
         waiting = [it for it in self.findings if it not in refining and self._needs_refining(it)]
@@ -94,17 +99,33 @@ class Campaign:
             spare = len(refining) < options.workers // 2
             if spare and waiting and not self._refinements[waiting[0]]:
                 return self._refine(waiting[0], _LEAST_GRACE_S - _CLOSING_S)
-            size = 5 if options.target.nomad else 50  # about a second's worth
-            first, self._next_scenario = self._next_scenario, self._next_scenario + size
-            left_s = self._started + options.seconds - now
-            return Search(self._provenance, range(first, first + size), left_s)
+            return self._search(self._started + options.seconds - now)
         searched_s = min(self.seconds, options.seconds)
         grace_s = max(_LEAST_GRACE_S, searched_s / 2) - _CLOSING_S
         left_s = self._started + searched_s + grace_s - now
-        if not waiting or self._interrupted() or left_s <= 0:
+        if self._interrupted() or left_s <= 0:
             return None
+        if not waiting:
+            if not self._corpus_to_minimise or self._running:
+                return None
+            self._corpus_to_minimise = False
+            return Minimise(options.corpus, left_s)
         rivals = sum(self._refinements[it] == self._refinements[waiting[0]] for it in waiting)
         return self._refine(waiting[0], left_s * min(1, options.workers / rivals))
+
+    def _search(self, left_s: float) -> Search | CoverageSearch:
+        options, first = self._options, self._next_scenario
+        # About a second's worth. Hypothesis starts small, and needs longer to get going.
+        self._next_scenario += (5 if options.target.nomad else 50) * (
+            1 + 3 * (options.engine == "hypothesis")
+        )
+        if options.engine != "atheris":
+            return Search(self._provenance, range(first, self._next_scenario), left_s)
+        seconds, known = min(left_s, _COVERAGE_STRETCH_S), frozenset(self.findings)
+        steps = options.steps and options.steps - self.tally.steps
+        return CoverageSearch(
+            options.target, self._provenance, options.corpus, first, seconds, known, steps
+        )
 
     def _needs_refining(self, finding_id: str) -> bool:
         finding = self.findings[finding_id]
@@ -123,7 +144,9 @@ class Campaign:
             del hits[:1]
         return unit
 
-    def _take(self, result: Tally | Finding) -> Iterator[Found]:
+    def _take(self, result: Tally | Finding | None) -> Iterator[Found]:
+        if result is None:
+            return
         if isinstance(result, Tally):
             self.tally.add(result)
             self.seconds = time.monotonic() - self._started

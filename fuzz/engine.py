@@ -1,4 +1,4 @@
-"""Playing one generated scenario, whatever the source of its choices."""
+"""Playing generated events, whatever the source of the choices."""
 
 from collections.abc import Iterator
 
@@ -6,20 +6,42 @@ from allocheck.checks.judge import Judge, Run
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import Source
 from allocheck.impl.scheduler import Implementation
+from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.target import Feature
 
 
+class Play:
+    """One run, and the cluster that the generator takes its subjects from. For a target that
+    answers at random that is the implementation's, so that the choices still fix the scenario."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self.run = judge.start()
+        self._guide = None if judge.target.deterministic else Implementation()
+        self._guides_cluster = Cluster()
+
+    def look(self) -> Cluster:
+        return self._guides_cluster if self._guide else self.run.clusters[-1]
+
+    def apply(self, event: Event) -> None:
+        if self._guide:
+            self._guides_cluster = self._guide.apply(event)
+        if not self.run.ended:
+            self._judge.apply(event)
+
+
 def play_generated(judge: Judge, source: Source) -> Run:
-    target = judge.target
-    if target.deterministic:
-        return judge.play(generate(source, target.features, lambda: judge.run.clusters[-1]))
-    return judge.play(guided(source, target.features))
+    play = Play(judge)
+    for event in generate(source, judge.target.features, play.look):
+        play.apply(event)
+        if play.run.ended:
+            break
+    return play.run
 
 
 def guided(source: Source, features: frozenset[Feature]) -> Iterator[Event]:
-    """For a target that answers at random, subjects are chosen on the implementation's cluster,
-    so that a seed still fixes the scenario."""
+    """A scenario alone, unjudged."""
     guide = Implementation()
     clusters = [guide.reset()]
     for event in generate(source, features, lambda: clusters[-1]):

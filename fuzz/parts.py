@@ -1,5 +1,7 @@
 """Generating nodes and jobs: small, and sized so that a few allocations fill a node."""
 
+from typing import get_args
+
 from allocheck.fuzz import vocabulary
 from allocheck.fuzz.source import Source
 from allocheck.spec.jobs import (
@@ -8,6 +10,7 @@ from allocheck.spec.jobs import (
     Group,
     JobSpec,
     JobType,
+    Lifecycle,
     Port,
     Reschedule,
     Task,
@@ -61,6 +64,7 @@ class Parts:
             drivers=("docker", "exec") if self.maybe("drivers", 2) else ("exec",),
             attributes={key: value for key, value in attributes.items() if not source.one_in(8)},
             meta={key: value for key, value in meta.items() if not source.one_in(8)},
+            overcommit=pick(((3, 2), (4, 3), (2, 3))) if self.maybe("elastic", 2) else (1, 1),
         )
 
     def _reserved(self, cores: tuple[int, ...]) -> Reserved:
@@ -103,7 +107,9 @@ class Parts:
         return self.source.pick((("dc1",), ("dc1", "dc2"), ("dc1", "dc2"), ("dc2",)))
 
     def group(self, name: str, kind: JobType) -> Group:
-        names = ("main", "side") if self.maybe("tasks", 2) else ("main",)
+        names: tuple[str, ...] = ("main", "side") if self.maybe("tasks", 2) else ("main",)
+        if len(names) > 1 and self.maybe("lifecycle", 3):
+            names += ("init",)
         return Group(
             name,
             count=self.count(kind),
@@ -131,7 +137,11 @@ class Parts:
             memory_mb=self.memory_mb(),
             driver="docker" if self.maybe("drivers", 4) else "exec",
             constraints=self.task_constraints() if self.source.one_in(3) else (),
+            lifecycle="main" if name == "main" else self.lifecycle(),
         )
+
+    def lifecycle(self) -> Lifecycle:
+        return self.source.pick(get_args(Lifecycle)) if "lifecycle" in self.features else "main"
 
     def cores(self) -> int:
         return self.source.pick((0, 1, 1, 2)) if "cores" in self.features else 0

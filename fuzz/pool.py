@@ -5,13 +5,16 @@ import multiprocessing.util
 import os
 import signal
 import threading
-from concurrent.futures import Future, ProcessPoolExecutor
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from multiprocessing.sharedctypes import RawValue
 from typing import Any, TypeVar
 
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.work import Unit
+from allocheck.spec.errors import TargetError
 
 _Result = TypeVar("_Result")
 _worker: tuple[Judge, Any]  # set in each worker process: its judge, and the flag that cancels
@@ -32,6 +35,21 @@ class Pool:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def each(
+        self, units: Sequence[Unit[_Result]], interrupted: Callable[[], bool]
+    ) -> Iterator[_Result]:
+        """The results, in order. After an interrupt, only of the units that had begun."""
+        futures = [self.submit(unit) for unit in units]
+        for future in futures:
+            while not future.done():
+                if interrupted():
+                    self.cancel()
+                    for other in futures:
+                        other.cancel()
+                time.sleep(0.05)
+            if not future.cancelled():
+                yield result_of(future)
+
     def cancel(self) -> None:
         """Ask running units to hand back what they have."""
         self._cancelled.value = 1
@@ -39,6 +57,17 @@ class Pool:
     def close(self) -> None:
         self.cancel()
         self._executor.shutdown(cancel_futures=True)
+
+
+def result_of(future: "Future[_Result]") -> _Result:
+    try:
+        return future.result()
+    except BrokenExecutor:
+        raise TargetError("a worker process died; the findings so far are stored") from None
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _start(target: TargetChoice, cancelled: Any) -> None:

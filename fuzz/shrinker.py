@@ -82,10 +82,16 @@ class Shrinker:
                 return
 
     def _accepts(self, candidate: Scenario) -> bool:
-        key = repr(candidate)
+        key, earlier = repr(candidate), self.best
+        # A fault that shows every time is not traded for a shorter one that shows by luck.
+        twice = self._tries == 1 and not self._judge.target.deterministic
         while self._rejected.get(key, 0) < self._tries:
-            if self._shows(candidate):
-                return True
+            try:
+                if self._shows(candidate) and (not twice or self._shows(candidate)):
+                    earlier = self.best
+                    return True
+            finally:
+                self.best = earlier
             self._rejected[key] = self._rejected.get(key, 0) + 1
         return False
 

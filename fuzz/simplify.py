@@ -19,7 +19,7 @@ _FEATURE_FIELDS = (
     ("cpu_mhz", "core_mhz", "cores"),
     ("memory_mb",),
     ("disk_mb",),
-    ("reserved",),
+    ("reserved", "overcommit"),
     ("reschedule",),
 )
 

@@ -11,6 +11,8 @@ _T = TypeVar("_T")
 class Source(ABC):
     """Zero always means the simplest choice: the first option, or no."""
 
+    exhausted = False  # true once a finite source has only zeros left to give
+
     @abstractmethod
     def below(self, bound: int) -> int: ...
 
@@ -39,3 +41,15 @@ class RandomSource(Source):
 
     def below(self, bound: int) -> int:
         return int(self._random() * bound)
+
+
+class ByteSource(Source):
+    """A byte a choice, so that a fuzzer's change of one byte is a change of one choice."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data, self._position = data, 0
+
+    def below(self, bound: int) -> int:
+        start, self._position = self._position, self._position + (bound - 1).bit_length() // 9 + 1
+        self.exhausted = self._position >= len(self._data)
+        return int.from_bytes(self._data[start : self._position]) % bound

@@ -1,19 +1,17 @@
 """Units of work. Each is plain data with a `run` method, so any worker can take it."""
 
-import time
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from allocheck.checks.findings import Finding, Provenance, finding_of
+from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.shrinker import Shrinker, confirm
 from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.tally import Tally, within
 
 _Result_co = TypeVar("_Result_co", covariant=True)
-HITS_KEPT = 3  # the shortest of each cause, for the shrinker to start from
 _CONFIRMING_SHARE = 0.3  # of the time given to refine a finding
 
 
@@ -21,59 +19,32 @@ class Unit(Protocol[_Result_co]):
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> _Result_co: ...
 
 
-@dataclass
-class Tally:
-    """What a stretch of search covered and hit."""
-
-    steps: int = 0
-    scenarios: int = 0
-    witnesses: Counter[str] = field(default_factory=Counter)  # scenarios that reached each
-    hit_counts: Counter[str] = field(default_factory=Counter)
-    hits: dict[str, list[Finding]] = field(default_factory=dict)
-
-    def count(self, run: Run, judge: Judge, provenance: Provenance) -> None:
-        self.steps += run.steps
-        self.scenarios += 1
-        self.witnesses.update(run.witnesses)
-        for violation in run.violations:
-            self.hit_counts[violation.id] += 1
-            self._keep(finding_of(run, violation, judge.target, provenance))
-
-    def add(self, other: "Tally") -> None:
-        self.steps += other.steps
-        self.scenarios += other.scenarios
-        self.witnesses += other.witnesses
-        self.hit_counts += other.hit_counts
-        for hits in other.hits.values():
-            for hit in hits:
-                self._keep(hit)
-
-    def _keep(self, hit: Finding) -> None:
-        hits = sorted([*self.hits.get(hit.id, ()), hit], key=lambda each: len(each.events))
-        self.hits[hit.id] = hits[:HITS_KEPT]
-
-
-def within(seconds: float, cancelled: Callable[[], bool]) -> Callable[[], bool]:
-    """A function that says whether there is still time."""
-    deadline = time.monotonic() + seconds
-    return lambda: time.monotonic() < deadline and not cancelled()
-
-
 @dataclass(frozen=True)
 class Search:
-    """Play some of a seed's scenarios."""
+    """Play some of a seed's scenarios, drawn by `random` or by Hypothesis."""
 
     provenance: Provenance
     scenarios: range
     seconds: float
+    known: frozenset[str] | None = None  # if given, it ends at the first cause that is not
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
-        tally, has_time = Tally(), within(self.seconds, cancelled)
-        for number in self.scenarios:
-            run = play_generated(judge, RandomSource(self.provenance.seed, number))
+        tally, has_time, seed = Tally(), within(self.seconds, cancelled), self.provenance.seed
+
+        def goes_on_after(run: Run) -> bool:
             tally.count(run, judge, self.provenance)
-            if not has_time():
-                break
+            return has_time() and not (self.known is not None and tally.has_news(self.known))
+
+        if self.provenance.engine == "hypothesis":
+            from allocheck.fuzz.stateful import run_machine  # slow to import
+
+            run_machine(
+                judge, seed << 32 | self.scenarios.start, len(self.scenarios), goes_on_after
+            )
+        else:
+            for number in self.scenarios:
+                if not goes_on_after(play_generated(judge, RandomSource(seed, number))):
+                    break
         return tally
 
 

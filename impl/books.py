@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from allocheck.impl.bitsets import Pool
+from allocheck.impl.charges import charge, price
 from allocheck.impl.journal import Journal
-from allocheck.impl.ledger import Ledger
+from allocheck.impl.ledger import Ledger, overcommitted
 from allocheck.spec.choices import Choose
 from allocheck.spec.cluster import Alloc, Grant, PortGrant, TaskGrant
 from allocheck.spec.jobs import Group, Port
-from allocheck.spec.nodes import Node
+from allocheck.spec.nodes import Node, Resource
 
 
 class Book:
@@ -17,9 +18,9 @@ class Book:
     def __init__(self, journal: Journal, node: Node) -> None:
         self.journal = journal
         self.node = node
-        kept = node.reserved
-        self.cpu = Ledger(node.core_mhz * len(node.cores) - kept.cpu_mhz)
-        self.memory = Ledger(node.memory_mb - kept.memory_mb)
+        kept, ratio = node.reserved, node.overcommit
+        self.cpu = Ledger(overcommitted(node.core_mhz * len(node.cores) - kept.cpu_mhz, ratio))
+        self.memory = Ledger(overcommitted(node.memory_mb - kept.memory_mb, ratio))
         self.disk = Ledger(node.disk_mb - kept.disk_mb)
         low, high = min(node.cores), max(node.cores)
         gaps = set(range(low, high)).difference(node.cores)
@@ -30,17 +31,16 @@ class Book:
         self.ports = {address: Pool(*node.dynamic_ports, each) for address, each in barred.items()}
         self.holders: dict[str, Alloc] = {}
 
+    def ledger(self, resource: Resource) -> Ledger:
+        return self.cpu if resource == "cpu" else self.memory
+
     def reserve(self, group: Group, ports: Sequence[Port], choose: Choose | None) -> Grant | None:
         """Speculative reserve: take all that the group asks for, and say whether that fitted.
         Call it inside a transaction, and commit only what fitted and is wanted. Placement, the
         in-place check, preemption trials and dry runs all come here."""
         journal = self.journal
         core_mhz = self.node.core_mhz
-        cpu = memory = cores = 0
-        for task in group.tasks:
-            cpu += task.cores * core_mhz or task.cpu_mhz
-            memory += task.memory_mb
-            cores += task.cores
+        cpu, memory, cores = price(group.tasks, core_mhz)
         if not (
             self.memory.reserve(journal, memory)
             and self.cpu.reserve(journal, cpu)
@@ -58,7 +58,8 @@ class Book:
         for task in group.tasks:
             picked = [self._take(self.cores, choose, is_port=False) for _ in range(task.cores)]
             mhz = task.cores * core_mhz or task.cpu_mhz
-            tasks.append(TaskGrant(task.name, mhz, task.memory_mb, tuple(sorted(picked))))
+            picked.sort()
+            tasks.append(TaskGrant(task.name, mhz, task.memory_mb, tuple(picked), task.lifecycle))
         return Grant(tuple(tasks), group.disk_mb, tuple(granted))
 
     def trial(self, group: Group, ports: Sequence[Port]) -> bool:
@@ -91,9 +92,10 @@ class Book:
         """Account for a grant that was made earlier, whether or not it fits now."""
         journal, grant = self.journal, alloc.grant
         self.disk.reserve(journal, grant.disk_mb)
+        cpu, memory = charge(grant.tasks)
+        self.cpu.reserve(journal, cpu)
+        self.memory.reserve(journal, memory)
         for task in grant.tasks:
-            self.cpu.reserve(journal, task.cpu_mhz)
-            self.memory.reserve(journal, task.memory_mb)
             for core in task.cores:
                 self.cores.hold(journal, core)
         for port in grant.ports:
@@ -108,6 +110,7 @@ class Book:
         for task in grant.tasks:
             for core in task.cores:
                 self.cores.release(journal, core)
-            self.memory.release(journal, task.memory_mb)
-            self.cpu.release(journal, task.cpu_mhz)
+        cpu, memory = charge(grant.tasks)
+        self.memory.release(journal, memory)
+        self.cpu.release(journal, cpu)
         self.disk.release(journal, grant.disk_mb)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from allocheck.impl.books import Book
+from allocheck.impl.charges import charge
 from allocheck.impl.compiled import CompiledGroup, shape_of
 from allocheck.impl.selection import best_book, make_room, permitted
 from allocheck.impl.state import State
@@ -50,16 +51,24 @@ class Evaluation:
         state, book, old = self.state, self.state.books[alloc.node], alloc.ask
         if shape_of(old) != ask.shape:
             return False
+        phases = {task.name: task.lifecycle for task in ask.group.tasks}
+        tasks = tuple(replace(task, lifecycle=phases[task.name]) for task in alloc.grant.tasks)
         with state.journal.transaction():
             for holder in list(book.holders.values()):
                 if holder.id == alloc.id or not holder.live:
                     state.vacate(holder)
+            if charge(tasks) == charge(alloc.grant.tasks):  # then workloads are no bar either
+                for workload in book.node.workloads.values():
+                    book.ledger(workload.resource).remove(state.journal, workload)
             self._mark(alloc, "stop")
             possible = bool(permitted(state, self.family, ask, [book], in_place=True))
             changed_ports = [port for port in ask.ports if port not in old.ports]
             possible = possible and book.trial(ask.group, changed_ports)
         if possible:
-            state.write(replace(alloc, job=ask.job))
+            updated = replace(alloc, job=ask.job, grant=replace(alloc.grant, tasks=tasks))
+            state.vacate(alloc)
+            state.write(updated)
+            state.occupy(updated)
         return possible
 
     def place(

@@ -8,12 +8,14 @@ from allocheck.impl.counted import schedule_counted
 from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.everywhere import schedule_everywhere
 from allocheck.impl.state import State
+from allocheck.impl.workloads import record_workload
 from allocheck.spec import events as ev
-from allocheck.spec.choices import Choose
+from allocheck.spec.choices import Choose, seeded
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
-from allocheck.spec.releases import NEWEST, Release
+from allocheck.spec.releases import NEWEST, Release, release_of
 from allocheck.spec.target import Target
 
 
@@ -23,10 +25,12 @@ class Implementation(Target):
 
     def __init__(self, release: Release = NEWEST, choose: Choose | None = None) -> None:
         self.state = State(release)
+        self._release, self._given_choose = release, choose
         self._choose = choose
 
     def reset(self) -> Cluster:
-        self.state = State(self.state.release)
+        self.state = State(self._release)
+        self._choose = self._given_choose
         return self.state.snapshot()
 
     def apply(self, event: ev.Event) -> Cluster:
@@ -46,7 +50,9 @@ class Implementation(Target):
             job = state.families[job_id].job
             return -job.priority if job else 0
 
-        while queue:
+        for _ in range(MOST_EVALUATIONS_A_JOB * (len(state.families) + 1)):
+            if not queue:
+                return
             if self._choose:
                 job_id = self._choose("evaluation", sorted(queue, key=urgency))
             else:
@@ -59,6 +65,7 @@ class Implementation(Target):
                 state.blocked.discard(job_id)
             victims = sorted(run.evicted_jobs.difference(queue))
             queue += [victim for victim in victims if state.families[victim].job]
+        raise RuntimeError("evaluations keep coming")
 
     def _evaluate(self, job_id: str) -> Evaluation:
         run = Evaluation(self.state, job_id, self._choose)
@@ -78,6 +85,8 @@ class Implementation(Target):
             return {self._register(event)}
         if isinstance(event, ev.AddNode | ev.NodeChange):
             return self._record_node(event)
+        if isinstance(event, ev.LedgerEvent):
+            return set(state.blocked) if record_workload(state.books[event.node], event) else set()
         if isinstance(event, ev.StopJob):
             job = state.families[event.job].job
             stopped = job and replace(job, stopped=True, version=state.commits)
@@ -94,6 +103,10 @@ class Implementation(Target):
             for alloc in rung:
                 state.write(replace(alloc, follow_up_at_s=None))
             return {alloc.job.id for alloc in rung}
+        if isinstance(event, ev.Vary):
+            state.choice_seed = event.seed
+            state.release = release_of(event.release) if event.release else state.release
+            self._choose = self._given_choose or (seeded(event.seed) if event.seed else None)
         if isinstance(event, ev.SetPreemption):
             state.preemption = frozenset(event.types)
         return set()

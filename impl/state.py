@@ -38,6 +38,7 @@ class State:
         self.blocked: set[str] = set()
         self.now_s = 0
         self.commits = 0
+        self.choice_seed = 0
 
     def snapshot(self, forecast: frozenset[str] = frozenset()) -> Cluster:
         return Cluster(
@@ -49,6 +50,12 @@ class State:
             now_s=self.now_s,
             commits=self.commits,
             release=self.release,
+            choice_seed=self.choice_seed,
+            accounts={
+                f"{name}/{workload.resource}": book.ledger(workload.resource).account()
+                for name, book in self.books.items()
+                for workload in book.node.workloads.values()
+            },
             forecast=forecast,
         )
 

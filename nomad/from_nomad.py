@@ -6,7 +6,7 @@ from datetime import datetime
 from allocheck.nomad.to_nomad import CONFIG_KEY, NANOSECONDS
 from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import Alloc, Attempt, Grant, PortGrant, TaskGrant
-from allocheck.spec.jobs import Constraint, Group, Job, Port, Reschedule, Task
+from allocheck.spec.jobs import Constraint, Group, Job, Lifecycle, Port, Reschedule, Task
 from allocheck.spec.nodes import HostNetwork, Node, Reserved
 
 
@@ -116,6 +116,7 @@ def _grant(resources: Json) -> Grant:
             task["Cpu"]["CpuShares"],
             task["Memory"]["MemoryMB"],
             tuple(task["Cpu"].get("ReservedCores") or ()),
+            _lifecycle((resources.get("TaskLifecycles") or {}).get(name)),
         )
         for name, task in resources["Tasks"].items()
     )
@@ -153,7 +154,14 @@ def _task(record: Json) -> Task:
         constraints=_constraints(record),
         config=record["Config"][CONFIG_KEY],
         kill_timeout_s=record["KillTimeout"] // NANOSECONDS,
+        lifecycle=_lifecycle(record["Lifecycle"]),
     )
+
+
+def _lifecycle(record: Json | None) -> Lifecycle:
+    """After the start, a sidecar is charged as any other task is."""
+    hook: Lifecycle = record["Hook"] if record else "main"
+    return "prestart-sidecar" if record and hook == "prestart" and record["Sidecar"] else hook
 
 
 def _reschedule(record: Json) -> Reschedule:

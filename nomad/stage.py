@@ -16,6 +16,7 @@ from allocheck.nomad.wire import Http, Json, Rpc, go_time
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.errors import InputError
+from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.subjects import reported
 
 _LONGEST_WAIT_S = 120
@@ -35,6 +36,10 @@ class Stage:
             self._report(reported(cluster, event), event.status, event.ago_s)
         elif isinstance(event, ev.ConfirmStop):
             self._report(reported(cluster, event), "complete", 0)
+        elif isinstance(event, ev.LedgerEvent | ev.Vary) or (
+            isinstance(event, ev.AddNode) and event.node.overcommit != NodeSpec.overcommit
+        ):
+            raise InputError("real Nomad takes no elastic workload, overcommit ratio or `vary`")
         elif isinstance(event, ev.Wait):
             _wait(event.seconds)
         else:

@@ -24,7 +24,7 @@ _KEYRING_TIMEOUT_S = 20
 
 
 class NomadTarget(Target):
-    features = ALL_FEATURES - {"clock"}
+    features = ALL_FEATURES - {"clock", "elastic", "variation"}
     deterministic = False
     external = True
 

@@ -114,12 +114,14 @@ def _group(job: JobSpec, group: Group) -> Json:
 
 def _task(task: Task) -> Json:
     cpu = {"Cores": task.cores} if task.cores else {"CPU": task.cpu_mhz}
+    hook, _, sidecar = task.lifecycle.partition("-")
     return {
         "Name": task.name,
         "Driver": task.driver,
         "Config": {CONFIG_KEY: task.config},
         "Constraints": _constraints(task.constraints),
         "KillTimeout": task.kill_timeout_s * NANOSECONDS,
+        "Lifecycle": None if hook == "main" else {"Hook": hook, "Sidecar": bool(sidecar)},
         "LogConfig": {"MaxFiles": 1, "MaxFileSizeMB": 1},  # logs must fit the group's disk
         "Resources": {**cpu, "MemoryMB": task.memory_mb},
     }

@@ -17,6 +17,10 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
     for name, node in after.nodes.items():
         if name in before.nodes and node.recorded_ports != before.nodes[name].recorded_ports:
             yield f"the record of {name} now lists ports {', '.join(map(str, node.recorded_ports))}"
+        for label, workload in node.workloads.items():
+            if name not in before.nodes or before.nodes[name].workloads.get(label) != workload:
+                shares = f"buffer {workload.buffer}, pressure {workload.pressure}"
+                yield f"{label} holds {workload.reserved} ({shares})"
     yield from (f"{job_id} is blocked" for job_id in sorted(after.blocked - before.blocked))
     yield from (f"group {group} would not be placed" for group in sorted(after.forecast))
 

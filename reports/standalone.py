@@ -61,6 +61,8 @@ def standalone_files(finding: Finding) -> dict[str, str]:
 
 
 def _action(before: Cluster, event: ev.Event) -> dict[str, Any]:
+    if isinstance(event, ev.LedgerEvent | ev.Vary):
+        raise ValueError(f"no finding on Nomad can hold {event}")
     if isinstance(event, ev.Wait):
         return {"sleep": event.seconds}
     if isinstance(event, ev.Report | ev.ConfirmStop):

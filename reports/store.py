@@ -36,7 +36,8 @@ class Store:
 
     def save(self, finding: Finding) -> None:
         """finding.json is whole by itself, and written last: the other files derive from it."""
-        write_atomically(self.scenario_path(finding.id), format_scenario(finding.events))
+        if finding.events:
+            write_atomically(self.scenario_path(finding.id), format_scenario(finding.events))
         if finding.on_nomad:
             folder, files = self.script_path(finding.id).parent, standalone_files(finding)
             for name, text in files.items():

@@ -13,7 +13,7 @@ def finding_entry(finding: Finding, scenario: Path | None) -> dict[str, object]:
         "rule": finding.violation.rule,
         "summary": finding.summary,
         "known": False,  # only a baseline makes a finding known
-        "events": len(finding.events),
+        "events": len(finding.events) or None,
         "scenario": str(scenario) if scenario else None,
         "shrunk": finding.shrunk,
         "reproduced": finding.reproduced,

@@ -1,5 +1,6 @@
 """Findings and summaries for a terminal."""
 
+import io
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from rich.text import Text
 
 from allocheck.checks.catalogue import fault_behind
 from allocheck.checks.findings import Finding
+from allocheck.checks.formats.scenario import format_scenario
 from allocheck.reports.effects import effects
 from allocheck.reports.text import plain
 from allocheck.reports.words import describe, plural
@@ -22,6 +24,11 @@ from allocheck.spec.rules.witnesses import Witness
 
 def certainty(finding: Finding) -> str:
     target, replays = finding.provenance.target, finding.replays
+    if finding.provenance.engine == "prove":
+        return "Refuted by the solver, and then again with these concrete values."
+    if finding.provenance.engine == "explore":
+        chosen = " It needs the recorded choices, so replay it by its ID." * bool(finding.choices)
+        return f"Found by exhaustive search on {target}; nothing shorter shows it there.{chosen}"
     if not replays:
         seen = f"Seen on {target}, but unconfirmed: time ran out"
     elif not finding.reproduced:
@@ -44,6 +51,8 @@ def print_finding(console: Console, finding: Finding) -> None:
     print_labelled(console, {"Expected": violation.expected, "Observed": violation.observed})
     console.print()
     print_steps(console, finding.events, finding.clusters, breaking=violation.step)
+    for number, line in enumerate(finding.trace, 1):
+        _indented(console, plain(f"{number}. {line}"))
     console.print()
     _indented(console, plain(certainty(finding)))
     if finding.on_nomad and (fault := fault_behind(finding.id)):
@@ -51,6 +60,14 @@ def print_finding(console: Console, finding: Finding) -> None:
         link = f" {fault.link}" if fault.link else ""
         seen = f"seen on {', '.join(fault.faulty)}{fixed}"
         _indented(console, plain(f"Catalogued as {fault.name}: {fault.title} ({seen}).{link}"))
+
+
+def as_text(finding: Finding) -> str:
+    """The report and the scenario, for a failing test."""
+    console = Console(file=(text := io.StringIO()), width=100, color_system=None)
+    print_finding(console, finding)
+    command = f"allocheck replay FILE {finding.provenance.target_flags}"
+    return f"{text.getvalue()}\nSave this, and run `{command}`:\n{format_scenario(finding.events)}"
 
 
 def print_reproduction(

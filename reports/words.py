@@ -80,6 +80,20 @@ def describe(event: ev.Event) -> str:
             return f"Preemption is on for {', '.join(event.types) or 'no'} jobs"
         case ev.Wait():
             return f"Time passes: {duration(event.seconds)}"
+        case ev.Vary():
+            release = f", as in Nomad {'.'.join(map(str, event.release))}" if event.release else ""
+            return f"Choices are {f'drawn by seed {event.seed}' if event.seed else 'canonical'}{release}"
+        case ev.AddWorkload():
+            verb = "Find running" if event.running else "Ask about" if event.trial else "Add"
+            sizes = f"{event.size} of {event.resource}, between {event.least} and {event.most}"
+            return f"{verb} workload {event.workload} on {event.node}: {sizes}"
+        case ev.Request():
+            terms = _details(event, "node", "workload", "amount")
+            return f"Workload {event.workload} on {event.node} asks for {event.amount}{terms}"
+        case ev.StartMigration():
+            return f"Workload {event.workload} starts to migrate from {event.node}"
+        case ev.RemoveWorkload():
+            return f"Workload {event.workload} leaves {event.node}"
         case _:
             assert_never(event)
 
@@ -118,6 +132,10 @@ def _settings(value: Any, *skipped: str) -> Iterator[str]:
             yield f"dynamic ports {item[0]}-{item[1]}"
         elif name == "cores" and isinstance(item, int):
             yield plural(item, "core")
+        elif name == "overcommit":
+            yield f"overcommit {item[0]}/{item[1]}"
+        elif item is True:
+            yield name.replace("_", " ")
         elif item == ():
             yield f"no {name}"
         else:

@@ -1,10 +1,13 @@
 """Every free choice of a scheduler goes through one `choose`."""
 
+import zlib
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal, Protocol, TypeVar
 
 ChoiceKind = Literal["evaluation", "group", "node", "port", "core", "victim"]
 Option = TypeVar("Option", str, int)
+_MOST_OPTIONS = 8  # a port range has thousands
 
 
 class Choose(Protocol):
@@ -15,3 +18,13 @@ class Choose(Protocol):
 def canonical(kind: ChoiceKind, options: Iterable[Option]) -> Option:
     """The best score; among equals the lowest node name, port, core and victim name."""
     return next(iter(options))
+
+
+def seeded(seed: int) -> Choose:
+    """Arbitrary, as Nomad is, but a function of the question, so that two schedulers agree."""
+
+    def choose(kind: ChoiceKind, options: Iterable[Option]) -> Option:
+        offered = list(islice(options, _MOST_OPTIONS))
+        return offered[zlib.crc32(f"{seed} {kind} {offered}".encode()) // 7 % len(offered)]
+
+    return choose

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from allocheck.spec.jobs import Group, Job, JobType
+from allocheck.spec.jobs import Group, Job, JobType, Lifecycle
 from allocheck.spec.nodes import Node
 from allocheck.spec.releases import NEWEST, Release
 
 DesiredStatus = Literal["run", "stop", "evict"]
 ClientStatus = Literal["pending", "running", "complete", "failed", "lost"]
-IncidentKind = Literal["crash", "panic", "restless", "plan-attempts", "wrong-scheduler"]
+IncidentKind = Literal[
+    "crash", "panic", "restless", "plan-attempts", "wrong-scheduler", "stale-index"
+]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class TaskGrant:
     cpu_mhz: int
     memory_mb: int
     cores: tuple[int, ...] = ()
+    lifecycle: Lifecycle = "main"
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,17 @@ class Alloc:
 
 
 @dataclass(frozen=True)
+class Account:
+    """A node's ledger for one resource."""
+
+    budget: int
+    reserved: int
+    buffer: int = 0
+    pressure: int = 0
+    pressure_accounted_for: int = 0  # what migrations under way will free
+
+
+@dataclass(frozen=True)
 class Incident:
     """Something that went wrong in the scheduler itself."""
 
@@ -120,6 +134,9 @@ class Cluster:
     now_s: int = 0
     commits: int = 0
     release: Release = NEWEST
+    choice_seed: int = 0
+    # By "node/resource", wherever a workload reserves that resource.
+    accounts: Mapping[str, Account] = field(default_factory=dict)
     # Of the last event alone: the groups that a dry run could not place, and what went wrong.
     forecast: frozenset[str] = frozenset()
     incidents: tuple[Incident, ...] = ()

@@ -12,6 +12,10 @@ ATTEMPTS_REMEMBERED: Final = 5
 # here are rounded to seconds. Rules allow a timer to be off by this much.
 TIMER_SLACK_S: Final = 7
 
+# Only an eviction queues another evaluation, and of a lower priority. So a job is evaluated at
+# most once for each priority, and a scheduler that takes longer will never come to rest.
+MOST_EVALUATIONS_A_JOB: Final = 100
+
 # Scores are fixed point, so that two schedulers can agree to the last digit.
 SCORE_ONE: Final = 1_000_000
 SHARE_STEPS: Final = 1024

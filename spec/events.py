@@ -7,8 +7,17 @@ which the event can apply to; `web.api[0]@n1` is the one on that node.
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, assert_never
 
-from allocheck.spec.jobs import Constraint, Group, JobSpec, JobType, Port, Reschedule, Task
-from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.jobs import (
+    Constraint,
+    Group,
+    JobSpec,
+    JobType,
+    Lifecycle,
+    Port,
+    Reschedule,
+    Task,
+)
+from allocheck.spec.nodes import NodeSpec, Resource
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,7 @@ class UpdateTask:
     constraints: tuple[Constraint, ...] | None = None
     config: str | None = None
     kill_timeout_s: int | None = None
+    lifecycle: Lifecycle | None = None
 
 
 @dataclass(frozen=True)
@@ -150,10 +160,57 @@ class Wait:
     seconds: int
 
 
+@dataclass(frozen=True)
+class Vary:
+    """From here on, make free choices by a seed (0 is canonical), and behave as some release."""
+
+    seed: int = 0
+    release: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class AddWorkload:
+    """Reserve for an elastic workload, which may later ask for between `least` and `most`."""
+
+    node: str
+    workload: str
+    size: int
+    most: int
+    least: int = 0
+    resource: Resource = "memory"
+    running: bool = False  # found already running, so it cannot be refused
+    trial: bool = False  # only ask whether it fits
+
+
+@dataclass(frozen=True)
+class Request:
+    """A workload asks to hold `amount` in all."""
+
+    node: str
+    workload: str
+    amount: int
+    factor: int = 1  # room is handed out in multiples of this
+    forced_minimum: int = 0
+    starting_migration: bool = False
+
+
+@dataclass(frozen=True)
+class StartMigration:
+    node: str
+    workload: str
+
+
+@dataclass(frozen=True)
+class RemoveWorkload:
+    node: str
+    workload: str
+
+
+LedgerEvent = AddWorkload | Request | StartMigration | RemoveWorkload
 NodeChange = NodeDown | NodeUp | SetEligible | SetMeta
 Event = (
     AddNode | NodeChange | JobChange | DryRun | StopJob | Evaluate
-    | Report | ConfirmStop | SetPreemption | Wait
+    | Report | ConfirmStop | SetPreemption | Wait | Vary | LedgerEvent
 )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 JobType = Literal["service", "batch", "system", "sysbatch"]
+Lifecycle = Literal["main", "prestart", "prestart-sidecar", "poststart", "poststop"]
 DelayFunction = Literal["constant", "exponential", "fibonacci"]
 Operator = Literal[
     "=", "==", "is", "!=", "not", "<", "<=", ">", ">=", "is_set", "is_not_set",
@@ -55,6 +56,7 @@ class Task:
     constraints: tuple[Constraint, ...] = ()
     config: str = ""  # stands for all that a task restarts for: image, env, templates
     kill_timeout_s: int = 5  # stands for all that it does not
+    lifecycle: Lifecycle = "main"
 
 
 @dataclass(frozen=True)

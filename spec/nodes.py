@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 NodeStatus = Literal["ready", "down"]
+Resource = Literal["cpu", "memory"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,19 @@ class Reserved:
 
 
 @dataclass(frozen=True)
+class Workload:
+    """An elastic reservation of one resource: see elastic.py."""
+
+    resource: Resource
+    least: int
+    most: int
+    reserved: int
+    buffer: int = 0  # the part of `reserved` that it may not be using
+    pressure: int = 0  # what it last asked for and did not get
+    migrating: bool = False
+
+
+@dataclass(frozen=True)
 class NodeSpec:
     """A node as it registers."""
 
@@ -44,6 +58,7 @@ class NodeSpec:
     drivers: tuple[str, ...] = ("exec",)
     attributes: Mapping[str, str] = field(default_factory=dict)
     meta: Mapping[str, str] = field(default_factory=dict)
+    overcommit: tuple[int, int] = (1, 1)  # of cpu and memory, as numerator and denominator
 
 
 @dataclass(frozen=True)
@@ -54,6 +69,7 @@ class Node(NodeSpec):
     eligible: bool = True
     # Ports listed on the node's own network record. A node registers with none.
     recorded_ports: tuple[int, ...] = ()
+    workloads: Mapping[str, Workload] = field(default_factory=dict)
 
     @property
     def takes_work(self) -> bool:

@@ -6,7 +6,7 @@ from allocheck.spec.choices import Choose, canonical
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
 from allocheck.spec.jobs import Group, JobSpec
-from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.nodes import Node
 from allocheck.spec.resources import fits
 
 
@@ -19,12 +19,12 @@ def may_evict(job: JobSpec, alloc: Alloc) -> bool:
     return alloc.job.id != job.id and outranks(job.priority, alloc.job.priority)
 
 
-def could_make_room(job: JobSpec, group: Group, node: NodeSpec, holders: Sequence[Alloc]) -> bool:
+def could_make_room(job: JobSpec, group: Group, node: Node, holders: Sequence[Alloc]) -> bool:
     return fits(node, group, [alloc for alloc in holders if not may_evict(job, alloc)])
 
 
 def pick_victims(
-    job: JobSpec, group: Group, node: NodeSpec, holders: Sequence[Alloc], choose: Choose = canonical
+    job: JobSpec, group: Group, node: Node, holders: Sequence[Alloc], choose: Choose = canonical
 ) -> list[Alloc]:
     """Given that room could be made: take the lowest priorities until the group fits, then
     spare, last taken first, each one that it fits without."""

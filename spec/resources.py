@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from allocheck.spec.choices import Choose, canonical
 from allocheck.spec.cluster import Alloc, Grant, PortGrant, TaskGrant
-from allocheck.spec.jobs import Group, Port, Task
-from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.jobs import Group, Lifecycle, Port, Task
+from allocheck.spec.nodes import Node, NodeSpec
 
 
 class Amounts(NamedTuple):
@@ -15,22 +15,48 @@ class Amounts(NamedTuple):
     disk: int  # MB
 
 
+_PHASES: tuple[tuple[Lifecycle, ...], ...] = (
+    ("prestart", "prestart-sidecar"),
+    ("prestart-sidecar", "main", "poststart"),
+    ("poststop",),
+)
+
+
 def capacity(node: NodeSpec) -> Amounts:
+    numerator, denominator = node.overcommit
     return Amounts(
-        len(node.cores) * node.core_mhz - node.reserved.cpu_mhz,
-        node.memory_mb - node.reserved.memory_mb,
+        (len(node.cores) * node.core_mhz - node.reserved.cpu_mhz) * numerator // denominator,
+        (node.memory_mb - node.reserved.memory_mb) * numerator // denominator,
         node.disk_mb - node.reserved.disk_mb,
     )
 
 
+def charge(grant: Grant) -> Amounts:
+    """Tasks that never run together share their cpu and memory, but never their cores."""
+    cpu = memory = 0
+    for phase in _PHASES:
+        running = [task for task in grant.tasks if task.lifecycle in phase]
+        if running:
+            cpu = max(cpu, sum([task.cpu_mhz for task in running if not task.cores]))
+            memory = max(memory, sum([task.memory_mb for task in running]))
+    pinned_mhz = sum([task.cpu_mhz for task in grant.tasks if task.cores])
+    return Amounts(cpu + pinned_mhz, memory, grant.disk_mb)
+
+
 def usage(grants: Iterable[Grant]) -> Amounts:
-    cpu = memory = disk = 0
-    for grant in grants:
-        disk += grant.disk_mb
-        for task in grant.tasks:
-            cpu += task.cpu_mhz
-            memory += task.memory_mb
-    return Amounts(cpu, memory, disk)
+    return Amounts(*map(sum, zip((0, 0, 0), *map(charge, grants), strict=True)))
+
+
+def left_over(node: Node, grants: Iterable[Grant]) -> Amounts:
+    """Negative where the grants and the node's elastic workloads do not fit together."""
+    most, used, elastic = capacity(node), usage(grants), {"cpu": 0, "memory": 0}
+    for workload in node.workloads.values():
+        elastic[workload.resource] += workload.reserved
+    return Amounts(
+        most.cpu - used.cpu - elastic["cpu"],
+        most.memory - used.memory - elastic["memory"],
+        most.disk - used.disk,
+    )
 
 
 def cpu_charge(task: Task, node: NodeSpec) -> int:
@@ -61,7 +87,7 @@ def exclusive_ports(alloc: Alloc) -> list[tuple[str, int]]:
 
 
 def offer(
-    node: NodeSpec, group: Group, holders: Sequence[Alloc], choose: Choose = canonical
+    node: Node, group: Group, holders: Sequence[Alloc], choose: Choose = canonical
 ) -> Grant | str:
     """What the node can grant the group beside `holders`, or else what it is short of."""
     ports = _offer_ports(node, group, holders, choose)
@@ -77,16 +103,18 @@ def offer(
             cores.append(choose("core", sorted(free_cores)))
             free_cores.remove(cores[-1])
         cpu_mhz = cpu_charge(task, node)
-        tasks.append(TaskGrant(task.name, cpu_mhz, task.memory_mb, tuple(sorted(cores))))
+        tasks.append(
+            TaskGrant(task.name, cpu_mhz, task.memory_mb, tuple(sorted(cores)), task.lifecycle)
+        )
     grant = Grant(tuple(tasks), group.disk_mb, ports)
-    used = usage([grant, *(holder.grant for holder in holders)])
-    for dimension, amount, most in zip(Amounts._fields, used, capacity(node), strict=True):
-        if amount > most:
+    left = left_over(node, [grant, *(holder.grant for holder in holders)])
+    for dimension, amount in zip(Amounts._fields, left, strict=True):
+        if amount < 0:
             return dimension
     return grant
 
 
-def fits(node: NodeSpec, group: Group, holders: Sequence[Alloc]) -> bool:
+def fits(node: Node, group: Group, holders: Sequence[Alloc]) -> bool:
     return isinstance(offer(node, group, holders), Grant)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from allocheck.spec.cluster import Alloc, Grant
 from allocheck.spec.constants import SCORE_ONE, SHARE_STEPS, TEN_TO_THE
 from allocheck.spec.jobs import Group, JobSpec
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.resources import capacity, usage
+from allocheck.spec.nodes import Node
+from allocheck.spec.resources import capacity, left_over
 
 
 def fullness(free_cpu: int, cpu: int, free_memory: int, memory: int) -> int:
@@ -20,14 +20,14 @@ def fullness(free_cpu: int, cpu: int, free_memory: int, memory: int) -> int:
 def score(
     job: JobSpec,
     group: Group,
-    node: NodeSpec,
+    node: Node,
     grant: Grant,
     holders: Sequence[Alloc],
     failed_on: Collection[str],
 ) -> int:
     """The mean of the terms that are present."""
-    most, used = capacity(node), usage([grant, *(holder.grant for holder in holders)])
-    terms = [fullness(most.cpu - used.cpu, most.cpu, most.memory - used.memory, most.memory)]
+    most, left = capacity(node), left_over(node, [grant, *(holder.grant for holder in holders)])
+    terms = [fullness(left.cpu, most.cpu, left.memory, most.memory)]
     siblings = sum(each.job.id == job.id and each.group == group.name for each in holders)
     if siblings:
         terms.append(-(siblings + 1) * SCORE_ONE // group.count)

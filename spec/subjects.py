@@ -44,7 +44,9 @@ def why_no_op(cluster: Cluster, event: ev.Event) -> str | None:
             return None if event.job in cluster.jobs else f"there is no job {event.job}"
         case ev.DryRun():
             return why_no_op(cluster, event.change)
-        case ev.SetPreemption() | ev.Wait():
+        case ev.AddWorkload() | ev.Request() | ev.StartMigration() | ev.RemoveWorkload():
+            return _why_ledger_no_op(cluster, event)
+        case ev.SetPreemption() | ev.Wait() | ev.Vary():
             return None
         case ev.RunJob():
             # A purged job's allocations would be taken for the new job's, so they count too.
@@ -72,6 +74,21 @@ def _why_node_no_op(cluster: Cluster, event: ev.NodeChange) -> str | None:
         case _:
             assert_never(event)
     return "it is so already" if already else None
+
+
+def _why_ledger_no_op(cluster: Cluster, event: ev.LedgerEvent) -> str | None:
+    if event.node not in cluster.nodes:
+        return f"there is no node {event.node}"
+    workload = cluster.nodes[event.node].workloads.get(event.workload)
+    if isinstance(event, ev.AddWorkload):
+        return "the workload exists" if workload else None
+    if workload is None:
+        return f"there is no workload {event.workload}"
+    if workload.migrating and not isinstance(event, ev.RemoveWorkload):
+        return "it is migrating"
+    if isinstance(event, ev.Request) and not workload.least <= event.amount <= workload.most:
+        return f"it may ask for {workload.least} to {workload.most}"
+    return None
 
 
 def _why_edit_no_op(cluster: Cluster, edit: ev.JobEdit) -> str | None:

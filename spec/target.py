@@ -7,13 +7,13 @@ from allocheck.spec.events import Event
 
 # What a scenario can use beyond nodes, and service jobs that ask for cpu and memory.
 Feature = Literal[
-    "batch", "system", "sysbatch", "groups", "tasks",
+    "batch", "system", "sysbatch", "groups", "tasks", "lifecycle",
     "disk", "cores", "core-gaps", "reserved",
     "static-ports", "dynamic-ports", "host-networks", "ignore-collision",
     "datacenters", "drivers", "constraints", "distinct-hosts", "distinct-property",
     "node-down", "eligibility", "meta-changes",
     "scaling", "updates", "stopping", "evaluate", "dry-run",
-    "failures", "reschedule", "preemption", "clock",
+    "failures", "reschedule", "preemption", "clock", "elastic", "variation",
 ]  # fmt: skip
 ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 

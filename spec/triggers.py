@@ -6,6 +6,7 @@ fails, preemption being switched on, and a node becoming ineligible.
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.elastic import workload_after
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.rescheduling import has_attempts_left
 from allocheck.spec.subjects import reported
@@ -24,8 +25,12 @@ def evaluated_jobs(before: Cluster, event: ev.Event) -> set[str]:
             return {alloc.job.id for alloc in failed if _may_be_rescheduled(before, alloc)}
         case ev.Wait():
             return {alloc.job.id for alloc in timers_by(before, before.now_s + event.seconds)}
+        case ev.Vary():
+            return set()
         case ev.RunJob():
             return {event.job.id}
+        case ev.AddWorkload() | ev.Request() | ev.StartMigration() | ev.RemoveWorkload():
+            return set()
         case _:
             return {event.job}
 
@@ -39,6 +44,12 @@ def freed_nodes(before: Cluster, event: ev.Event) -> set[str]:
             return {event.node}
         case ev.Report(status="complete" | "failed") | ev.ConfirmStop():
             return {alloc.node for alloc in reported(before, event)}
+        case ev.Request() | ev.StartMigration() | ev.RemoveWorkload():
+            old, new = (
+                before.nodes[event.node].workloads[event.workload],
+                workload_after(before, event),
+            )
+            return {event.node} if (new.reserved if new else 0) < old.reserved else set()
         case ev.StopJob(purge=True) if before.release.purge_deletes_allocs:
             return {alloc.node for alloc in before.allocs_of(event.job) if alloc.holds}
         case _:

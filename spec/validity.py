@@ -52,6 +52,14 @@ def _event_problems(event: ev.Event) -> Iterator[str]:
         case ev.Report():
             yield from _unique("allocs", event.allocs)
             yield from _between("ago_s", [event.ago_s], 0, MAX_SECONDS)
+        case ev.AddWorkload():
+            yield from _between("most", [event.most], 0, MAX_AMOUNT)
+            yield from _between("least", [event.least], 0, event.most)
+            yield from _between("size", [event.size], event.least, event.most)
+        case ev.Request():
+            yield from _between("amount", [event.amount], 0, MAX_AMOUNT)
+            yield from _between("factor", [event.factor], 1, MAX_AMOUNT)
+            yield from _between("forced_minimum", [event.forced_minimum], 0, MAX_AMOUNT)
         case ev.Wait():
             yield from _between("seconds", [event.seconds], 0, MAX_SECONDS)
     if isinstance(event, ev.Report | ev.ConfirmStop):
@@ -89,6 +97,7 @@ def _node_problems(node: NodeSpec) -> Iterator[str]:
         yield from _between(name, [getattr(node, name)], 1, MAX_AMOUNT)
     for name in ("cpu_mhz", "memory_mb", "disk_mb"):
         yield from _between(f"reserved.{name}", [getattr(node.reserved, name)], 0, MAX_AMOUNT)
+    yield from _between("overcommit", node.overcommit, 1, 1000)
     if min(capacity(node)) < 1:
         yield "reserved: it leaves nothing to schedule"
     if not set(node.reserved.cores) <= set(node.cores):

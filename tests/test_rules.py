@@ -6,7 +6,7 @@ import pytest
 
 from allocheck.checks.judge import violations_in
 from allocheck.spec import events as ev
-from allocheck.spec.cluster import Attempt, Incident, PortGrant
+from allocheck.spec.cluster import Account, Attempt, Incident, PortGrant
 from allocheck.spec.jobs import Constraint, Port, Reschedule
 from allocheck.spec.nodes import Reserved
 from allocheck.spec.rules import RULES
@@ -29,6 +29,7 @@ from tests.builders import (
 DYNAMIC = (Port("http"),)
 RACKS = [node(meta={"rack": "a"}), node("n2", meta={"rack": "b"})]
 EVICTION = [node(), PREEMPT, job("low", priority=10, memory_mb=800), job(memory_mb=800)]
+VM = ev.AddWorkload("n1", "vm", 400, 800)
 RESCHEDULE = [node(), job(reschedule=ALWAYS), fail()]
 
 
@@ -172,6 +173,13 @@ CASES = [
     ("evaluation.comes-to-rest", [node()], with_incident("restless")),
     ("evaluation.plan-attempts", [node()], with_incident("plan-attempts")),
     ("purity.dry-run", [node(), job(), ev.DryRun(ev.Scale("web", "app", 2))], with_copy(index=1)),
+    (
+        "elastic.sums",
+        [node(), VM],
+        lambda c: replace(c, accounts={"n1/memory": Account(1000, 399)}),
+    ),
+    ("elastic.grant", [node(), VM], change_node(workloads={})),
+    ("agreement.indexes", [node()], with_incident("stale-index")),
     ("agreement.same-cluster", [node(), job(ports=DYNAMIC)], with_port(20001)),
 ]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.resources import capacity, cores_of, exclusive_ports, usage
+from allocheck.spec.resources import cores_of, exclusive_ports, left_over
 
 
 def commit(cluster: Cluster, plan: Plan) -> Cluster:
@@ -18,7 +18,8 @@ def commit(cluster: Cluster, plan: Plan) -> Cluster:
             continue
         current = allocs.get(planned.id)
         if current is None:
-            allocs[planned.id] = replace(planned, placed_in=number)
+            if not planned.placed_in:  # else a purge has deleted it since the snapshot
+                allocs[planned.id] = replace(planned, placed_in=number)
             continue
         allocs[planned.id] = _merged(current, planned, number)
         if current.live and planned.desired == "evict" and current.job.id in cluster.jobs:
@@ -42,27 +43,28 @@ def _merged(current: Alloc, planned: Alloc, number: int) -> Alloc:
         return replace(
             current, desired=planned.desired, client=client, stopped_in=number, follow_up_at_s=None
         )
-    return replace(current, job=planned.job, follow_up_at_s=planned.follow_up_at_s)
+    return replace(
+        current, job=planned.job, grant=planned.grant, follow_up_at_s=planned.follow_up_at_s
+    )
 
 
 def _accepts(cluster: Cluster, plan: Plan, name: str) -> bool:
     """Only resources are checked again: not constraints, distinctness, counts or priorities."""
-    new = [a for a in plan.allocs.values() if a.node == name and a.id not in cluster.allocs]
+    new = [a for a in plan.allocs.values() if a.node == name and not a.placed_in]
     if not new:
         return True
     job, node = cluster.jobs.get(plan.job_id), cluster.nodes[name]
     if job is None or job.stopped or not node.takes_work:
         return False
     staying = [
-        alloc
+        plan.allocs.get(alloc.id, alloc)
         for alloc in cluster.allocs_on(name)
         if alloc.live and plan.allocs.get(alloc.id, alloc).live
     ]
-    used = usage(alloc.grant for alloc in staying + new)
     taken_cores = {core for alloc in staying for core in cores_of(alloc)}
     taken_ports = {(port.address, port.number) for alloc in staying for port in alloc.grant.ports}
     return (
-        all(amount <= most for amount, most in zip(used, capacity(node), strict=True))
+        min(left_over(node, (alloc.grant for alloc in staying + new))) >= 0
         and all(taken_cores.isdisjoint(cores_of(alloc)) for alloc in new)
         and all(taken_ports.isdisjoint(exclusive_ports(alloc)) for alloc in new)
     )

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.elastic import workload_after
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
 from allocheck.spec.reference.commit import enqueue
+from allocheck.spec.releases import release_of
 from allocheck.spec.subjects import reported, submitted
 from allocheck.spec.triggers import evaluated_jobs, freed_nodes, timers_by
 
@@ -55,6 +57,14 @@ def _recorded(cluster: Cluster, event: ev.Event) -> Cluster:
             now_s = cluster.now_s + event.seconds
             rung = [replace(alloc, follow_up_at_s=None) for alloc in timers_by(cluster, now_s)]
             return _with_allocs(replace(cluster, now_s=now_s), rung)
+        case ev.AddWorkload() | ev.Request() | ev.StartMigration() | ev.RemoveWorkload():
+            node = cluster.nodes[event.node]
+            workloads = {**node.workloads, event.workload: workload_after(cluster, event)}
+            kept = {name: each for name, each in workloads.items() if each}
+            return _with_node(cluster, replace(node, workloads=kept))
+        case ev.Vary():
+            release = release_of(event.release) if event.release else cluster.release
+            return replace(cluster, choice_seed=event.seed, release=release)
         case ev.DryRun():
             return cluster
         case _:

@@ -11,8 +11,8 @@ from allocheck.spec.reconciler import Outcome, Slot, fills_slot, reconcile
 from allocheck.spec.reference.placement import allows, place
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rescheduling import due_at_s, is_due
-from allocheck.spec.resources import fits
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.resources import charge, fits
+from allocheck.spec.updates import is_destructive, updated_in_place
 
 
 def propose(snapshot: Cluster, job_id: str, choose: Choose) -> Plan:
@@ -32,7 +32,7 @@ def propose(snapshot: Cluster, job_id: str, choose: Choose) -> Plan:
             if alloc.group != group.name:
                 continue
             if _updates_in_place(snapshot, job, group, alloc, plan):
-                plan = plan.having(replace(alloc, job=job))
+                plan = plan.having(updated_in_place(alloc, job))
             else:
                 node = alloc.node if job.per_node else None
                 replacing.append(Slot(group, alloc.index, alloc, node=node))
@@ -50,6 +50,8 @@ def _updates_in_place(snapshot: Cluster, job: Job, group: Group, alloc: Alloc, p
     others = [each for each in plan.holders(snapshot) if each.live and each.id != alloc.id]
     changed_ports = tuple(port for port in group.ports if port not in alloc.ask.ports)
     neighbours = [each for each in others if each.node == node.name]
+    if charge(updated_in_place(alloc, job).grant) == charge(alloc.grant):
+        node = replace(node, workloads={})  # which may be over budget, by their own right
     return allows(snapshot, job, group, node, others) and fits(
         node, replace(group, ports=changed_ports), neighbours
     )

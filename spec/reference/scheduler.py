@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from allocheck.spec import events as ev
-from allocheck.spec.choices import Choose, canonical
-from allocheck.spec.cluster import Cluster
+from allocheck.spec.choices import Choose, canonical, seeded
+from allocheck.spec.cluster import Cluster, Incident
+from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
+from allocheck.spec.elastic import accounts
 from allocheck.spec.reference.commit import commit
 from allocheck.spec.reference.intake import take_in, with_job
 from allocheck.spec.reference.propose import propose
@@ -12,16 +14,18 @@ from allocheck.spec.releases import NEWEST, Release
 from allocheck.spec.target import Target
 
 
-def step(cluster: Cluster, event: ev.Event, choose: Choose = canonical) -> Cluster:
+def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Cluster:
     cluster = take_in(cluster, event)
+    choose = choose or (seeded(cluster.choice_seed) if cluster.choice_seed else canonical)
     if isinstance(event, ev.DryRun):
         plan = propose(with_job(cluster, event.change), ev.job_id_of(event.change), choose)
         return replace(cluster, forecast=plan.unplaced)
-    # This ends: only an eviction queues another job, and one of a lower priority.
-    while cluster.queue:
+    for _ in range(MOST_EVALUATIONS_A_JOB * (len(cluster.jobs) + 1)):
+        if not cluster.queue:
+            return replace(cluster, accounts=accounts(cluster))
         job_id, cluster = dequeue(cluster, choose)
         cluster = commit(cluster, propose(cluster, job_id, choose))
-    return cluster
+    return replace(cluster, incidents=(Incident("restless", "loop", "they keep coming"),))
 
 
 def dequeue(cluster: Cluster, choose: Choose) -> tuple[str, Cluster]:
@@ -33,12 +37,12 @@ def dequeue(cluster: Cluster, choose: Choose) -> tuple[str, Cluster]:
 
 
 class Reference(Target):
-    def __init__(self, release: Release = NEWEST, choose: Choose = canonical) -> None:
-        self._choose = choose
+    def __init__(self, release: Release = NEWEST, choose: Choose | None = None) -> None:
+        self._choose, self._release = choose, release
         self._cluster = Cluster(release=release)
 
     def reset(self) -> Cluster:
-        self._cluster = Cluster(release=self._cluster.release)
+        self._cluster = Cluster(release=self._release)
         return self._cluster
 
     def apply(self, event: ev.Event) -> Cluster:

@@ -5,6 +5,7 @@ from allocheck.spec.rules import (
     constraints,
     cores,
     count,
+    elastic,
     evaluation,
     ports,
     preemption,
@@ -24,6 +25,8 @@ RULES: tuple[Rule, ...] = (
     evaluation.comes_to_rest,
     evaluation.right_scheduler,
     sameness.dry_run,
+    elastic.grant,
+    elastic.sums,
     ports.node_record,
     ports.kept_in_place,
     cores.kept_in_place,
@@ -56,5 +59,6 @@ RULES: tuple[Rule, ...] = (
     system.every_node,
     preemption.placed,
     sameness.same_cluster,
+    sameness.indexes,
 )
 RULES_BY_ID = {rule.id: rule for rule in RULES}

@@ -1,26 +1,36 @@
 """Live allocations fit their nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.resources import Amounts, capacity, cpu_charge, usage
-from allocheck.spec.rules.base import Breach, live_by_node, names, state_rule
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.resources import Amounts, capacity, charge, cpu_charge, usage
+from allocheck.spec.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 
 
-@state_rule(
+@step_rule(
     "capacity.fits",
-    "The live allocations on a node fit its cpu, memory and disk, net of what it reserves.",
+    "The live allocations on a node fit its cpu, memory and disk, net of what it reserves, "
+    "counting each one's busiest lifecycle phase.",
+    scope="state",
 )
-def fits(cluster: Cluster) -> Iterator[Breach]:
-    for name, allocs in live_by_node(cluster).items():
-        used, most = usage(alloc.grant for alloc in allocs), capacity(cluster.nodes[name])
+def fits(step: Step) -> Iterator[Breach]:
+    for name, allocs in live_by_node(step.after).items():
+        used, most = usage(alloc.grant for alloc in allocs), capacity(step.after.nodes[name])
         for dimension, amount, limit in zip(Amounts._fields, used, most, strict=True):
             if amount > limit:
                 unit = "MHz" if dimension == "cpu" else "MB"
                 yield Breach(
                     f"{name} has {limit} {unit} of {dimension} to give",
                     f"{amount} {unit} are given, to {names(allocs)}",
+                    (_cause(step, allocs, dimension),),
                 )
+
+
+def _cause(step: Step, allocs: list[Alloc], dimension: str) -> str:
+    if any(new in allocs and charge(old.grant) != charge(new.grant) for old, new in step.updated):
+        return "in-place"
+    phased = any(task.lifecycle != "main" for alloc in allocs for task in alloc.grant.tasks)
+    return "lifecycle" if phased and dimension != "disk" else dimension
 
 
 @state_rule(
@@ -30,8 +40,10 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
         node = cluster.nodes[name]
         for alloc in allocs:
-            asked = {t.name: (cpu_charge(t, node), t.memory_mb) for t in alloc.ask.tasks}
-            given = {t.name: (t.cpu_mhz, t.memory_mb) for t in alloc.grant.tasks}
+            asked = {
+                t.name: (cpu_charge(t, node), t.memory_mb, t.lifecycle) for t in alloc.ask.tasks
+            }
+            given = {t.name: (t.cpu_mhz, t.memory_mb, t.lifecycle) for t in alloc.grant.tasks}
             if (asked, alloc.ask.disk_mb) != (given, alloc.grant.disk_mb):
                 yield Breach(
                     f"{alloc.address} asks for {_in_words(asked, alloc.ask.disk_mb)}",
@@ -39,6 +51,6 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                 )
 
 
-def _in_words(tasks: dict[str, tuple[int, int]], disk_mb: int) -> str:
-    each = (f"{cpu} MHz and {memory} MB for {name}" for name, (cpu, memory) in tasks.items())
+def _in_words(tasks: Mapping[str, tuple[int, int, str]], disk_mb: int) -> str:
+    each = (f"{it[0]} MHz and {it[1]} MB for {it[2]} task {name}" for name, it in tasks.items())
     return f"{', '.join(each)}, and {disk_mb} MB of disk"

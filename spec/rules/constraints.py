@@ -82,14 +82,13 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
     if alloc.id in step.before.allocs:
         return "in-place"
     stopped = [a for a in step.stopped if a.job.id == alloc.job.id and a.stopped_in == commit]
-    # What the plan replaced or wrote off, as it was before the step.
-    plan = [each for each in step.placed if each.placed_in == commit]
-    touched = [step.before.allocs.get(each.previous or "") for each in plan]
-    touched += [old for old, new in step.changed if new.client == "lost"]
-    if any(each and not each.live for each in touched) or any(
-        a.client == "failed" for a in stopped
-    ):
-        return "ended-predecessor"
+    # What the plan replaced or wrote off that was live no longer.
+    replaced = {each.previous for each in step.placed if each.placed_in == commit}
+    for old in step.before.allocs.values():
+        new = step.after.allocs.get(old.id, old)
+        touched = old.id in replaced or new in stopped or old.client != new.client == "lost"
+        if touched and (not old.live or new.client in ("failed", "complete")):
+            return "ended-predecessor"
     if any(each.client == "lost" for each in stopped):
         return "lost"
     return "update" if stopped else "new"

@@ -16,7 +16,7 @@ from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import Slot, reconcile
-from allocheck.spec.resources import capacity, cores_of, fits, usage
+from allocheck.spec.resources import cores_of, fits, left_over
 from allocheck.spec.rules.base import Step
 
 
@@ -39,8 +39,8 @@ class Opening:
 
     @property
     def room(self) -> str:
-        most, used = capacity(self.node), usage(each.grant for each in self.holders)
-        return f"{most.cpu - used.cpu} MHz and {most.memory - used.memory} MB free"
+        left = left_over(self.node, (each.grant for each in self.holders))
+        return f"{left.cpu} MHz and {left.memory} MB free"
 
 
 def missing(cluster: Cluster, job_id: str) -> list[Slot]:
@@ -100,12 +100,12 @@ def complication(cluster: Cluster, opening: Opening) -> str:
         return "port-held-twice"
     if len(set(cores)) < len(cores):
         return "core-held-twice"
-    networks = tuple({port.network for each in job.groups for port in each.ports})
-    if any(_lacks(opening.node, name) for name in networks):
-        return "network-of-another-group"
-    if any(_lacks(node, port.network) for node in cluster.nodes.values() for port in group.ports):
-        return "network-not-everywhere"
     used = {port.network for port in group.ports}
+    others = {port.network for each in job.groups for port in each.ports} - used
+    if any(_lacks(node, name) for node in cluster.nodes.values() for name in others if not used):
+        return "network-of-another-group"
+    if any(_lacks(node, name) for node in cluster.nodes.values() for name in used):
+        return "network-not-everywhere"
     if len({each.address for each in opening.node.networks if each.name in used}) > 1:
         return "several-addresses"
     if any(limit.operator == "distinct_property" for limit in limits(job, group)):

@@ -106,4 +106,5 @@ def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str
         offer(node, it, holders) for it in (group, dynamic_only)
     ):
         return "dynamic-port"
-    return complication(step.after, opening)
+    tag = complication(step.after, opening)
+    return "static-port" if tag == "plain" and offer(node, group, holders) == "static-port" else tag

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
+from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import DryRun
-from allocheck.spec.rules.base import Breach, Step, step_rule
+from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 
 
 @step_rule("purity.dry-run", "A dry run changes no node, job or allocation, and blocks no job.")
@@ -26,9 +27,26 @@ def dry_run(step: Step) -> Iterator[Breach]:
 def same_cluster(step: Step) -> Iterator[Breach]:
     if step.reference is not None and step.reference != step.after:
         for part in fields(step.after):
+            if part.name == "incidents":  # each has a rule of its own
+                continue
             ours, theirs = getattr(step.reference, part.name), getattr(step.after, part.name)
             for path, expected, observed in _differences(part.name, ours, theirs):
                 yield Breach(f"{path} is {expected}", f"it is {observed}", (part.name,))
+
+
+@state_rule(
+    "agreement.indexes",
+    "The implementation's running accounts and indexes equal a rebuild from its cluster.",
+    harmless=True,
+)
+def indexes(cluster: Cluster) -> Iterator[Breach]:
+    for incident in cluster.incidents:
+        if incident.kind == "stale-index":
+            yield Breach(
+                f"the index {incident.where} is as a rebuild has it",
+                incident.detail,
+                (incident.where,),
+            )
 
 
 def _differences(path: str, left: object, right: object) -> Iterator[tuple[str, str, str]]:

@@ -8,7 +8,7 @@ from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
 from allocheck.spec.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.rescheduling import due_at_s
-from allocheck.spec.resources import capacity, cores_of, offer, usage
+from allocheck.spec.resources import capacity, charge, cores_of, offer, usage
 from allocheck.spec.rules.base import Step
 from allocheck.spec.rules.missing import openings
 from allocheck.spec.rules.reschedule import reschedules
@@ -35,6 +35,7 @@ _KINDS = sorted(set(_OPERATORS.values()))
 WITNESSES: tuple[Witness, ...] = (
     Witness("capacity.exact-fit", "a placement used a node's last MHz or MB"),
     *(Witness(f"capacity.short-of-{it}", f"a job blocked for {it}") for it in _SHORTAGES[:3]),
+    Witness("capacity.phases", "lifecycle phases lowered an allocation's charge", "lifecycle"),
     Witness("ports.short-of-static-port", "a job blocked for a static port", "static-ports"),
     Witness("ports.short-of-dynamic-port", "a job blocked for a dynamic port", "dynamic-ports"),
     Witness("ports.in-place", "an allocation with ports was updated in place", "updates"),
@@ -76,12 +77,22 @@ WITNESSES: tuple[Witness, ...] = (
     Witness("evaluation.several-plans", "one event led to placements by several plans"),
     Witness("purity.dry-run-refused", "a dry run could not place a group", "dry-run"),
     Witness("purity.dry-run-preempting", "a dry run ran with preemption on", "dry-run"),
+    Witness("elastic.refused", "a workload was refused for the budget", "elastic"),
+    Witness("elastic.partial", "an increase was granted in part", "elastic"),
+    Witness("elastic.forced", "a forced minimum took a node over budget", "elastic"),
+    Witness("elastic.buffer", "a first request or a migration cleared a buffer", "elastic"),
+    Witness("elastic.woke", "a workload's shrinking let a blocked job in", "elastic"),
     Witness("agreement.choice", "both sides placed an allocation on a cluster of several nodes"),
 )
 
 
 def witnessed(step: Step) -> set[str]:
-    seen = {*_of_blocked_jobs(step), *_of_the_event(step), *_of_reschedules(step)}
+    seen = {
+        *_of_blocked_jobs(step),
+        *_of_the_event(step),
+        *_of_reschedules(step),
+        *_of_ledgers(step),
+    }
     for alloc in step.placed:
         seen.update(_of_a_placement(step, alloc), _of_its_constraints(step, alloc))
     for _, alloc in step.updated:
@@ -143,6 +154,27 @@ def _of_reschedules(step: Step) -> Iterator[str]:
             yield f"reschedule.{policy.delay_function}"
 
 
+def _of_ledgers(step: Step) -> Iterator[str]:
+    event = step.event
+    if not isinstance(event, ev.LedgerEvent):
+        return
+    old, new = (
+        it.nodes[event.node].workloads.get(event.workload) for it in (step.before, step.after)
+    )
+    if isinstance(event, ev.AddWorkload) and new is None and not event.trial:
+        yield "elastic.refused"
+    if step.placed:
+        yield "elastic.woke"
+    if old and new and old.buffer:
+        yield "elastic.buffer"
+    if old and new and new.reserved > old.reserved:
+        account = step.after.accounts[f"{event.node}/{new.resource}"]
+        if new.pressure:
+            yield "elastic.partial"
+        if account.reserved > account.budget:
+            yield "elastic.forced"
+
+
 def _of_a_placement(step: Step, alloc: Alloc) -> Iterator[str]:
     node, previous = step.after.nodes[alloc.node], step.after.allocs.get(alloc.previous or "")
     live = [each for each in step.live_in(alloc.placed_in) if each.node == node.name]
@@ -150,6 +182,8 @@ def _of_a_placement(step: Step, alloc: Alloc) -> Iterator[str]:
     used = usage(each.grant for each in live)
     if any(amount == most for amount, most in zip(used, capacity(node), strict=True)):
         yield "capacity.exact-fit"
+    if charge(alloc.grant).memory < sum(task.memory_mb for task in alloc.grant.tasks):
+        yield "capacity.phases"
     taken = {(port.address, port.number) for each in others for port in each.grant.ports}
     if any((port.address, port.number) in taken for port in alloc.grant.ports):
         yield "ports.shared"

@@ -1,28 +1,61 @@
 """allocheck finds the shortest sequence of events on which a scheduler breaks its promises.
 
-The names in `__all__` are the public API. Everything in the subpackages may change.
+The public API is the names in `__all__`, here and in `allocheck.model`. All else may change.
+Its functions import what they need when called, so that the command line starts quickly.
 """
 
+from collections.abc import Callable
 from os import PathLike
+from typing import TYPE_CHECKING
 
 from allocheck.spec.errors import AllocheckError
 
-__all__ = ["AllocheckError", "replay"]
+if TYPE_CHECKING:
+    from allocheck.model import Target
+
+__all__ = ["AllocheckError", "Counterexample", "check", "replay"]
+
+
+class Counterexample(AssertionError):
+    """A scheduler broke a rule. The message is the report, with the scenario to replay."""
+
+
+def check(factory: Callable[[], "Target"], *, examples: int = 100, seed: int = 0) -> None:
+    """Run the stateful suite on a scheduler, and raise `Counterexample` if it breaks a rule."""
+    from allocheck.checks.findings import provenance_of
+    from allocheck.checks.foreign import Foreign
+    from allocheck.checks.judge import Judge
+    from allocheck.checks.targets import TargetChoice
+    from allocheck.fuzz.suite import first_finding
+    from allocheck.reports.terminal import as_text
+
+    __tracebackhide__ = True  # pytest then shows the caller's line, and the report
+    if examples < 1:
+        raise ValueError(f"examples must be at least 1, not {examples}")
+    name = f"{factory.__module__}:{getattr(factory, '__qualname__', 'factory')}"
+    provenance = provenance_of(TargetChoice(factory=name), "hypothesis", seed)
+    if finding := first_finding(Judge(Foreign(factory)), provenance, examples):
+        raise Counterexample(as_text(finding))
 
 
 def replay(
-    scenario: str | PathLike[str], *, nomad: str | None = None, runs: int | None = None
+    scenario: str | PathLike[str],
+    *,
+    nomad: str | None = None,
+    fault: str | None = None,
+    target: str | None = None,
+    runs: int | None = None,
 ) -> list[str]:
     """Play a scenario file, and return a line for each broken rule: none if all are kept.
 
-    `nomad` and `runs` are as on the command line. Raises `AllocheckError` if it cannot run.
+    The options are as on the command line. Raises `AllocheckError` if it cannot run.
     """
-    # Imported here, so that importing the package costs the command line nothing.
     from pathlib import Path
 
     from allocheck.checks import replay as replaying
     from allocheck.checks.formats.scenario import read_scenario
     from allocheck.checks.targets import choose_target
 
-    result = replaying.replay(read_scenario(Path(scenario)), choose_target(nomad=nomad), runs)
+    choice = choose_target(nomad=nomad, fault=fault, target=target)
+    result = replaying.replay(read_scenario(Path(scenario)), choice, runs)
     return [f"{finding.id}: {finding.summary}" for finding in result.findings]

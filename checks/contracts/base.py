@@ -1,0 +1,43 @@
+"""A contract: a claim about real functions, written as a function that must return True.
+
+The first paragraph of its docstring is the claim in words, and its `pre:` lines are its bounds.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+Claim = Callable[..., bool]
+CONTRACTS: dict[str, "Contract"] = {}
+
+
+@dataclass(frozen=True)
+class Contract:
+    name: str
+    rule: str  # the rule that a refutation is filed under
+    on: tuple[str, ...]  # the functions that it is about
+    claim: Claim
+    # For bit operations, which CrossHair cannot finish: every value of each argument.
+    domains: tuple[range, ...] | None
+
+    @property
+    def words(self) -> str:
+        return " ".join((inspect.getdoc(self.claim) or "").partition("\n\n")[0].split())
+
+    @property
+    def bounds(self) -> str:
+        if self.domains:
+            names = inspect.signature(self.claim).parameters
+            pairs: Iterable[tuple[str, range]] = zip(names, self.domains, strict=True)
+            return "; ".join(f"{it.start} <= {name} < {it.stop}" for name, it in pairs)
+        lines = (inspect.getdoc(self.claim) or "").splitlines()
+        return "; ".join(line[5:] for line in lines if line.startswith("pre: ")) or "none"
+
+
+def contract(rule: str, *on: str, every: Sequence[range] = ()) -> Callable[[Claim], Claim]:
+    def register(claim: Claim) -> Claim:
+        name = claim.__name__.replace("_", "-")
+        CONTRACTS[name] = Contract(name, rule, on, claim, tuple(every) or None)
+        return claim
+
+    return register

@@ -1,0 +1,1 @@
+"""The model checker: every reachable state within stated bounds."""

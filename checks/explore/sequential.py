@@ -1,0 +1,64 @@
+"""One scheduler, at rest between events: every event, and every free choice of the reference.
+
+The implementation is brought to each state by following the recorded choices. It is then given
+each event, judged by all the rules, and its indexes are compared with a rebuild.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from allocheck.checks.explore.profiles import Profile, inevitable_events
+from allocheck.checks.explore.search import Action, Path, Transition, every_outcome
+from allocheck.checks.explore.symmetry import Keys
+from allocheck.checks.following import Follower
+from allocheck.checks.indexes import IndexChecked
+from allocheck.checks.judge import outcome_of, violations_in
+from allocheck.impl.scheduler import Implementation
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.events import Event
+from allocheck.spec.reference.scheduler import step
+from allocheck.spec.rules.base import Step
+
+
+class Sequential:
+    def __init__(self, profile: Profile, keys: Keys) -> None:
+        self._profile, self._keys = profile, keys
+        self._follower = Follower()
+        self._implementation = IndexChecked(choose=self._follower)
+
+    def start(self) -> tuple[Cluster, Path]:
+        cluster = Cluster()
+        for event in (setup := self._profile.setup()):
+            cluster = step(cluster, event)
+        return cluster, tuple(map(Action, setup))
+
+    def key(self, state: Cluster) -> Hashable:
+        return self._keys.of(state)
+
+    def transitions(
+        self, state: Cluster, path: Path, *, outside: bool
+    ) -> Iterator[Transition[Cluster]]:
+        events = [(event, True) for event in inevitable_events(state)]
+        if outside:
+            events += [(event, False) for event in self._profile.outside_events(state)]
+        for event, inevitable in events:
+            for expected, choices in every_outcome(partial(step, state, event)):
+                observed = self._implementation_after(path, state, event, choices)
+                violations = list(violations_in(Step(state, event, observed, expected), len(path)))
+                agrees = not violations or replace(observed, incidents=()) == expected
+                yield Transition(
+                    Action(event, choices, inevitable), expected if agrees else None, violations
+                )
+
+    def _implementation_after(
+        self, path: Path, state: Cluster, event: Event, choices: tuple[str, ...]
+    ) -> Cluster:
+        """From the start each time: a rollback would be faster, but is among what is checked."""
+        self._implementation.reset()
+        for action in path:
+            self._follower.follow(action.choices)
+            if not isinstance(action.event, str):
+                Implementation.apply(self._implementation, action.event)
+        self._follower.follow(choices)
+        return outcome_of(self._implementation, state, event)

@@ -1,0 +1,81 @@
+"""When two clusters are the same state.
+
+Commit numbers, IDs and absolute times never matter. With reduction, nor do the names of nodes,
+or allocations that have ended and that no scheduler will look at again. This is sound because
+the search takes every node that fits, whatever its score, and a profile treats nodes alike.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.jobs import JobSpec
+from allocheck.spec.nodes import Node
+from allocheck.spec.reconciler import fills_slot
+
+
+class Keys:
+    def __init__(self, *, reduced: bool = True) -> None:
+        self._reduced = reduced
+        self._numbers: dict[Hashable, int] = {}  # parts recur, so a key holds only their numbers
+
+    def of(self, cluster: Cluster, planned: Mapping[str, list[Alloc]] = {}) -> Hashable:
+        """`planned` gives, by ID, what plans in flight would make of an allocation."""
+        relevant = _relevant(cluster) if self._reduced else list(cluster.allocs.values())
+        on_node: dict[str, list[int]] = {name: [] for name in cluster.nodes}
+        for alloc in relevant:
+            plans = frozenset(self._alloc(cluster, each) for each in planned.get(alloc.id, ()))
+            on_node[alloc.node].append(self._number((self._alloc(cluster, alloc), plans)))
+        for each in (it for key in planned.keys() - cluster.allocs.keys() for it in planned[key]):
+            on_node[each.node].append(self._number(("planned", self._alloc(cluster, each))))
+        nodes = [
+            self._number((self._node(node), *sorted(on_node[name])))
+            for name, node in cluster.nodes.items()
+        ]
+        jobs = sorted(self._number((job.spec, job.stopped)) for job in cluster.jobs.values())
+        rest = cluster.preemption, cluster.blocked, frozenset(cluster.queue), *jobs
+        return self._number(rest), *(sorted(nodes) if self._reduced else nodes)
+
+    def _number(self, part: Hashable) -> int:
+        return self._numbers.setdefault(part, len(self._numbers))
+
+    def _node(self, node: Node) -> Hashable:
+        values = (it for name, it in vars(node).items() if name != "name")
+        return tuple(frozenset(it.items()) if isinstance(it, Mapping) else it for it in values)
+
+    def _alloc(self, cluster: Cluster, alloc: Alloc) -> int:
+        job, now_s = cluster.jobs.get(alloc.job.id), cluster.now_s
+        spec: JobSpec = alloc.job.spec
+        times = (alloc.failed_at_s, alloc.follow_up_at_s, *(it.at_s for it in alloc.attempts))
+        grant = alloc.grant if alloc.holds else replace(alloc.grant, tasks=(), ports=())
+        return self._number(
+            (
+                spec,
+                job is not None and job.version == alloc.job.version,
+                alloc.group,
+                alloc.index,
+                grant,
+                alloc.desired,
+                alloc.client,
+                alloc.forced,
+                tuple(None if at_s is None else at_s - now_s for at_s in times),
+                tuple(it.delay_s for it in alloc.attempts),
+                spec.type == "sysbatch" and _is_latest(cluster, alloc),
+            )
+        )
+
+
+def _relevant(cluster: Cluster) -> list[Alloc]:
+    return [
+        alloc
+        for alloc in cluster.allocs.values()
+        if alloc.holds
+        or alloc.follow_up_at_s is not None
+        or (alloc.job.type == "sysbatch" and _is_latest(cluster, alloc))
+        or (not alloc.job.per_node and fills_slot(alloc, cluster.jobs.get(alloc.job.id, alloc.job)))
+    ]
+
+
+def _is_latest(cluster: Cluster, alloc: Alloc) -> bool:
+    namesakes = [each.id for each in cluster.allocs.values() if each.address == alloc.address]
+    return namesakes[-1:] == [alloc.id]

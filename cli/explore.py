@@ -1,0 +1,103 @@
+"""`allocheck explore`"""
+
+import math
+from argparse import Namespace
+from contextlib import closing
+from dataclasses import replace
+
+from allocheck.checks.explore.profiles import PROFILES, PROFILES_BY_NAME, Profile
+from allocheck.checks.explore.run import Explored
+from allocheck.checks.findings import Finding
+from allocheck.checks.formats.text import write_atomically
+from allocheck.checks.targets import TargetChoice
+from allocheck.cli.findings import report_findings
+from allocheck.cli.interrupts import deferred_interrupts
+from allocheck.cli.output import Output
+from allocheck.cli.targets import target_of
+from allocheck.fuzz.pool import Pool, cores
+from allocheck.fuzz.proofs import Explore
+from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
+from allocheck.reports.store import Store
+from allocheck.reports.words import plural
+from allocheck.spec.errors import InputError
+
+_MOST_STATES_DRAWN = 2000
+
+
+def run(arguments: Namespace, output: Output) -> int:
+    target, profiles, store = (
+        target_of(arguments, output),
+        _profiles(arguments),
+        Store(arguments.out),
+    )
+    store.prepare()
+    drawn = arguments.graph is not None
+    units = [Explore(each, target, arguments.limit or math.inf, drawn) for each in profiles]
+    results: list[Explored] = []
+    findings: dict[str, Finding] = {}
+    workers = min(len(units), arguments.workers or cores())
+    with deferred_interrupts() as interrupted, closing(Pool(TargetChoice(), workers)) as pool:
+        for result in pool.each(units, interrupted):
+            results.append(result)
+            for finding in result.findings:
+                if len(finding.events) < len(findings.setdefault(finding.id, finding).events):
+                    findings[finding.id] = finding
+                store.save(findings[finding.id])
+            _print_profile(result, output)
+    complete = len(results) == len(units) and all(result.complete for result in results)
+    states = sum(result.states for result in results)
+    if drawn and results:
+        if states > _MOST_STATES_DRAWN:
+            limit = f"the limit of {_MOST_STATES_DRAWN}"
+            raise InputError(f"--graph: {states} states are more than {limit}; lower --depth")
+        write_atomically(arguments.graph, graph_as_dot(results[0].graph))
+
+    entries = report_findings(findings.values(), store, output)
+    extent = "all within the bounds" if complete else "not all within the bounds"
+    output.say(f"{plural(len(entries), 'finding')} in {plural(states, 'state')}: {extent}.", "bold")
+    output.result(entries, states=states, complete=complete, profiles=list(map(_entry, results)))
+    return 1 if entries else 0 if complete else 2
+
+
+def _profiles(arguments: Namespace) -> list[Profile]:
+    names = (
+        arguments.profile.lower().split(",") if arguments.profile else [it.name for it in PROFILES]
+    )
+    for name in names:
+        if name not in PROFILES_BY_NAME:
+            raise InputError(f"--profile {name}: expected one of: {', '.join(PROFILES_BY_NAME)}")
+    if arguments.graph and len(names) > 1:
+        raise InputError("--graph: it draws one profile; choose it with --profile")
+    return [
+        replace(
+            profile,
+            nodes=arguments.nodes or profile.nodes,
+            jobs=profile.jobs[: arguments.jobs],
+            depth=arguments.depth or profile.depth,
+        )
+        for profile in (PROFILES_BY_NAME[name] for name in dict.fromkeys(names))
+    ]
+
+
+def _print_profile(result: Explored, output: Output) -> None:
+    verdict = "exhausted" if result.complete else "stopped" if result.findings else "out of time"
+    output.say(f"{result.profile.name}: {bounds_in_words(result.profile)}", "bold")
+    output.say(f"  events: {', '.join(event_kinds(result.profile))}", "dim")
+    output.say(
+        f"  {verdict}: {plural(result.states, 'state')}, "
+        f"{plural(result.transitions, 'transition')}, {result.seconds:.1f} s, {result.states / result.seconds:,.0f} states a second"
+    )
+
+
+def _entry(result: Explored) -> dict[str, object]:
+    profile = result.profile
+    return {
+        "name": profile.name,
+        "nodes": profile.nodes,
+        "jobs": len(profile.jobs),
+        "depth": profile.depth,
+        "states": result.states,
+        "transitions": result.transitions,
+        "complete": result.complete,
+        "seconds": round(result.seconds, 2),
+    }

@@ -1,0 +1,75 @@
+"""The Atheris engine's child process: see coverage.py."""
+
+import os
+import pickle
+import select
+import sys
+import time
+
+import atheris
+
+with atheris.instrument_imports(include=["allocheck"], enable_loader_override=False):
+    import allocheck.impl.scheduler
+    import allocheck.spec.reference.scheduler
+
+with atheris.instrument_imports(include=["allocheck"], enable_loader_override=False):
+    import allocheck.checks.formats.scenario  # noqa: F401
+
+from allocheck.checks.judge import Judge, Run
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.coverage import READER, SELECTORS, CoverageSearch
+from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.harnesses import HARNESSES, reader
+from allocheck.fuzz.source import ByteSource
+from allocheck.fuzz.tally import Tally
+
+
+def play_input(judge: Judge, data: bytes) -> Run | None:
+    selector, source = data[0] % SELECTORS if data else 0, ByteSource(data[1:])
+    # The narrow harnesses use every feature, and are about the implementation's kernels.
+    if selector > READER or judge.reference is None:
+        return play_generated(judge, source)
+    if selector == READER:
+        reader(data[1:])
+        return None
+    return judge.play(HARNESSES[selector](source))
+
+
+def search(unit: CoverageSearch, started: float) -> None:
+    answer = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a target's own prints must not mix with the answer
+    package = (unit.target.factory or "allocheck").partition(":")[0].partition(".")[0]
+    with atheris.instrument_imports(include=[package], enable_loader_override=False):
+        judge = unit.target.open()
+    tally = Tally()
+
+    def test_one_input(data: bytes) -> None:
+        if run := play_input(judge, data):
+            tally.count(run, judge, unit.provenance)
+        if (
+            tally.has_news(unit.known)
+            or tally.steps >= (unit.steps or sys.maxsize)
+            or time.monotonic() > started + unit.seconds
+            or select.select([sys.stdin], [], [], 0)[0]  # the parent has closed it, or died
+        ):
+            try:
+                pickle.dump(tally, answer)
+                answer.close()
+            finally:
+                os._exit(0)
+
+    atheris.Setup(sys.argv, test_one_input)
+    atheris.Fuzz()
+
+
+def merge(arguments: list[str]) -> None:
+    judge = TargetChoice().open()
+    atheris.Setup(arguments, lambda data: play_input(judge, data))
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--merging":
+        merge(sys.argv[2:])
+    else:
+        search(pickle.load(sys.stdin.buffer), time.monotonic())

@@ -1,0 +1,101 @@
+"""Measuring the engines: how soon each one catches a planted fault, and how short the result is."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from allocheck.checks.contracts import CONTRACTS
+from allocheck.checks.contracts.prover import prove
+from allocheck.checks.explore.profiles import PROFILES
+from allocheck.checks.explore.run import explore
+from allocheck.checks.findings import Finding, provenance_of
+from allocheck.checks.judge import Judge
+from allocheck.checks.planted import FAULTS
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.coverage import CoverageSearch
+from allocheck.fuzz.shrinker import Shrinker
+from allocheck.fuzz.tally import Tally, within
+from allocheck.fuzz.work import Search
+
+ENGINES = ("random", "hypothesis", "atheris", "explore", "prove")
+
+
+@dataclass(frozen=True)
+class Catch:
+    fault: str
+    engine: str
+    rule: str | None = None  # None for a miss
+    steps: int = 0  # until it was caught: judged steps, transitions, or contracts
+    events: int | None = None
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Hunt:
+    """One engine on one fault. Only when time is up does it settle for mere disagreement."""
+
+    fault: str
+    engine: str
+    seed: int
+    seconds: float
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Catch:
+        target, started = TargetChoice(faults=(self.fault,)), time.monotonic()
+        hunt = {"explore": self._explore, "prove": self._prove}.get(self.engine, self._fuzz)
+        findings, steps = hunt(target, cancelled)
+        seconds = time.monotonic() - started
+        if not findings:
+            return Catch(self.fault, self.engine, None, steps, None, seconds)
+        best = min(findings, key=lambda each: (each.violation.is_disagreement, len(each.events)))
+        if not best.shrunk:
+            with closing(target.open()) as faulty:
+                best = Shrinker(faulty, best, within(60, cancelled)).shrink()
+        return Catch(
+            self.fault, self.engine, best.violation.rule, steps, len(best.events) or None, seconds
+        )
+
+    def _fuzz(
+        self, target: TargetChoice, cancelled: Callable[[], bool]
+    ) -> tuple[list[Finding], int]:
+        provenance = provenance_of(target, self.engine, self.seed)
+        with tempfile.TemporaryDirectory() as folder, closing(target.open()) as judge:
+            unit: Search | CoverageSearch
+            if self.engine == "atheris":
+                corpus = Path(folder, "corpus")
+                unit = CoverageSearch(target, provenance, corpus, 0, self.seconds, frozenset())
+            else:
+                unit = Search(provenance, range(10**9), self.seconds, known=frozenset())
+            tally: Tally = unit.run(judge, cancelled)
+        return [hits[0] for hits in tally.hits.values()], tally.steps
+
+    def _explore(
+        self, target: TargetChoice, cancelled: Callable[[], bool]
+    ) -> tuple[list[Finding], int]:
+        """All default profiles together, a level deeper each round, since time is short."""
+        findings: list[Finding] = []
+        transitions, has_time = 0, within(self.seconds, cancelled)
+        profiles = [profile for profile in PROFILES if not profile.interleaved]
+        for depth in range(1, max(profile.depth for profile in profiles) + 1):
+            for profile in (each for each in profiles if depth <= each.depth):
+                explored = explore(replace(profile, depth=depth), target, has_time)
+                findings += explored.findings
+                transitions += explored.transitions
+                if any(not each.violation.is_disagreement for each in findings):
+                    return findings, transitions
+        return findings, transitions
+
+    def _prove(
+        self, target: TargetChoice, cancelled: Callable[[], bool]
+    ) -> tuple[list[Finding], int]:
+        """Only contracts on the faulty module can change their verdict."""
+        modules = {patch.target.partition(":")[0] for patch in FAULTS[self.fault].patches}
+        bearing = [
+            it for it in CONTRACTS.values() if modules & {t.partition(":")[0] for t in it.on}
+        ]
+        for number, contract in enumerate(bearing, 1):
+            if finding := prove(contract.name, target, self.seconds).finding:
+                return [finding], number
+        return [], len(bearing)

@@ -1,0 +1,33 @@
+"""The model checker and the prover as units of work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from allocheck.checks.contracts.prover import Verdict, prove
+from allocheck.checks.explore.profiles import Profile
+from allocheck.checks.explore.run import Explored, explore
+from allocheck.checks.judge import Judge
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.tally import within
+
+
+@dataclass(frozen=True)
+class Explore:
+    profile: Profile
+    target: TargetChoice
+    seconds: float
+    keep_graph: bool
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Explored:
+        has_time = within(self.seconds, cancelled)
+        return explore(self.profile, self.target, has_time, keep_graph=self.keep_graph)
+
+
+@dataclass(frozen=True)
+class Prove:
+    contract: str
+    target: TargetChoice
+    seconds: float
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Verdict:
+        return prove(self.contract, self.target, self.seconds)

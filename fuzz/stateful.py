@@ -1,0 +1,108 @@
+"""The Hypothesis engine: a rule for each kind of event, and the spec's rules as invariants.
+
+Hypothesis generates, and allocheck's shrinker shrinks: it works on events rather than on draws,
+and copes with a target that answers at random, which Hypothesis would reject as flaky.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, ClassVar
+
+import hypothesis
+from hypothesis import strategies
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from allocheck.checks.judge import Judge, Run
+from allocheck.fuzz.engine import Play
+from allocheck.fuzz.generator import draw, opening, swarm
+from allocheck.fuzz.moves import MOVES, Move
+from allocheck.fuzz.parts import Parts
+from allocheck.fuzz.source import Source
+
+_STEPS = 50
+
+
+class _Enough(BaseException):
+    """Leaves Hypothesis at once. An ordinary exception would be replayed, and then reported."""
+
+
+@cache
+def _numbers_below(bound: int) -> strategies.SearchStrategy[int]:
+    return strategies.sampled_from(range(bound))  # even, where `integers` favours its ends
+
+
+class _Draws(Source):
+    def __init__(self, data: strategies.DataObject) -> None:
+        self.data = data
+
+    def below(self, bound: int) -> int:
+        return self.data.draw(_numbers_below(bound))
+
+
+class ClusterMachine(RuleBasedStateMachine):
+    """Subclass it to give it a judge."""
+
+    judge: ClassVar[Judge]
+
+    @initialize(data=strategies.data())
+    def open_cluster(self, data: strategies.DataObject) -> None:
+        self.play, self.source = Play(self.judge), _Draws(data)
+        self.parts = Parts(self.source, swarm(self.source, self.judge.target.features))
+        for event in opening(self.parts, self.play.look):
+            self.play.apply(event)
+
+    @invariant()
+    def keeps_every_rule(self) -> None:
+        if self.play.run.violations:
+            self.on_violation()
+
+    def on_violation(self) -> None:
+        raise AssertionError(self.play.run.violations[0])
+
+
+def _rule_for(move: Move) -> Any:
+    def take(machine: ClusterMachine) -> None:
+        if event := draw(move, machine.parts, machine.play.look()):
+            machine.play.apply(event)
+
+    take.__name__ = take.__qualname__ = move.draw.__name__
+    enabled = precondition(lambda machine: move.needs in (None, *machine.parts.features))
+    return enabled(rule()(take))
+
+
+for _move in MOVES:
+    setattr(ClusterMachine, _move.draw.__name__, _rule_for(_move))
+
+
+def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], bool]) -> None:
+    """`on_run` gets each finished run, violations and all, and says whether to go on."""
+
+    class Searching(ClusterMachine):
+        def on_violation(self) -> None:
+            """The run keeps it, and the search goes on."""
+
+        def teardown(self) -> None:
+            if hasattr(self, "play") and not on_run(self.play.run):
+                raise _Enough
+
+    Searching.judge = judge
+    settings = hypothesis.settings(
+        max_examples=examples,
+        stateful_step_count=_STEPS,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    with suppress(_Enough):
+        run_state_machine_as_test(hypothesis.seed(seed)(Searching), settings=settings)

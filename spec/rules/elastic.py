@@ -1,0 +1,45 @@
+"""The reservation ledger adds up, and grants what it must and no more."""
+
+from collections.abc import Iterator
+
+from allocheck.spec import events as ev
+from allocheck.spec.cluster import Account, Cluster
+from allocheck.spec.elastic import accounts, workload_after
+from allocheck.spec.nodes import Workload
+from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
+
+
+@state_rule(
+    "elastic.sums",
+    "A node's reserved, buffer and pressure are the sums over its workloads and allocations, and "
+    "its budget is its capacity times its overcommit ratio.",
+)
+def sums(cluster: Cluster) -> Iterator[Breach]:
+    for name, expected in accounts(cluster).items():
+        if expected != (observed := cluster.accounts.get(name)):
+            yield Breach(f"{name} has {_in_words(expected)}", f"it has {_in_words(observed)}")
+
+
+@step_rule(
+    "elastic.grant",
+    "A workload is admitted only within budget, unless it is found running. An increase gets the "
+    "node's room in whole factors, or its forced minimum if that is more; the rest is pressure.",
+)
+def grant(step: Step) -> Iterator[Breach]:
+    event = step.event
+    if isinstance(event, ev.LedgerEvent):
+        expected = workload_after(step.before, event)
+        if expected != (observed := step.after.nodes[event.node].workloads.get(event.workload)):
+            yield Breach(
+                f"{event.workload} has {_in_words(expected)}",
+                f"it has {_in_words(observed)}",
+                (type(event).__name__,),
+            )
+
+
+def _in_words(record: Account | Workload | None) -> str:
+    if record is None:
+        return "no record"
+    skipped = ("resource", "least", "most")
+    fields = {name: value for name, value in vars(record).items() if name not in skipped}
+    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in fields.items())
