@@ -83,10 +83,9 @@ def _print_profile(result: Explored, output: Output) -> None:
     verdict = "exhausted" if result.complete else "stopped" if result.findings else "out of time"
     output.say(f"{result.profile.name}: {bounds_in_words(result.profile)}", "bold")
     output.say(f"  events: {', '.join(event_kinds(result.profile))}", "dim")
-    output.say(
-        f"  {verdict}: {plural(result.states, 'state')}, "
-        f"{plural(result.transitions, 'transition')}, {result.seconds:.1f} s, {result.states / result.seconds:,.0f} states a second"
-    )
+    size = f"{plural(result.states, 'state')}, {plural(result.transitions, 'transition')}"
+    speed = f"{result.seconds:.1f} s, {result.states / result.seconds:,.0f} states a second"
+    output.say(f"  {verdict}: {size}, {speed}")
 
 
 def _entry(result: Explored) -> dict[str, object]:

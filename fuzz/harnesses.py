@@ -26,6 +26,11 @@ _FRAGMENTS = (
     "infinity", "N", "E", "^", "$", "\\d", "*", "|", "\u0663", "\n", "e999", "9223372036854775807",
     "9223372036854775808",
 )  # fmt: skip
+_NUMBERS = (
+    "1", "2", "9", "10", "010", "1.0", "1.5", ".5", "1e1", "1E1", "1e999", "1_0", "0x10", "0x1p3",
+    "0X1P3", "0x1p9999", "inf", "Infinity", "nan", "NaN", "\u0663", "", "9223372036854775806",
+    "9223372036854775807", "9223372036854775808", "9223372036854775809",
+)  # fmt: skip
 _SIDES = (
     "${meta.key}", "${meta.key}", "${attr.key}", "${meta.none}", "${attr.driver.exec}",
     "${attr.driver.java}", "${node.class}", "${node.datacenter}", "${node.pool}",
@@ -39,9 +44,14 @@ def operators(source: Source) -> Iterator[ev.Event]:
     def text() -> str:
         return "".join(source.pick(_FRAGMENTS) for _ in range(source.pick((1, 1, 2, 2, 3, 4, 0))))
 
+    def number() -> str:
+        return source.pick(("", "", "", "-", "+", " ")) + source.pick(_NUMBERS)
+
     for _ in range(20):
-        operator, value = source.pick(_OPERATORS), text()
-        right = source.pick((text(), text(), value, source.pick(_SIDES + _ODD_SIDES)))
+        operator = source.pick(_OPERATORS)
+        draw = number if operator[0] in "<>" and not source.one_in(4) else text
+        value = draw()
+        right = source.pick((draw(), draw(), value, source.pick(_SIDES + _ODD_SIDES)))
         right = "" if operator in ("is_set", "is_not_set") else right
         if shown := _if_they_differ(value, Constraint(source.pick(_SIDES), operator, right)):
             return shown

@@ -1,6 +1,7 @@
 """Simpler versions of a scenario, the boldest first. The shrinker tries them."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -112,6 +113,9 @@ def _simpler(value: Any) -> Iterator[Any]:
                 yield replace(value, count=item - 1)
             elif name in defaults or name not in _optional_fields(value):
                 yield from (replace(value, **{name: each}) for each in _simpler(item))
+    elif isinstance(value, str):  # an allocation's name: any node, then the first index
+        simpler = dict.fromkeys((re.sub(r"\]@.+", "]", value), re.sub(r"\[\d+\]", "[0]", value)))
+        yield from (name for name in simpler if name != value)
     elif isinstance(value, Mapping):
         yield from ({k: v for k, v in value.items() if k != key} for key in value)
     elif isinstance(value, tuple) and not all(isinstance(each, int) for each in value):

@@ -47,6 +47,7 @@ def read_node(record: Json) -> Node:
         meta=record["Meta"] or {},
         status=record["Status"],
         eligible=record["SchedulingEligibility"] == "eligible",
+        draining=bool(record.get("DrainStrategy")),
         recorded_ports=tuple(it["Value"] for net in resources["Networks"] for it in _ports(net)),
     )
 

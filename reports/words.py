@@ -82,7 +82,8 @@ def describe(event: ev.Event) -> str:
             return f"Time passes: {duration(event.seconds)}"
         case ev.Vary():
             release = f", as in Nomad {'.'.join(map(str, event.release))}" if event.release else ""
-            return f"Choices are {f'drawn by seed {event.seed}' if event.seed else 'canonical'}{release}"
+            choices = f"drawn by seed {event.seed}" if event.seed else "canonical"
+            return f"Choices are {choices}{release}"
         case ev.AddWorkload():
             verb = "Find running" if event.running else "Ask about" if event.trial else "Add"
             sizes = f"{event.size} of {event.resource}, between {event.least} and {event.most}"

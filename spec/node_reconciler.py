@@ -47,6 +47,8 @@ def _fate(
     if job.stopped or group is None or alloc.index >= group.count:
         return "stop"
     outdated = alloc.job.version != job.version
+    if node.draining:  # the drainer says when it goes
+        return "ignore"
     if not node.eligible:
         return "stop" if outdated and release.stops_outdated_on_ineligible else "ignore"
     if node.datacenter not in job.datacenters:

@@ -67,6 +67,7 @@ class Node(NodeSpec):
 
     status: NodeStatus = "ready"
     eligible: bool = True
+    draining: bool = False  # then it is ineligible too
     # Ports listed on the node's own network record. A node registers with none.
     recorded_ports: tuple[int, ...] = ()
     workloads: Mapping[str, Workload] = field(default_factory=dict)

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 
+import hypothesis
 import pytest
 
 from allocheck.nomad.binaries import find_binary
@@ -57,3 +58,15 @@ def cli(tmp_path):
         return Outcome(done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+NIGHTLY = os.environ.get("ALLOCHECK_PROFILE") == "nightly"
+hypothesis.settings.register_profile(
+    "allocheck",
+    max_examples=3000 if NIGHTLY else 100,
+    derandomize=not NIGHTLY,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("allocheck")

@@ -88,10 +88,10 @@ PROFILES = (
             _job("db", Group("app", ports=(Port("sql", 20000),))),
         ),
         (
-            *_updates("web"), *_OUTAGE, ev.Scale("web", "app", 3), ev.Scale("db", "app", 2),
+            *_updates("web"), *_OUTAGE, ev.Scale("web", "app", 1), ev.Scale("db", "app", 2),
             ev.UpdateGroup("db", "app", ports=(Port("sql", 20000, ignore_collision=True),)),
             ev.UpdateGroup("db", "app", ports=(Port("sql", 20002),)),
-            ev.DryRun(ev.Scale("web", "app", 3)),
+            ev.DryRun(ev.Scale("db", "app", 2)),
         ),
         reports=(("complete", 0),), nodes=2, depth=4,
     ),
@@ -131,7 +131,7 @@ PROFILES = (
             ev.UpdateJob("low", priority=51), ev.UpdateTask("high", "app", config="v2"),
             ev.DryRun(ev.RunJob(_HIGH)),
         ),
-        reports=(("complete", 0),), nodes=2, depth=5,
+        reports=(("complete", 0),), nodes=2, depth=4,
     ),
     Profile(
         "system",

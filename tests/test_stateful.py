@@ -1,0 +1,102 @@
+"""The stateful suite, and the API that gives it to other people's schedulers."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis.stateful import run_state_machine_as_test
+
+import allocheck
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.moves import MOVES
+from allocheck.fuzz.stateful import ClusterMachine, run_machine
+from allocheck.model import Cluster, Target
+from allocheck.spec.reference.scheduler import Reference
+from tests.test_shrinking import Forgetful
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "first_fit"
+
+
+def test_the_implementation_keeps_every_rule():
+    class Machine(ClusterMachine):
+        judge = TargetChoice().open()
+
+    run_state_machine_as_test(Machine)
+    assert Machine.judge.run.steps
+
+
+def test_a_seed_fixes_the_runs_and_they_use_every_kind_of_event():
+    def runs():
+        seen = []
+        run_machine(TargetChoice().open(), 1, 80, lambda run: not seen.append(run.events))
+        return seen
+
+    first = runs()
+    assert first == runs()
+    assert len({type(event) for events in first for event in events}) >= len(MOVES)
+
+
+def test_a_target_that_answers_at_random_is_still_shrunk():
+    with pytest.raises(allocheck.Counterexample, match=r"Shrunk from \d+ to 3 events"):
+        allocheck.check(lambda: Forgetful(0.5), examples=1000)
+
+
+def pytest_in(folder):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "."]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_the_example_shows_its_bug_and_passes_once_it_is_fixed(tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    failed = pytest_in(tmp_path)
+    assert failed.returncode == 1
+    assert "capacity.fits" in failed.stdout and "this step breaks the rule" in failed.stdout
+    source, early_release = (
+        tmp_path / "first_fit.py",
+        '"stopping"\n' + " " * 16 + "self._release(instance)",
+    )
+    assert early_release in source.read_text()
+    source.write_text(source.read_text().replace(early_release, '"stopping"'))
+    assert pytest_in(tmp_path).returncode == 0
+
+
+def test_the_example_is_a_target_of_the_command_line(cli, tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    target = "--target", "adapter:Adapter"
+    done = cli("fuzz", *target, "--steps", 500, "--seed", 1, "--workers", 1, "--json")
+    assert done.status == 1
+    finding = done.json["findings"][0]
+    assert finding["rule"] == "capacity.fits" and finding["events"] <= 6
+    assert cli("replay", finding["id"], *target).status == 1
+
+
+class ReturnsNothing(Target):
+    def reset(self):
+        return Cluster()
+
+
+class Boastful(Reference):
+    features = frozenset({"telepathy"})
+
+
+class Misfiled(Reference):
+    def apply(self, event):
+        cluster = super().apply(event)
+        return replace(cluster, allocs={f"x{key}": it for key, it in cluster.allocs.items()})
+
+
+@pytest.mark.parametrize(
+    ("factory", "message"),
+    [
+        (dict, "not an allocheck.model.Target"),
+        (ReturnsNothing, "gave NoneType, not a Cluster"),
+        (Boastful, "unknown feature 'telepathy'"),
+        (Misfiled, "must be keyed by its ID"),
+    ],
+)
+def test_an_adapters_slip_is_an_error_and_not_a_finding(factory, message):
+    with pytest.raises(allocheck.AllocheckError, match=message):
+        allocheck.check(factory)
