@@ -118,10 +118,9 @@ _FAULTS = (
         "host_scopes.append(scope)", "host_scopes.append(group.name)",
     ),
     _fault(
-        "last-one-stays", "count.at-most",
-        "scaling down never stops a group's last allocation",
-        "counted:schedule_counted",
-        "len(allocs) > count", "len(allocs) > max(count, name in groups)",
+        "removed-group-stays", "count.at-most",
+        "a group that is removed from its job is not stopped",
+        "counted:schedule_counted", "in groups else 0", "in groups else len(allocs) * bool(groups)",
     ),
     _fault(
         "index-by-length", "count.names",

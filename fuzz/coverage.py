@@ -34,9 +34,9 @@ from allocheck.spec.errors import InputError, TargetError
 from allocheck.spec.target import ALL_FEATURES
 
 MOST_BYTES = 2048
-# An input's first byte, modulo 16, picks its harness: 0-4 the narrow ones, 5 the scenario
+# An input's first byte, modulo 16, picks its harness: 0-5 the narrow ones, 6 the scenario
 # reader, and the rest the generator.
-SELECTORS, READER = 16, 5
+SELECTORS, READER = 16, 6
 _CHILD = (sys.executable, "-m", "allocheck.fuzz.coverage_child")
 
 

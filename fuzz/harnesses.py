@@ -14,7 +14,17 @@ from allocheck.impl.predicates import compile_constraint
 from allocheck.spec import events as ev
 from allocheck.spec.errors import InputError
 from allocheck.spec.feasibility import resolve
-from allocheck.spec.jobs import Constraint, Group, JobSpec, Lifecycle, Operator, Port, Task
+from allocheck.spec.jobs import (
+    Constraint,
+    DelayFunction,
+    Group,
+    JobSpec,
+    Lifecycle,
+    Operator,
+    Port,
+    Reschedule,
+    Task,
+)
 from allocheck.spec.nodes import HostNetwork, Node, NodeSpec, Reserved, Resource
 from allocheck.spec.operators import holds
 from allocheck.spec.validity import event_problem
@@ -61,18 +71,20 @@ def operators(source: Source) -> Iterator[ev.Event]:
 def versions(source: Source) -> Iterator[ev.Event]:
     pick = source.pick
 
+    def prerelease() -> str:
+        words = ("a", "b", "1", "10", "2", "a-b", "~")
+        return ".".join(pick(words) for _ in range(pick((1, 1, 2, 3))))
+
     def version() -> str:
         numbers = ".".join(pick(("1", "1", "2", "0", "0", "10")) for _ in range(pick((3, 2, 1, 4))))
-        parts = ".".join(
-            pick(("a", "b", "1", "10", "2", "a-b", "~")) for _ in range(pick((1, 2, 3)))
-        )
+        parts = prerelease()
         text = pick(("", "", "v")) + numbers + pick(("", "", f"-{parts}", f"-{parts}", parts))
         return text + (pick(("+x.1", "+", "+a+b", *_FRAGMENTS)) if source.one_in(6) else "")
 
     for _ in range(20):
         value = version()
-        # Equal numbers are where prereleases are compared.
-        bounds = (version(), value, value.partition("-")[0], value + pick((".1", ".a", "-b")))
+        release = value.partition("-")[0]  # equal numbers are where prereleases are compared
+        bounds = (version(), value, release, f"{release}-{prerelease()}", f"{value}.{prerelease()}")
         signs = ("", "=", "!=", "<", "<=", ">", ">=", "~>", "~>")
         clauses = [pick(signs) + pick(("", " ")) + pick(bounds) for _ in range(pick((1, 1, 2)))]
         operator: Operator = "semver" if source.one_in(2) else "version"
@@ -144,6 +156,24 @@ def ledger(source: Source) -> Iterator[ev.Event]:
         yield source.weighted(choices)
 
 
+def backoff(source: Source) -> Iterator[ev.Event]:
+    """One allocation that fails again and again, under a policy of a few seconds."""
+    pick, attempts = source.pick, source.below(4)
+    policy = Reschedule(
+        attempts,
+        not attempts,
+        interval_s=pick((40, 60, 80)),
+        delay_s=5,
+        delay_function=pick(get_args(DelayFunction)),
+        max_delay_s=pick((10, 20, 40, 160)),
+    )
+    yield ev.AddNode(NodeSpec("n1"))
+    yield ev.RunJob(JobSpec("web", (Group("app", reschedule=policy),)))
+    for _ in range(12):
+        yield ev.Report(("web.app[0]",), "failed", pick((0, 0, 5, 200)))
+        yield ev.Evaluate("web", True) if source.one_in(3) else ev.Wait(5 * source.below(12))
+
+
 def _odd_node(source: Source) -> NodeSpec:
     cores, ports = source.some(range(9)), range(100, 107)
     address = source.pick(("127.0.0.2", HostNetwork.address))
@@ -183,4 +213,4 @@ def reader(data: bytes) -> tuple[ev.Event, ...]:
         return ()
 
 
-HARNESSES: tuple[Harness, ...] = (operators, versions, assignment, victims, ledger)
+HARNESSES: tuple[Harness, ...] = (operators, versions, assignment, victims, ledger, backoff)

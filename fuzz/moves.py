@@ -131,10 +131,12 @@ def evaluate(parts: Parts, cluster: Cluster) -> ev.Event | None:
 
 
 def _some_allocs(parts: Parts, allocs: list[Alloc]) -> tuple[Alloc, ...]:
-    """One, or several of one job."""
+    """One, several of one job, or now and then several of any."""
     if not allocs:
         return ()
     first = parts.source.pick(allocs)
+    if parts.source.one_in(10):
+        return parts.source.some(allocs)
     if parts.source.one_in(2):
         return parts.source.some([alloc for alloc in allocs if alloc.job.id == first.job.id])
     return (first,)
@@ -194,7 +196,7 @@ def add_workload(parts: Parts, cluster: Cluster) -> ev.Event | None:
         pick(list(cluster.nodes)),
         pick(("vm1", "vm2", "vm3")),
         size,
-        most=size + pick((800, 0, 300, 4000)),
+        most=size + pick((800, 4000, 4000, 300, 0)),
         least=pick((0, size // 2)),
         resource=pick(_RESOURCES),
         running=source.one_in(3),
@@ -212,9 +214,10 @@ def request(parts: Parts, cluster: Cluster) -> ev.Event | None:
         return None
     pick, workload = parts.source.pick, cluster.nodes[place[0]].workloads[place[1]]
     held = workload.reserved
+    nearby = workload.least, held, held + 150, held + 1, held // 2
     return ev.Request(
         *place,
-        amount=pick((workload.most, workload.least, held, held + 150, held + 1, held // 2)),
+        amount=workload.most if parts.source.one_in(3) else pick(nearby),
         factor=pick((1, 100, 250, 2)),
         forced_minimum=pick((0, held, held + 1, held + 200, held // 2)),
         starting_migration=parts.source.one_in(6),

@@ -77,7 +77,7 @@ class Hunt:
         """All default profiles together, a level deeper each round, since time is short."""
         findings: list[Finding] = []
         transitions, has_time = 0, within(self.seconds, cancelled)
-        profiles = [profile for profile in PROFILES if not profile.interleaved]
+        profiles = sorted((it for it in PROFILES if not it.interleaved), key=lambda it: it.nodes)
         for depth in range(1, max(profile.depth for profile in profiles) + 1):
             for profile in (each for each in profiles if depth <= each.depth):
                 explored = explore(replace(profile, depth=depth), target, has_time)

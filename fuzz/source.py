@@ -48,6 +48,7 @@ class ByteSource(Source):
 
     def __init__(self, data: bytes) -> None:
         self._data, self._position = data, 0
+        self.exhausted = not data
 
     def below(self, bound: int) -> int:
         start, self._position = self._position, self._position + (bound - 1).bit_length() // 9 + 1

@@ -6,7 +6,6 @@ and copes with a target that answers at random, which Hypothesis would reject as
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Any, ClassVar
 
 import hypothesis
@@ -25,26 +24,27 @@ from allocheck.fuzz.engine import Play
 from allocheck.fuzz.generator import draw, opening, swarm
 from allocheck.fuzz.moves import MOVES, Move
 from allocheck.fuzz.parts import Parts
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.source import ByteSource, Source
 
 _STEPS = 50
+_EVENT_FEATURES = frozenset(move.needs for move in MOVES if move.needs)
+_CHOICES = strategies.binary(min_size=24, max_size=24)
 
 
 class _Enough(BaseException):
     """Leaves Hypothesis at once. An ordinary exception would be replayed, and then reported."""
 
 
-@cache
-def _numbers_below(bound: int) -> strategies.SearchStrategy[int]:
-    return strategies.sampled_from(range(bound))  # even, where `integers` favours its ends
-
-
 class _Draws(Source):
+    """Drawn a few choices at a time: a draw costs more than most events do."""
+
     def __init__(self, data: strategies.DataObject) -> None:
-        self.data = data
+        self._data, self._bytes = data, ByteSource(b"")
 
     def below(self, bound: int) -> int:
-        return self.data.draw(_numbers_below(bound))
+        if self._bytes.exhausted:
+            self._bytes = ByteSource(self._data.draw(_CHOICES))
+        return self._bytes.below(bound)
 
 
 class ClusterMachine(RuleBasedStateMachine):
@@ -55,7 +55,11 @@ class ClusterMachine(RuleBasedStateMachine):
     @initialize(data=strategies.data())
     def open_cluster(self, data: strategies.DataObject) -> None:
         self.play, self.source = Play(self.judge), _Draws(data)
-        self.parts = Parts(self.source, swarm(self.source, self.judge.target.features))
+        supported = self.judge.target.features
+        # Hypothesis switches rules off at random itself. Doing so twice would starve them.
+        self.parts = Parts(
+            self.source, swarm(self.source, supported) | (supported & _EVENT_FEATURES)
+        )
         for event in opening(self.parts, self.play.look):
             self.play.apply(event)
 
@@ -68,18 +72,21 @@ class ClusterMachine(RuleBasedStateMachine):
         raise AssertionError(self.play.run.violations[0])
 
 
-def _rule_for(move: Move) -> Any:
+def _rule_for(move: Move, name: str) -> Any:
     def take(machine: ClusterMachine) -> None:
         if event := draw(move, machine.parts, machine.play.look()):
             machine.play.apply(event)
 
-    take.__name__ = take.__qualname__ = move.draw.__name__
+    take.__name__ = take.__qualname__ = name
     enabled = precondition(lambda machine: move.needs in (None, *machine.parts.features))
     return enabled(rule()(take))
 
 
+# Hypothesis picks among rules evenly, so a move is given its weight by being there several times.
 for _move in MOVES:
-    setattr(ClusterMachine, _move.draw.__name__, _rule_for(_move))
+    for _copy in range(1 + _move.weight // 3):
+        _name = f"{_move.draw.__name__}_{_copy}" if _copy else _move.draw.__name__
+        setattr(ClusterMachine, _name, _rule_for(_move, _name))
 
 
 def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], bool]) -> None:

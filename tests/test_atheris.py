@@ -16,6 +16,7 @@ SLIPS = {
     "versions": Patch("impl.versions:_part_key", "int(part), ''", "0, part"),
     "assignment": Patch("impl.bitsets:Pool.release", "self.usable & ", ""),
     "victims": Patch("impl.selection:make_room", "reversed(taken)", "taken"),
+    "backoff": Patch("impl.backoff:retry_time_s", "wait_s < policy.interval_s", "True"),
     "ledger": Patch("impl.ledger:change_granted", "spare - spare % factor", "spare"),
 }
 
@@ -62,7 +63,7 @@ def test_the_search_goes_on_after_a_finding_and_keeps_a_minimal_corpus(cli, tmp_
     corpus = tmp_path / ".allocheck" / "corpus" / "atheris"
     kept = {path.name for path in corpus.iterdir()}
     for number in range(20):  # the same run as each other, so they add nothing
-        (corpus / f"redundant-{number}").write_bytes(b"\x05" + b" " * (1000 + number))
+        (corpus / f"redundant-{number}").write_bytes(b"\x06" + b" " * (1000 + number))
     assert cli("fuzz", *flags, "--steps", 100).status == 0
     left = {path.name for path in corpus.iterdir()}
     assert len(kept & left) > 20

@@ -36,6 +36,7 @@ STATES_AT_DEPTH_2 = {
     "preemption": 75,
     "system": 56,
     "ledger": 22,
+    "rivals": 39,
     "interleaving": 280,
 }
 
@@ -84,7 +85,7 @@ def test_a_named_fault_is_caught_by_a_shortest_scenario(fault, profile, events):
 
 
 def test_a_cycle_is_shown_as_a_prefix_and_a_loop():
-    [finding] = explored("preemption", "equals-evict", nodes=1, depth=4).findings
+    [finding] = explored("rivals", "equals-evict", depth=3).findings
     assert finding.violation.rule == FAULTS["equals-evict"].rule
     prefix = int(finding.violation.observed.split()[2].rstrip(","))
     assert {type(event).__name__ for event in finding.events[prefix:]} == {"ConfirmStop"}

@@ -163,6 +163,17 @@ PROFILES = (
         reports=(("complete", 0),), nodes=1, depth=7,
     ),
     Profile(
+        "rivals",  # more work than room, so that any cycle of evictions or reschedules would show
+        _SMALL,
+        tuple(_job(name, replace(_ONE_A_NODE, reschedule=_TWICE)) for name in ("web", "db", "etl")),
+        (
+            _PREEMPTION, *_OUTAGE, ev.UpdateTask("web", "app", config="v2"),
+            ev.UpdateJob("web", priority=60), ev.UpdateJob("db", priority=59),
+            ev.UpdateJob("etl", priority=70),
+        ),
+        reports=(("failed", 0), ("complete", 0)), nodes=1, depth=5,
+    ),
+    Profile(
         "interleaving",
         _SMALL,
         (
