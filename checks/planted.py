@@ -41,9 +41,10 @@ _FAULTS = (
         "distinct-property-reschedule", "constraints.distinct-property",
         "the stop of a failed allocation is subtracted from a count that it was not in",
         "selection:permitted",
-        "used.get(value, 0) + count",
-        "used.get(value, 0) + count - sum((it.client, it.node, it.stopped_in) == "
-        "('failed', name, state.commits + 1) for it in family.allocs.values())",
+        "0) < limit",
+        "0) - sum(it.client == 'failed' and it.stopped_in == state.commits + 1 and "
+        "value_of(state.books[it.node].node) == value_of(book.node) is not None "
+        "for it in family.allocs.values()) < limit",
     ),
     _fault(
         "speculative-commit", "progress.placed",

@@ -170,9 +170,9 @@ class Parts:
 
     def constraints(self) -> tuple[Constraint, ...]:
         constraints = self.task_constraints()
-        if self.maybe("distinct-hosts", 3):
+        if self.maybe("distinct-hosts", 2):
             constraints += (vocabulary.distinct_hosts(self.source),)
-        if self.maybe("distinct-property", 3):
+        if self.maybe("distinct-property", 2):
             constraints += (vocabulary.distinct_property(self.source),)
         return constraints
 
