@@ -67,10 +67,10 @@ def _install(codes: dict[FunctionType, CodeType]) -> None:
     for function, code in codes.items():
         function.__code__ = code
     if codes:
-        clear_caches()
+        _clear_caches()
 
 
-def clear_caches() -> None:
+def _clear_caches() -> None:
     """They would keep answers from code that has been swapped out."""
     for name, module in list(sys.modules.items()):
         if name.startswith(("allocheck.impl.", "allocheck.spec.")):

@@ -77,6 +77,9 @@ def build_parser() -> argparse.ArgumentParser:
     faults.add_argument("--seed", metavar="N", help="default 0")
     _add_limits(faults, "engine on each fault (default 20s)")
 
+    regress = command("regress", "replay the catalogue of known faults on a Nomad release")
+    regress.add_argument("--nomad", metavar="VERSION|PATH", help="the release, or your own build")
+
     command("rules", "print the rules and their witnesses")
     return parser
 

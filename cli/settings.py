@@ -1,6 +1,7 @@
 """Settings: flags win over `allocheck.toml`, or else `[tool.allocheck]` in `pyproject.toml`."""
 
 import difflib
+import os
 import re
 import tomllib
 from argparse import Namespace
@@ -47,7 +48,8 @@ def _text(text: str) -> str:
 
 
 def _path(text: str) -> Path:
-    return Path(_text(text)).expanduser()
+    os.fsencode(text)  # raises a ValueError where this system's file names cannot hold it
+    return Path(os.path.expanduser(_text(text)))
 
 
 _READERS: dict[str, Callable[[str], object]] = {

@@ -39,7 +39,7 @@ def find_binary(given: str, notify: Callable[[str], None] = lambda message: None
     if match := _VERSION.fullmatch(given):
         path, given = _installed(match[1], notify), match[1]
     else:
-        path = Path(given).expanduser().absolute()
+        path = Path(os.path.expanduser(given)).absolute()
         if not path.is_file():
             raise InputError(
                 f"--nomad {given}: no such file, and not a version such as {PACKAGED[-1]}"

@@ -7,7 +7,7 @@ from allocheck.checks.findings import Finding
 
 
 def finding_entry(finding: Finding, scenario: Path | None) -> dict[str, object]:
-    fault = fault_behind(finding.id) if finding.on_nomad else None
+    fault = fault_behind(finding)
     return {
         "id": finding.id,
         "rule": finding.violation.rule,

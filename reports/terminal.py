@@ -35,7 +35,7 @@ def certainty(finding: Finding) -> str:
         seen = f"Seen on {target}, but unconfirmed: it did not show again in {replays} replays"
     else:
         seen = f"Reproduced {finding.reproduced} of {replays} times alone on {target}"
-    if finding.provenance.engine == "replay":
+    if finding.provenance.engine in ("replay", "regress"):
         return f"{seen}."
     size = f"from {finding.original_events} to {plural(len(finding.events), 'event')}"
     return f"{seen}. {f'Shrunk {size}' if finding.shrunk else f'Not fully shrunk ({size})'}."
@@ -55,7 +55,7 @@ def print_finding(console: Console, finding: Finding) -> None:
         _indented(console, plain(f"{number}. {line}"))
     console.print()
     _indented(console, plain(certainty(finding)))
-    if finding.on_nomad and (fault := fault_behind(finding.id)):
+    if fault := fault_behind(finding):
         fixed = f", fixed in {fault.fixed_in}" if fault.fixed_in else ""
         link = f" {fault.link}" if fault.link else ""
         seen = f"seen on {', '.join(fault.faulty)}{fixed}"

@@ -86,6 +86,7 @@ def test_rules_lists_every_rule(cli):
         (["fuzz", "--target", "absent"], "expected MODULE:FACTORY"),
         (["fuzz", "--target", "absent:Adapter"], "No module named 'absent'"),
         (["explore", "--profile", "all"], "--profile all: expected one of: ports"),
+        (["regress"], "it needs --nomad"),
         (["explore", "--graph", "g.dot"], "it draws one profile"),
         (["replay", "absent.json"], "absent.json: cannot read it"),
         (["replay", "file"], "file: line 1, column 1: not valid JSON"),

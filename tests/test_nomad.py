@@ -39,7 +39,26 @@ def test_each_catalogued_fault_shows_exactly_where_it_is_listed(nomad, version):
                 runs = (judge.play(events) for _ in range(5 * fault.runs))
                 assert any(run.violation(fault.findings[0]) for run in runs), fault.name
             else:
-                assert judge.play(events).violations == [], fault.name
+                assert not judge.play(events).violation(fault.findings[0]), fault.name
+
+
+def test_regress_fails_only_on_what_a_release_should_not_have(nomad, cli, tmp_path):
+    real = nomad("1.9.7").path
+    done = cli("regress", "--nomad", real, "--json")
+    assert done.status == 0
+    assert {"core-reassignment", "port-inflation"} <= {
+        it["catalogue"] for it in done.json["findings"]
+    }
+
+    # The same server, claiming to be a release that has the fix.
+    impostor = tmp_path / "nomad"
+    impostor.write_text(
+        f'#!/bin/sh\n[ "$1" = version ] && echo Nomad v1.10.1 || exec {real} "$@"\n'
+    )
+    impostor.chmod(0o700)
+    done = cli("regress", "--nomad", impostor, "--json")
+    regressed = {it["catalogue"] for it in done.json["findings"] if not it["known"]}
+    assert (done.status, regressed) == (1, {"core-reassignment", "core-gap-panic"})
 
 
 def test_nodes_and_jobs_read_back_as_they_were_sent(nomad):

@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-from allocheck.checks.patches import clear_caches
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.harnesses import HARNESSES
@@ -13,7 +12,6 @@ from allocheck.fuzz.source import RandomSource
 
 @pytest.fixture
 def judge():
-    clear_caches()  # mutmut forks from a process that has run the unmutated code
     with closing(TargetChoice().open()) as opened:
         yield opened
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,9 @@ def stage() -> None:
     shutil.rmtree(WORK, ignore_errors=True)
     junk = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "src" / "allocheck", WORK / "src" / "allocheck", ignore=junk)
+    # mutmut skips decorated functions, and a cache filled before it forks would hide a mutant.
+    for path in (WORK / "src" / "allocheck" / "impl").glob("*.py"):
+        path.write_text(re.sub(r"^@lru_cache.*\n", "", path.read_text(), flags=re.MULTILINE))
     (WORK / "tests").mkdir()
     shutil.copy(HERE / "fuzzers.py", WORK / "tests" / "test_fuzzers.py")
     (WORK / "pyproject.toml").write_text(SETTINGS)

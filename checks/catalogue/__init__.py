@@ -3,14 +3,18 @@
 The catalogue only labels findings. The search never reads it.
 """
 
+import re
 import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from allocheck.checks.findings import Finding
 from allocheck.checks.formats.codec import decode
 
 _FOLDER = Path(__file__).parent
+# Every scenario was replayed on each of these.
+REPLAYED = ("1.3.14", "1.5.0", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,13 @@ class KnownFault:
     upstream: int | None = None  # the issue or pull request in hashicorp/nomad
     fixed_in: str | None = None
     runs: int = 5  # clean replays that make a miss under 1% likely
+
+    def is_expected_on(self, version: tuple[int, ...]) -> bool:
+        """A release that was not replayed is taken to be as the last before it, up to the fix."""
+        if self.fixed_in and version >= _numbers(self.fixed_in):
+            return False
+        earlier = [each for each in REPLAYED if _numbers(each) <= version]
+        return (earlier or REPLAYED[:1])[-1] in self.faulty
 
     @property
     def scenario(self) -> Path:
@@ -45,5 +56,14 @@ def known_faults() -> dict[str, KnownFault]:
     }
 
 
-def fault_behind(finding_id: str) -> KnownFault | None:
-    return next((fault for fault in known_faults().values() if finding_id in fault.findings), None)
+def fault_behind(finding: Finding) -> KnownFault | None:
+    """Only a fault that the finding's release has: in another, that ID may have another cause."""
+    if not finding.on_nomad:
+        return None
+    version = _numbers(finding.provenance.target)
+    matching = (fault for fault in known_faults().values() if finding.id in fault.findings)
+    return next((fault for fault in matching if fault.is_expected_on(version)), None)
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]{1,9}", text)))
