@@ -3,13 +3,16 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import reduce
 
-from allocheck.spec.cluster import Cluster
+from allocheck.spec.cluster import Alloc, Cluster, Grant
 from allocheck.spec.errors import InputError, TargetError
 from allocheck.spec.events import Event
+from allocheck.spec.jobs import Job
+from allocheck.spec.nodes import Node
 from allocheck.spec.target import ALL_FEATURES, Target
 
 
@@ -20,8 +23,9 @@ def load_factory(name: str) -> Callable[[], Target]:
     if os.getcwd() not in sys.path:  # as with `python -m`
         sys.path.insert(0, os.getcwd())
     try:
-        factory = reduce(getattr, path.split("."), importlib.import_module(module))
-    except Exception as error:
+        with redirect_stdout(sys.stderr):
+            factory = reduce(getattr, path.split("."), importlib.import_module(module))
+    except (Exception, SystemExit) as error:
         raise InputError(f"--target {name}: {type(error).__name__}: {error}") from None
     if not callable(factory):
         raise InputError(f"--target {name}: {path} is neither a class nor a function")
@@ -29,57 +33,83 @@ def load_factory(name: str) -> Callable[[], Target]:
 
 
 class Foreign(Target):
-    """Checks what an adapter hands back, so that its slips are errors and never findings."""
+    """Checks what an adapter does and hands back, so that its slips are errors, not findings."""
 
     def __init__(self, factory: Callable[[], Target]) -> None:
-        try:
+        with _calling("factory"):
             self._inner = inner = factory()
-        except Exception as error:
-            raise TargetError(f"the target's factory raised {error!r}") from error
         if Target not in type(inner).__mro__:
             raise TargetError(f"the target's factory gave {inner!r}, not an allocheck.model.Target")
-        if unknown := set(inner.features) - ALL_FEATURES:
+        with _calling("features"):
+            self.features = frozenset(inner.features)
+        if unknown := sorted(map(repr, self.features - ALL_FEATURES)):
             known = ", ".join(sorted(ALL_FEATURES))
-            raise TargetError(
-                f"the target claims the unknown feature {min(unknown)!r}; of: {known}"
-            )
-        self.features = frozenset(inner.features)
+            raise TargetError(f"the target claims the unknown feature {unknown[0]}; of: {known}")
         self.deterministic, self.external = inner.deterministic, inner.external
 
     def reset(self) -> Cluster:
-        try:
+        with _calling("reset"):
             return _checked(self._inner.reset())
-        except Exception as error:
-            raise TargetError(f"the target's reset failed: {error!r}") from error
 
     def apply(self, event: Event) -> Cluster:
-        return _checked(self._inner.apply(event))
+        # In this process, an exception is the scheduler's crash, which is the judge's to see.
+        with _calling("apply") if self.external else redirect_stdout(sys.stderr):
+            cluster = self._inner.apply(event)
+        return _checked(cluster)
 
     def look_again(self) -> Cluster | None:
-        later = self._inner.look_again()
+        with _calling("look_again"):
+            later = self._inner.look_again()
         return later and _checked(later)
 
     def log(self) -> str:
-        return self._inner.log()
+        with _calling("log"):
+            return str(self._inner.log() or "")
 
     def close(self) -> None:
-        self._inner.close()
+        with _calling("close"):
+            self._inner.close()
+
+
+@contextmanager
+def _calling(member: str) -> Iterator[None]:
+    """An adapter's prints must not reach the standard output of `--json`."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except TargetError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise TargetError(f"the target's {member} failed: {error!r}") from error
 
 
 def _checked(cluster: object) -> Cluster:
     if not isinstance(cluster, Cluster):
         raise TargetError(f"the target gave {type(cluster).__name__}, not a Cluster")
+    for part, kind in (("nodes", Node), ("jobs", Job), ("allocs", Alloc)):
+        table = getattr(cluster, part)
+        if not isinstance(table, Mapping) or not all(
+            isinstance(key, str) and isinstance(value, kind) for key, value in table.items()
+        ):
+            raise TargetError(f"the target's {part} must be a mapping from text to {kind.__name__}")
     for key, alloc in cluster.allocs.items():
-        if key != alloc.id or alloc.node not in cluster.nodes or not alloc.job.group(alloc.group):
+        whole = isinstance(alloc.job, Job) and isinstance(alloc.grant, Grant)
+        if not (
+            whole
+            and key == alloc.id
+            and alloc.node in cluster.nodes
+            and alloc.job.group(alloc.group)
+        ):
             raise TargetError(
                 f"the target's allocation {key!r} must be keyed by its ID, lie on one of the "
-                "cluster's nodes, and belong to a group of its job"
+                "cluster's nodes, have a Grant, and belong to a group of its Job"
             )
     # Copied, since an adapter may well hand out the tables that it goes on changing.
-    return replace(
-        cluster,
-        nodes=dict(cluster.nodes),
-        jobs=dict(cluster.jobs),
-        allocs=dict(cluster.allocs),
-        blocked=frozenset(cluster.blocked),
-    )
+    with _calling("cluster"):
+        return replace(
+            cluster,
+            nodes=dict(cluster.nodes),
+            jobs=dict(cluster.jobs),
+            allocs=dict(cluster.allocs),
+            blocked=frozenset(cluster.blocked),
+        )

@@ -74,7 +74,7 @@ def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
         return target.apply(event)
     except (AllocheckError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if target.external:
             raise
         where = traceback.extract_tb(error.__traceback__)[-1].name

@@ -1,6 +1,7 @@
 """`allocheck explore`"""
 
 import math
+import os
 from argparse import Namespace
 from contextlib import closing
 from dataclasses import replace
@@ -30,6 +31,8 @@ def run(arguments: Namespace, output: Output) -> int:
         _profiles(arguments),
         Store(arguments.out),
     )
+    if target.faults and all(profile.interleaved for profile in profiles):
+        raise InputError("--fault: this profile checks the reference alone, so it would not show")
     store.prepare()
     drawn = arguments.graph is not None
     units = [Explore(each, target, arguments.limit or math.inf, drawn) for each in profiles]
@@ -46,15 +49,14 @@ def run(arguments: Namespace, output: Output) -> int:
             _print_profile(result, output)
     complete = len(results) == len(units) and all(result.complete for result in results)
     states = sum(result.states for result in results)
+    entries = report_findings(findings.values(), store, output)
+    extent = "all within the bounds" if complete else "not all within the bounds"
+    output.say(f"{plural(len(entries), 'finding')} in {plural(states, 'state')}: {extent}.", "bold")
     if drawn and results:
         if states > _MOST_STATES_DRAWN:
             limit = f"the limit of {_MOST_STATES_DRAWN}"
             raise InputError(f"--graph: {states} states are more than {limit}; lower --depth")
         write_atomically(arguments.graph, graph_as_dot(results[0].graph))
-
-    entries = report_findings(findings.values(), store, output)
-    extent = "all within the bounds" if complete else "not all within the bounds"
-    output.say(f"{plural(len(entries), 'finding')} in {plural(states, 'state')}: {extent}.", "bold")
     output.result(entries, states=states, complete=complete, profiles=list(map(_entry, results)))
     return 1 if entries else 0 if complete else 2
 
@@ -68,6 +70,8 @@ def _profiles(arguments: Namespace) -> list[Profile]:
             raise InputError(f"--profile {name}: expected one of: {', '.join(PROFILES_BY_NAME)}")
     if arguments.graph and len(names) > 1:
         raise InputError("--graph: it draws one profile; choose it with --profile")
+    if arguments.graph and os.path.isdir(arguments.graph):
+        raise InputError(f"--graph {arguments.graph}: that is a folder")
     return [
         replace(
             profile,

@@ -60,7 +60,7 @@ def run(arguments: Namespace, output: Output) -> int:
         seed=options.seed,
         unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
     )
-    return 1 if findings else 2 if cut_short else 0
+    return 1 if findings else 2 if cut_short or not tally.steps else 0
 
 
 def _options(arguments: Namespace, target: TargetChoice) -> Options:

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import traceback
+from argparse import Namespace
 from collections.abc import Sequence
 
 from allocheck.cli.parser import build_parser
@@ -13,12 +14,18 @@ COULD_NOT_RUN = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    try:
+        arguments: Namespace | AllocheckError = build_parser().parse_args(words)
+    except AllocheckError as error:
+        arguments = error
     from allocheck.cli.output import Output
     from allocheck.cli.settings import apply_settings
 
-    output = Output(as_json=arguments.json)
+    output = Output(as_json="--json" in words)
     try:
+        if isinstance(arguments, AllocheckError):
+            raise arguments
         apply_settings(arguments)
         command = importlib.import_module(f"allocheck.cli.{arguments.command}")
         return int(command.run(arguments, output))

@@ -31,7 +31,11 @@ class Output:
             print(json.dumps({"findings": findings, **more}, indent=2))
 
     def fail(self, message: str) -> None:
-        print("allocheck:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+        print(
+            "allocheck:",
+            "\n".join(map(printable, message.expandtabs(2).split("\n"))),
+            file=sys.stderr,
+        )
         self.result([], error=message)
 
 

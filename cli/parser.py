@@ -3,12 +3,14 @@
 import argparse
 from typing import NoReturn
 
+from allocheck.spec.errors import InputError
+
 _EXIT_STATUS = "Exit status: 0 nothing found, 1 findings, 2 could not run or could not decide."
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"allocheck: {message} (see `{self.prog} --help`)\n")
+        raise InputError(f"{message} (see `{self.prog} --help`)")
 
 
 class _Version(argparse.Action):
@@ -42,7 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
         "--engine", metavar="NAME", help="random (the default), hypothesis or atheris"
     )
     fuzz.add_argument("--time", help="how long to search, such as 90s, 5m or 1h30m (default 60s)")
-    fuzz.add_argument("--steps", metavar="N", help="end the search once N steps are judged")
+    fuzz.add_argument(
+        "--steps", metavar="N", help="end the search once at least N steps are judged"
+    )
     fuzz.add_argument("--seed", metavar="N", help="fixes the scenarios (default: a new one)")
     fuzz.add_argument("--workers", metavar="N", help="default: one a core; three for Nomad")
     _add_out(fuzz)

@@ -1,5 +1,6 @@
 """`allocheck replay`"""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def run(arguments: Namespace, output: Output) -> int:
         None,
         USUAL_RUNS,
     )
-    if FINDING_ID.fullmatch(name) and not path.is_file():
+    if FINDING_ID.fullmatch(name) and not os.path.isfile(path):
         store = Store(arguments.out)
         stored, path = store.load(name), store.scenario_path(name)
         if not stored.events:
@@ -31,7 +32,7 @@ def run(arguments: Namespace, output: Output) -> int:
                 f"{name}: it has no scenario; run `allocheck {stored.provenance.engine}` again"
             )
         least = max(least, runs_to_rule_out(stored.reproduced, stored.replays or 20))
-    elif name in known_faults() and not path.is_file():
+    elif name in known_faults() and not os.path.isfile(path):
         fault = known_faults()[name]
         path, least = fault.scenario, max(least, fault.runs)
     events = stored.events if stored else read_scenario(path)

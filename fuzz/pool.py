@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing.sharedctypes import RawValue
 from typing import Any, TypeVar
 
@@ -75,8 +76,13 @@ def _start(target: TargetChoice, cancelled: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     judge = target.open()
-    multiprocessing.util.Finalize(None, judge.close, exitpriority=0)
+    multiprocessing.util.Finalize(None, _close, (judge,), exitpriority=0)
     _worker = judge, cancelled
+
+
+def _close(judge: Judge) -> None:
+    with suppress(TargetError):  # its work is done, and nobody is left to tell
+        judge.close()
 
 
 def _end_with_parent() -> None:

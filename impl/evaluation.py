@@ -10,7 +10,7 @@ from allocheck.impl.compiled import CompiledGroup, shape_of
 from allocheck.impl.selection import best_book, make_room, permitted
 from allocheck.impl.state import State
 from allocheck.spec.choices import Choose
-from allocheck.spec.cluster import Alloc, Attempt, DesiredStatus
+from allocheck.spec.cluster import Alloc, Attempt, DesiredStatus, alloc_id
 
 _Work = TypeVar("_Work")
 
@@ -27,8 +27,8 @@ class Evaluation:
         self._vacated: dict[str, None] = {}
 
     def finish(self) -> None:
-        for alloc_id in self._vacated:
-            self.state.occupy(self.state.allocs[alloc_id])
+        for vacated in self._vacated:
+            self.state.occupy(self.state.allocs[vacated])
         self.state.journal.assign(self.state, "commits", self.commit)
 
     def stop(self, alloc: Alloc) -> None:
@@ -100,7 +100,7 @@ class Evaluation:
         job, group, node = ask.job, ask.group.name, book.node.name
         serial = self.family.serials.get((node, group, index), 0)
         alloc = Alloc(
-            id=f"{job.id}.{group}[{index}]@{node}#{serial}",
+            id=alloc_id(job.id, group, index, node, serial),
             job=job,
             group=group,
             index=index,

@@ -40,7 +40,7 @@ def find_binary(given: str, notify: Callable[[str], None] = lambda message: None
         path, given = _installed(match[1], notify), match[1]
     else:
         path = Path(os.path.expanduser(given)).absolute()
-        if not path.is_file():
+        if not os.path.isfile(path):
             raise InputError(
                 f"--nomad {given}: no such file, and not a version such as {PACKAGED[-1]}"
             )

@@ -1,11 +1,13 @@
 """The spec's nodes and jobs, as Nomad takes them."""
 
 from allocheck.nomad.wire import Json
+from allocheck.spec.errors import InputError
 from allocheck.spec.jobs import Constraint, Group, JobSpec, Port, Reschedule, Task
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.resources import usable_cores
 
 NANOSECONDS = 10**9
+_NODE_ID = "${node.unique.id}"
 CONFIG_KEY = "allocheck"
 
 
@@ -148,6 +150,9 @@ def _reschedule(policy: Reschedule) -> Json:
 
 
 def _constraints(constraints: tuple[Constraint, ...]) -> list[Json]:
+    for each in constraints:
+        if _NODE_ID in (each.attribute, each.value) and each.operator != "distinct_property":
+            raise InputError(f"{_NODE_ID}: a real server's IDs are generated; use the node's name")
     return [
         {"LTarget": c.attribute, "Operand": c.operator, "RTarget": c.value} for c in constraints
     ]

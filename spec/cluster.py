@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import quote
 
 from allocheck.spec.jobs import Group, Job, JobType, Lifecycle
 from allocheck.spec.nodes import Node
@@ -101,6 +102,12 @@ class Alloc:
         if group is None:
             raise LookupError(f"{self.name} runs a version of {self.job.id} without its group")
         return group
+
+
+def alloc_id(job_id: str, group: str, index: int, node: str, serial: int) -> str:
+    """Readable, and escaped so that no two allocations share one, whatever their names hold."""
+    group, node = (quote(name, safe="").replace(".", "%2E") for name in (group, node))
+    return f"{job_id}.{group}[{index}]@{node}#{serial}"
 
 
 @dataclass(frozen=True)

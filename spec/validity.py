@@ -135,6 +135,8 @@ def _job_problems(job: JobSpec) -> Iterator[str]:
 
 def _group_problems(kind: JobType, group: Group) -> Iterator[str]:
     yield from _between("count", [group.count], 0, 1 if kind == "system" else MAX_COUNT)
+    if "\0" in group.name:
+        yield f"name: {group.name!r} holds a NUL"
     yield from _between("disk_mb", [group.disk_mb], 10, MAX_AMOUNT)
     yield from _constraint_problems(group.constraints)
     yield from _port_problems(group.ports)
@@ -147,8 +149,8 @@ def _group_problems(kind: JobType, group: Group) -> Iterator[str]:
 
 
 def _task_problems(task: Task) -> Iterator[str]:
-    if "/" in task.name or "\\" in task.name:
-        yield f"name: {task.name!r} holds a slash"
+    if task.name == "alloc" or set(task.name) & set("/\\\0"):
+        yield f'name: {task.name!r} holds a slash or a NUL, or is the reserved "alloc"'
     yield from _unique("driver", [task.driver])
     yield from _between("cpu_mhz", [task.cpu_mhz], 1, MAX_AMOUNT)
     yield from _between("cores", [task.cores], 0, 65535)

@@ -9,11 +9,14 @@ from allocheck.checks.judge import Judge
 from allocheck.fuzz.engine import guided, play_generated
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.scheduler import Implementation
+from allocheck.spec.events import RunJob
+from allocheck.spec.jobs import Group, JobSpec
 from allocheck.spec.reference.scheduler import Reference
 from allocheck.spec.releases import NEWEST, RELEASES
 from allocheck.spec.rules.witnesses import WITNESSES
 from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
+from tests.builders import node
 
 
 def agree(judge, seed, scenarios):
@@ -59,3 +62,9 @@ def test_a_seed_fixes_a_scenario_and_all_its_events_are_valid():
         events = list(guided(RandomSource(4, number), ALL_FEATURES))
         assert events == list(guided(RandomSource(4, number), ALL_FEATURES))
         assert not any(map(event_problem, events))
+
+
+def test_names_that_read_alike_are_kept_apart():
+    jobs = JobSpec("a.b", (Group("c"),), "system"), JobSpec("a", (Group("b.c"),), "system")
+    run = Judge(Implementation(), Reference()).play([node(), *map(RunJob, jobs)])
+    assert (run.violations, len(run.clusters[-1].allocs)) == ([], 2)

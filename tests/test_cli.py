@@ -100,7 +100,8 @@ def test_bad_input_gets_one_line_and_status_2(cli, tmp_path, arguments, message)
     assert message in done.err
 
 
-def test_an_error_is_still_one_json_object(cli):
-    done = cli("replay", "absent.json", "--json")
+@pytest.mark.parametrize("arguments", [["replay", "absent"], ["rules", "--absent"]])
+def test_an_error_is_still_one_json_object(cli, arguments):
+    done = cli(*arguments, "--json")
     assert (done.status, done.json["findings"]) == (2, [])
-    assert "absent.json" in done.json["error"]
+    assert "absent" in done.json["error"]

@@ -78,6 +78,7 @@ def test_files_as_people_save_them(tmp_path, data):
             scenario(encode(job(memory_mb=1))),
             "events[0].job.groups[0].tasks[0].memory_mb: 1 is not",
         ),
+        (scenario(encode(node(meta={"v": "1" * 5000}))), "over the limit of 4096 characters"),
         (scenario(encode(job(cores=1, cpu_mhz=5))), "cpu_mhz or cores, not both"),
         (scenario(encode(node(dynamic_ports=(9, 1)))), "events[0].node.dynamic_ports"),
     ],
@@ -110,3 +111,10 @@ def test_a_failed_write_loses_nothing(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         write_atomically(tmp_path / "kept", "new")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("kept", "old")]
+
+
+def test_a_finding_with_an_impossible_rate_is_refused(tmp_path):
+    stored = json.loads((SAMPLES / "finding-1.json").read_text()) | {"reproduced": 9, "replays": 5}
+    (tmp_path / "f.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match="replays: expected between"):
+        read_finding(tmp_path / "f.json")

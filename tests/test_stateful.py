@@ -88,12 +88,38 @@ class Misfiled(Reference):
         return replace(cluster, allocs={f"x{key}": it for key, it in cluster.allocs.items()})
 
 
+class Unreachable(Reference):
+    external = True
+
+    def apply(self, event):
+        raise ConnectionError
+
+
+class Unregistered(Reference):
+    def apply(self, event):
+        return Cluster({event.node.name: event.node})
+
+
+class Leaving(Reference):
+    def apply(self, event):
+        sys.stdout.write("goodbye")
+        sys.exit(0)
+
+
+def test_an_exit_is_a_crash_and_a_print_stays_off_standard_output(capsys):
+    with pytest.raises(allocheck.Counterexample, match="SystemExit in apply"):
+        allocheck.check(Leaving)
+    assert capsys.readouterr().out == ""
+
+
 @pytest.mark.parametrize(
     ("factory", "message"),
     [
         (dict, "not an allocheck.model.Target"),
         (ReturnsNothing, "gave NoneType, not a Cluster"),
         (Boastful, "unknown feature 'telepathy'"),
+        (Unreachable, "apply failed: ConnectionError"),
+        (Unregistered, "nodes must be a mapping from text to Node"),
         (Misfiled, "must be keyed by its ID"),
     ],
 )

@@ -194,6 +194,6 @@ DEEP = Profile(
         _PREEMPTION, *_updates("low"), *_OUTAGE, *_ELIGIBILITY,
         ev.Scale("high", "app", 2), ev.Scale("low", "app", 3),
     ),
-    reports=(("complete", 0), ("failed", _LONG_AGO_S)), nodes=3, depth=5,
+    reports=(("complete", 0), ("failed", _LONG_AGO_S)), nodes=3, depth=4,
 )  # fmt: skip
 PROFILES_BY_NAME = {profile.name: profile for profile in (*PROFILES, DEEP)}

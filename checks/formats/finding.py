@@ -6,11 +6,13 @@ from pathlib import Path
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.codec import decode, encode
 from allocheck.checks.formats.document import format_name, parse_document
+from allocheck.checks.formats.scenario import check_events
 from allocheck.checks.formats.text import MIB, read_text
 from allocheck.spec.errors import InputError
 from allocheck.spec.rules import RULES_BY_ID
 
 VERSION = 1
+_MOST_REPLAYS = 10**6
 MAX_BYTES = 256 * MIB
 
 
@@ -21,6 +23,9 @@ def read_finding(path: Path) -> Finding:
         raise InputError(f"{path}: violation.rule: unknown rule {finding.violation.rule!r}")
     if len(finding.clusters) != len(finding.events) + 1:
         raise InputError(f"{path}: clusters: expected one more than there are events")
+    if not 0 <= finding.reproduced <= finding.replays <= _MOST_REPLAYS:
+        raise InputError(f"{path}: replays: expected between `reproduced` and {_MOST_REPLAYS}")
+    check_events(finding.events, str(path))
     return finding
 
 

@@ -14,6 +14,7 @@ from allocheck.spec.validity import event_problem
 
 VERSION = 1
 MAX_BYTES = 10 * MIB
+MAX_TEXT = 4096  # any text may be read as a number, and Python reads 4,300 digits at most
 MAX_EVENTS = 100_000
 
 
@@ -32,10 +33,25 @@ def parse_scenario(text: str, source: str) -> tuple[Event, ...]:
     if any(isinstance(value, list) and len(value) > MAX_EVENTS for value in document.values()):
         raise InputError(f"{source}: more events than the limit of {MAX_EVENTS}")
     events = decode(_Scenario, document, source).events
+    check_events(events, source)
+    return events
+
+
+def check_events(events: Sequence[Event], source: str) -> None:
     for index, event in enumerate(events):
+        if _longest_text(encode(event)) > MAX_TEXT:
+            raise InputError(
+                f"{source}: events[{index}]: a text is over the limit of {MAX_TEXT} characters"
+            )
         if problem := event_problem(event):
             raise InputError(f"{source}: events[{index}].{problem}")
-    return events
+
+
+def _longest_text(value: object) -> int:
+    if isinstance(value, dict | list):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return max(map(_longest_text, items), default=0)
+    return len(value) if isinstance(value, str) else 0
 
 
 def format_scenario(events: Sequence[Event]) -> str:

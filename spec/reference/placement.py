@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from allocheck.spec.choices import Choose, canonical
-from allocheck.spec.cluster import Alloc, Cluster, Grant
+from allocheck.spec.cluster import Alloc, Cluster, Grant, alloc_id
 from allocheck.spec.distinct import admits, limits
 from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Group, Job
@@ -56,11 +56,11 @@ def place(snapshot: Cluster, job: Job, slot: Slot, plan: Plan, choose: Choose) -
     name = choose("node", [node.name for node in sorted(able, key=rank)])
     grant, victims, _ = _take(job, group, snapshot.nodes[name], held[name], choose)
     alloc = Alloc("", job, group.name, slot.index, name, grant)
-    namesakes = sum(other.address == alloc.address for other in snapshot.allocs_on(name))
+    namesakes = sum(other.address == alloc.address for other in snapshot.allocs_of(job.id))
     previous = slot.previous
     alloc = replace(
         alloc,
-        id=f"{alloc.address}#{namesakes}",
+        id=alloc_id(job.id, group.name, slot.index, name, namesakes),
         previous=previous.id if previous else None,
         victims=tuple(sorted(victim.id for victim in victims)),
         attempts=inherited_attempts(previous, snapshot.now_s)

@@ -83,7 +83,9 @@ def finished_stays_finished(step: Step) -> Iterator[Breach]:
                 if each.index == alloc.index and each.client == "complete"
             ]
         elif alloc.job.type == "sysbatch":
-            last = [a for a in step.before.allocs.values() if a.address == alloc.address][-1:]
+            last = [a for a in step.before.allocs_of(alloc.job.id) if a.address == alloc.address][
+                -1:
+            ]
             done = [each for each in last if not each.live and not is_destructive(each, alloc.ask)]
         else:
             continue

@@ -12,10 +12,10 @@ from allocheck.spec.rules.missing import complication, openings
     "system.once-a-node", "A node runs at most one live allocation of a name of a system job."
 )
 def once_a_node(cluster: Cluster) -> Iterator[Breach]:
-    namesakes: dict[str, list[Alloc]] = {}
+    namesakes: dict[tuple[str, str], list[Alloc]] = {}
     for alloc in cluster.allocs.values():
         if alloc.live and alloc.job.per_node:
-            namesakes.setdefault(alloc.address, []).append(alloc)
+            namesakes.setdefault((alloc.job.id, alloc.address), []).append(alloc)
     for allocs in namesakes.values():
         if len(allocs) > 1:
             expected = f"{allocs[0].node} runs {allocs[0].name} once"
