@@ -30,7 +30,7 @@ def test_every_way_of_choosing_is_taken_once_and_the_canonical_one_first():
 
 # A change of these counts is a change of the spec, of a profile, or of what counts as one state.
 STATES_AT_DEPTH_2 = {
-    "ports": 158,
+    "ports": 42,
     "cores": 224,
     "constraints": 63,
     "preemption": 75,
@@ -47,11 +47,11 @@ def test_each_profile_is_clean(name):
     assert (result.findings, result.complete, result.states) == ([], True, STATES_AT_DEPTH_2[name])
 
 
-@pytest.mark.parametrize("name", ["ports", "constraints", "preemption", "system", "interleaving"])
+@pytest.mark.parametrize("name", ["cores", "constraints", "preemption", "system", "interleaving"])
 def test_symmetry_reduction_loses_nothing(name):
     profile, canonical = PROFILES_BY_NAME[name], Keys()
     model = Interleaved if profile.interleaved else Sequential
-    depth = 2 if name == "ports" else 3
+    depth = 2 if name == "cores" else 3
     reduced, seen = Search(model(profile, canonical), depth), set()
 
     class Unreduced(model):

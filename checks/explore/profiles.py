@@ -93,7 +93,7 @@ PROFILES = (
             ev.UpdateGroup("db", "app", ports=(Port("sql", 20002),)),
             ev.DryRun(ev.Scale("db", "app", 2)),
         ),
-        reports=(("complete", 0),), nodes=2, depth=4,
+        reports=(("complete", 0),), nodes=1, depth=5,
     ),
     Profile(
         "cores",
