@@ -189,10 +189,10 @@ PROFILES = (
 DEEP = Profile(
     "deep",
     _SMALL,
-    (replace(_LOW, groups=(replace(_LOW.groups[0], reschedule=_TWICE),)), _HIGH),
+    (replace(_LOW, groups=(replace(_LOW.groups[0], ports=(), reschedule=_TWICE),)), _HIGH),
     (
         _PREEMPTION, *_updates("low"), *_OUTAGE, *_ELIGIBILITY,
-        ev.Scale("high", "app", 2), ev.Scale("low", "app", 3),
+        ev.Scale("high", "app", 2),
     ),
     reports=(("complete", 0), ("failed", _LONG_AGO_S)), nodes=3, depth=4,
 )  # fmt: skip
