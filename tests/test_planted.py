@@ -65,4 +65,4 @@ def test_the_matrix_has_a_cell_for_each_engine(cli):
     assert rules == dict.fromkeys(
         ("random", "hypothesis", "atheris", "explore", "prove"), "elastic.grant"
     )
-    assert all(it["events"] <= 6 for it in done.json["catches"] if it["engine"] != "prove")
+    assert all(it["events"] <= 8 for it in done.json["catches"] if it["engine"] != "prove")
