@@ -47,7 +47,7 @@ class Shy(Forgetful):
 
 
 def test_a_target_that_answers_at_random_is_still_shrunk():
-    with pytest.raises(allocheck.Counterexample, match=r"Shrunk from \d+ to [34] events"):
+    with pytest.raises(allocheck.Counterexample, match=r"Shrunk\s+from\s+\d+\s+to\s+[34]\s"):
         allocheck.check(lambda: Shy(0.5), examples=1000)
 
 
