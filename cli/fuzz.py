@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from rich.live import Live
 
+from allocheck.checks.findings import Finding
 from allocheck.checks.targets import TargetChoice
 from allocheck.cli.findings import report_findings
 from allocheck.cli.interrupts import deferred_interrupts
@@ -37,10 +38,10 @@ def run(arguments: Namespace, output: Output) -> int:
     )
     with deferred_interrupts() as interrupted:
         campaign = Campaign(options, interrupted)
-        _watch(campaign, store, output)
+        stored = _watch(campaign, store, output)
         cut_short = interrupted()
 
-    tally, findings = campaign.tally, report_findings(campaign.findings.values(), store, output)
+    tally, findings = campaign.tally, report_findings(stored, store, output)
     if tally.coverage:
         output.say(
             f"Coverage: {plural(tally.coverage, 'edge')}; the corpus is in {options.corpus}."
@@ -75,18 +76,19 @@ def _options(arguments: Namespace, target: TargetChoice) -> Options:
     )
 
 
-def _watch(campaign: Campaign, store: Store, output: Output) -> None:
+def _watch(campaign: Campaign, store: Store, output: Output) -> list[Finding]:
     """A finding is stored before it is announced."""
-    announced = set()
+    stored: dict[str, Finding] = {}
     with Live(console=output.status, transient=True, auto_refresh=False) as live:
         for event in campaign.run():
             if isinstance(event, Found):
-                store.save(event.finding)
-                if event.finding.id not in announced:
-                    announced.add(event.finding.id)
+                is_new = event.finding.id not in stored
+                stored[event.finding.id] = store.keep(event.finding)
+                if is_new:
                     output.notify(f"  {campaign.seconds:4.0f} s  found {event.finding.id}")
             elif output.status.is_terminal:
-                live.update(plain(_progress(event, len(announced)), "dim"), refresh=True)
+                live.update(plain(_progress(event, len(stored)), "dim"), refresh=True)
+    return list(stored.values())
 
 
 def _progress(progress: Progress, findings: int) -> str:

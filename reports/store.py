@@ -3,6 +3,7 @@
 import difflib
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from allocheck.checks.findings import Finding
@@ -46,6 +47,17 @@ class Store:
                 if path.name not in files:
                     path.unlink(missing_ok=True)
         write_atomically(self._findings / finding.id / "finding.json", format_finding(finding))
+
+    def keep(self, finding: Finding) -> Finding:
+        """Save it, unless it is unconfirmed and would replace an earlier run's confirmed result on
+        the same target. Gives whichever is stored."""
+        with suppress(InputError):  # there is none, or none that can be read
+            earlier = self.load(finding.id)
+            same_target = earlier.provenance.target_flags == finding.provenance.target_flags
+            if same_target and earlier.reproduced and not finding.reproduced:
+                return earlier
+        self.save(finding)
+        return finding
 
     def ids(self) -> list[str]:
         return sorted(path.parent.name for path in self._findings.glob("*/finding.json"))

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from allocheck.checks.formats.scenario import format_scenario, parse_scenario, r
 from allocheck.checks.formats.text import write_atomically
 from allocheck.fuzz.engine import guided
 from allocheck.fuzz.source import RandomSource
+from allocheck.reports.store import Store
 from allocheck.spec.errors import InputError
 from allocheck.spec.target import ALL_FEATURES
 from tests.builders import job, node
@@ -118,3 +120,10 @@ def test_a_finding_with_an_impossible_rate_is_refused(tmp_path):
     (tmp_path / "f.json").write_text(json.dumps(stored))
     with pytest.raises(InputError, match="replays: expected between"):
         read_finding(tmp_path / "f.json")
+
+
+def test_a_raw_hit_does_not_replace_a_confirmed_finding(tmp_path):
+    store, confirmed = Store(tmp_path), read_finding(SAMPLES / "finding-1.json")
+    raw = replace(confirmed, shrunk=False, reproduced=0, replays=0)
+    assert [store.keep(each) for each in (raw, confirmed, raw)] == [raw, confirmed, confirmed]
+    assert store.load(confirmed.id) == confirmed
