@@ -45,7 +45,7 @@ WITNESSES: tuple[Witness, ...] = (
     Witness("cores.in-place", "an allocation with cores was updated in place", "cores"),
     Witness("cores.across-a-gap", "a task's cores were not consecutive", "core-gaps"),
     *(
-        Witness(f"constraints.{kind}-{verb}", f"a {kind} constraint {verb} a node", "constraints")
+        Witness(f"constraints.{kind}-{verb}", f"{kind}: a constraint {verb} a node", "constraints")
         for kind in _KINDS
         for verb in ("admitted", "excluded")
     ),
