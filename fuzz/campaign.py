@@ -16,7 +16,7 @@ from allocheck.fuzz.tally import Tally
 from allocheck.fuzz.work import Refine, Search
 
 _LEAST_GRACE_S = 60
-_CLOSING_S = 4  # kept back from the grace, for the last replay and for ending the servers
+_CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
 _SHORT_ENOUGH = 6  # a longer result may be a local minimum, and earns a try from other hits
 _MOST_REFINEMENTS = 3
 _COVERAGE_STRETCH_S = 300  # each one starts by replaying the corpus, so they are long

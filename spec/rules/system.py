@@ -1,6 +1,7 @@
 """System and sysbatch jobs run once on every node that suits them, and nowhere else."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.node_reconciler import reconcile_nodes
@@ -34,7 +35,8 @@ def every_node(step: Step) -> Iterator[Breach]:
                 yield Breach(
                     f"{opening.name} is placed on {opening.node.name}, or {job_id} is blocked",
                     "it is missing, and nothing will wake the job",
-                    (complication(step.after, opening),),
+                    # A crowded node would have blocked it, so the node was ruled out for less.
+                    (complication(step.after, replace(opening, holders=[])),),
                 )
 
 
