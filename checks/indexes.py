@@ -8,6 +8,7 @@ from allocheck.impl.books import Book
 from allocheck.impl.scheduler import Implementation
 from allocheck.impl.state import State
 from allocheck.spec.cluster import Cluster, Incident
+from allocheck.spec.devices import instances_of
 from allocheck.spec.elastic import account_of
 from allocheck.spec.events import Event
 from allocheck.spec.resources import cores_of, reserved_ports, usable_cores, usage
@@ -36,6 +37,10 @@ def _comparisons(state: State, cluster: Cluster) -> Iterator[tuple[str, object, 
         ):
             keys = [(scope, each.node) for each in counted for scope in (None, each.group)]
             yield name, kept, dict(Counter(keys))
+        by_status = Counter((it.job.created, it.group, it.client) for it in allocs)
+        yield "summary", family.summary, dict(by_status)
+        by_health = Counter((it.deployment, it.group, it.healthy) for it in allocs)
+        yield "verdicts", family.verdicts, dict(by_health)
         yield "allocs", list(family.allocs.values()), allocs
     timers = {key: each.follow_up_at_s for key, each in cluster.allocs.items()}
     yield "timers", state.timers, {key: at_s for key, at_s in timers.items() if at_s is not None}
@@ -52,6 +57,11 @@ def _of_a_book(book: Book, cluster: Cluster) -> Iterator[tuple[str, object, obje
     cores = Counter(core for alloc in holders for core in cores_of(alloc))
     yield "cores", book.cores.holders, dict(cores)
     yield "cores", set(book.cores.free_numbers()), usable_cores(node) - cores.keys()
+    yield (
+        "devices",
+        book.devices,
+        dict(Counter(it for each in holders for it in instances_of(each))),
+    )
     low, high = node.dynamic_ports
     for address, pool in book.ports.items():
         held = [it.number for each in holders for it in each.grant.ports if it.address == address]

@@ -2,17 +2,18 @@
 
 import hashlib
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import AllocheckError
-from allocheck.spec.events import Event
-from allocheck.spec.rules import RULES, RULES_BY_ID
+from allocheck.spec.events import Event, Together
+from allocheck.spec.reference.intake import effective
+from allocheck.spec.rules import CONCURRENT_RULES, RULES, RULES_BY_ID
 from allocheck.spec.rules.base import Rule, Step
-from allocheck.spec.rules.witnesses import witnessed
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
+from allocheck.spec.witnesses import witnessed
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,10 @@ def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
 class Judge:
     """With a `reference`, the target must also agree with it exactly."""
 
-    def __init__(self, target: Target, reference: Target | None = None) -> None:
-        self.target, self.reference = target, reference
+    def __init__(
+        self, target: Target, reference: Target | None = None, rules: Sequence[Rule] = RULES
+    ) -> None:
+        self.target, self.reference, self._rules = target, reference, rules
         self._agreeing = False
         self.run = Run([Cluster()])
 
@@ -109,6 +112,7 @@ class Judge:
         """Take one step of the current run, and give the violations that are new in it."""
         run, index = self.run, len(self.run.events)
         before = run.clusters[-1]
+        event = effective(before, event)
         run.events.append(event)
         if reason := why_no_op(before, event):
             run.no_ops[index] = reason
@@ -129,7 +133,9 @@ class Judge:
         return found
 
     def _new_violations(self, step: Step, index: int) -> list[Violation]:
-        return [each for each in violations_in(step, index) if not self.run.violation(each.id)]
+        hasty = step.after.concurrent or isinstance(step.event, Together)
+        found = violations_in(step, index, CONCURRENT_RULES if hasty else self._rules)
+        return [each for each in found if not self.run.violation(each.id)]
 
     def close(self) -> None:
         self.target.close()

@@ -18,8 +18,10 @@ from allocheck.spec.cluster import Cluster
 from allocheck.spec.errors import InputError
 from allocheck.spec.events import Event
 from allocheck.spec.reference.scheduler import Reference
-from allocheck.spec.rules.witnesses import WITNESSES, Witness
+from allocheck.spec.releases import LAST_KNOWN, RELEASES
+from allocheck.spec.rules import UNSCORED_RULES
 from allocheck.spec.target import Target
+from allocheck.spec.witnesses import WITNESSES, Witness
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class TargetChoice:
         return Judge(
             _Planted(lambda: IndexChecked(choose=Follower(choices)), self.faults),
             _Planted(lambda: Reference(choose=Follower(choices)), ()),
+            UNSCORED_RULES,
         )
 
     def witnesses(self) -> list[Witness]:
@@ -109,4 +112,11 @@ def choose_target(
             pass
     except ValueError:
         raise InputError(f"--fault {fault}: these change the same code; plant them apart") from None
-    return TargetChoice(find_binary(nomad, notify) if nomad else None, faults, target)
+    binary = find_binary(nomad, notify) if nomad else None
+    if binary and not RELEASES[0].since <= binary.version <= LAST_KNOWN:
+        nearest = ".".join(map(str, max(RELEASES[0].since, min(binary.version, LAST_KNOWN))))
+        notify(
+            f"{binary.label} is outside the table of releases, and is judged as {nearest} is. "
+            "A finding may be a change that was made on purpose."
+        )
+    return TargetChoice(binary, faults, target)

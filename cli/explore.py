@@ -15,8 +15,9 @@ from allocheck.cli.findings import report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
-from allocheck.fuzz.pool import Pool, cores
+from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Explore
+from allocheck.nomad.server import cores
 from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
 from allocheck.reports.store import Store
 from allocheck.reports.words import plural

@@ -10,8 +10,9 @@ from allocheck.checks.targets import TargetChoice
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
-from allocheck.fuzz.pool import Pool, cores
+from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.power import ENGINES, Catch, Hunt
+from allocheck.nomad.server import cores
 from allocheck.reports.terminal import print_labelled
 
 _SECONDS_A_CELL = 20

@@ -14,14 +14,14 @@ from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
 from allocheck.fuzz.coverage import require_atheris
-from allocheck.fuzz.pool import cores
+from allocheck.nomad.server import cores
 from allocheck.reports.store import Store
 from allocheck.reports.terminal import print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
 
 _USUAL_SECONDS = 60
-_SERVERS_A_CORE = 3  # a real server mostly waits
+_SERVERS_A_CORE = 8  # a real server mostly waits
 
 
 def run(arguments: Namespace, output: Output) -> int:
@@ -46,6 +46,8 @@ def run(arguments: Namespace, output: Output) -> int:
         output.say(
             f"Coverage: {plural(tally.coverage, 'edge')}; the corpus is in {options.corpus}."
         )
+    for mishap in list(tally.mishaps)[:10]:
+        output.say(f"Replaced after a mishap: {mishap}", "yellow")
     print_unreached(output.console, witnesses, tally.witnesses)
     output.say(
         f"{'Interrupted. ' * cut_short}{plural(len(findings), 'finding')} in "
@@ -59,6 +61,7 @@ def run(arguments: Namespace, output: Output) -> int:
         scenarios=tally.scenarios,
         seconds=round(campaign.seconds, 2),
         seed=options.seed,
+        hits=dict(tally.hit_counts.most_common()),
         unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
     )
     return 1 if findings else 2 if cut_short or not tally.steps else 0

@@ -10,8 +10,9 @@ from allocheck.cli.findings import report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
-from allocheck.fuzz.pool import Pool, cores
+from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Prove
+from allocheck.nomad.server import cores
 from allocheck.reports.store import Store
 from allocheck.reports.terminal import print_labelled
 from allocheck.spec.errors import InputError

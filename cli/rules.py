@@ -5,7 +5,7 @@ from argparse import Namespace
 from allocheck.cli.output import Output
 from allocheck.reports.terminal import print_labelled
 from allocheck.spec.rules import RULES
-from allocheck.spec.rules.witnesses import WITNESSES
+from allocheck.spec.witnesses import WITNESSES
 
 
 def run(arguments: Namespace, output: Output) -> int:

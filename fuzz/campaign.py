@@ -115,9 +115,9 @@ class Campaign:
 
     def _search(self, left_s: float) -> Search | CoverageSearch:
         options, first = self._options, self._next_scenario
-        # About a second's worth. Hypothesis starts small, and needs longer to get going.
-        self._next_scenario += (5 if options.target.nomad else 50) * (
-            1 + 3 * (options.engine == "hypothesis")
+        # Some seconds' worth. Hypothesis starts small, and needs longer to get going.
+        self._next_scenario += (24 if options.target.nomad else 50) * (
+            4 if options.engine == "hypothesis" and not options.target.nomad else 1
         )
         if options.engine != "atheris":
             return Search(self._provenance, range(first, self._next_scenario), left_s)

@@ -7,7 +7,9 @@ nothing of any particular fault.
 
 from collections.abc import Callable, Iterator
 
-from allocheck.fuzz.moves import MOVES, Move, add_node, run_job
+from allocheck.fuzz.moves import MOVES, Move, configure
+from allocheck.fuzz.moves.jobs import run_job
+from allocheck.fuzz.moves.nodes import add_node
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import Source
 from allocheck.spec import events as ev
@@ -17,22 +19,38 @@ from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
 
 # Features that mean nothing without another, and bring it along.
-_NEEDS: dict[Feature, Feature] = {
-    "core-gaps": "cores",
-    "ignore-collision": "static-ports",
-    "host-networks": "dynamic-ports",
-    "reschedule": "failures",
-    "clock": "reschedule",
-    "lifecycle": "tasks",
+_NEEDS: dict[Feature, tuple[Feature, ...]] = {
+    "clock": ("reschedule",),
+    "system-deployments": ("system", "deployments"),
+    "canaries": ("deployments",),
+    "deployments": ("updates",),
+    "reconnect-strategies": ("disconnects",),
+    "disconnects": ("reschedule",),
+    "core-gaps": ("cores",),
+    "topology": ("cores",),
+    "ignore-collision": ("static-ports",),
+    "host-networks": ("dynamic-ports",),
+    "addresses": ("static-ports",),
+    "reschedule": ("failures",),
+    "lifecycle": ("tasks",),
+    "device-ids": ("devices",),
+    "wildcards": ("datacenters",),
+    "bursts": ("stopping",),
 }
+# These bring others along, or make a real server wait, so they are switched on half as often.
+_SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle"}
 
 
 def swarm(source: Source, supported: frozenset[Feature]) -> frozenset[Feature]:
     percent = source.pick((20, 35, 35, 50, 70))
-    chosen = {feature for feature in sorted(supported) if source.below(100) >= 100 - percent}
-    for feature in ("clock", *_NEEDS):
+    chosen = {
+        feature
+        for feature in sorted(supported)
+        if source.below(100) >= 100 - percent // (2 if feature in _SELDOM else 1)
+    }
+    for feature, needed in _NEEDS.items():
         if feature in chosen:
-            chosen.add(_NEEDS[feature])
+            chosen.update(needed)
     return frozenset(chosen) & supported
 
 
@@ -44,6 +62,7 @@ def opening(parts: Parts, look: Callable[[], Cluster]) -> Iterator[ev.Event]:
         yield from filter(None, [add_node(parts, look())])
     if "preemption" in parts.features:
         yield ev.SetPreemption(tuple(parts.job_types))
+    yield from filter(None, [configure(parts, look())])
 
 
 def draw(move: Move, parts: Parts, cluster: Cluster) -> ev.Event | None:
@@ -59,8 +78,12 @@ def generate(
     parts = Parts(source, swarm(source, supported))
     yield from opening(parts, look)
     moves = [(move, move.weight) for move in MOVES if move.needs in (None, *parts.features)]
-    for _ in range(source.pick((10, 16, 24, 40))):
+    # After a burst a real server is judged by fewer rules, so bursts come late.
+    calm = [(move, weight) for move, weight in moves if move.needs != "bursts"]
+    late = [(move, weight * (8 if move.needs == "bursts" else 1)) for move, weight in moves]
+    length = source.pick((10, 16, 24, 40))
+    for number in range(length):
         if source.exhausted:
             return
-        if event := draw(source.weighted(moves), parts, look()):
+        if event := draw(source.weighted(calm if 3 * number < 2 * length else late), parts, look()):
             yield event

@@ -1,26 +1,33 @@
-"""Generating nodes and jobs: small, and sized so that a few allocations fill a node."""
+"""Generating jobs: small, and sized so that a few allocations fill a node."""
 
 from typing import get_args
 
 from allocheck.fuzz import vocabulary
 from allocheck.fuzz.source import Source
 from allocheck.spec.jobs import (
+    Affinity,
     Constraint,
     DelayFunction,
+    DeviceAsk,
+    Disconnect,
     Group,
     JobSpec,
     JobType,
     Lifecycle,
     Port,
     Reschedule,
+    Spread,
+    Strategy,
     Task,
+    Update,
 )
-from allocheck.spec.nodes import HostNetwork, NodeSpec, Reserved
 from allocheck.spec.target import Feature
 
 HOUR_S = 3600  # a delay is over already or hours long, so the wall clock never matters
-_FIRST_DYNAMIC = 20000
-_STATIC_PORTS = (8080, 8080, 8081, _FIRST_DYNAMIC)
+# With "timers", deadlines and delays may be seconds instead, and a scenario waits for them.
+SHORT_DEADLINE_S, SHORT_DELAY_S = 3, 5
+FIRST_DYNAMIC = 20000
+STATIC_PORTS = (8080, 8080, 8081, FIRST_DYNAMIC)
 _DELAY_FUNCTIONS: tuple[DelayFunction, ...] = ("constant", "exponential", "fibonacci")
 
 
@@ -33,56 +40,10 @@ class Parts:
         self.job_types += [kind for kind in ("batch", "system", "sysbatch") if kind in features]
         # Small tasks let counts grow, and leave ports, cores and constraints to be the limit.
         self._small_tasks = source.one_in(3)
+        self._auto_promote = self.maybe("canaries", 2)  # a job's groups must agree on it
 
     def maybe(self, feature: Feature, odds: int) -> bool:
         return feature in self.features and self.source.one_in(odds)
-
-    def node(self, name: str) -> NodeSpec:
-        source, pick = self.source, self.source.pick
-        cores = tuple(range(pick((4, 4, 2, 6))))
-        if self.maybe("core-gaps", 2):
-            cores = pick(((0, 2, 3, 5), (2, 3, 4, 5), (1, 3)))
-        described = "constraints" in self.features
-        meta = {key: pick(values) for key, values in vocabulary.META.items() if described}
-        if "distinct-property" in self.features:
-            meta["rack"] = pick(("a", "b", "c"))
-        attributes = {key: pick(it) for key, it in vocabulary.ATTRIBUTES.items() if described}
-        narrow = self.maybe("dynamic-ports", 2)
-        return NodeSpec(
-            name,
-            datacenter="dc2" if self.maybe("datacenters", 3) else "dc1",
-            node_class="big" if self.maybe("constraints", 3) else "",
-            cores=cores,
-            core_mhz=pick((1000, 1000, 500)),
-            memory_mb=pick((1000, 1000, 600, 2000)),
-            disk_mb=pick((1000, 600)) if "disk" in self.features else NodeSpec.disk_mb,
-            reserved=self._reserved(cores) if self.maybe("reserved", 2) else Reserved(),
-            dynamic_ports=(_FIRST_DYNAMIC, _FIRST_DYNAMIC + source.below(4))
-            if narrow
-            else NodeSpec.dynamic_ports,
-            networks=self._networks(),
-            drivers=("docker", "exec") if self.maybe("drivers", 2) else ("exec",),
-            attributes={key: value for key, value in attributes.items() if not source.one_in(8)},
-            meta={key: value for key, value in meta.items() if not source.one_in(8)},
-            overcommit=pick(((3, 2), (4, 3), (2, 3))) if self.maybe("elastic", 2) else (1, 1),
-        )
-
-    def _reserved(self, cores: tuple[int, ...]) -> Reserved:
-        pick = self.source.pick
-        return Reserved(
-            cpu_mhz=pick((0, 500)),
-            memory_mb=pick((0, 200)),
-            disk_mb=pick((0, 100)),
-            cores=pick(((), (pick(cores),))),
-            ports=pick(((), (pick(_STATIC_PORTS),))),
-        )
-
-    def _networks(self) -> tuple[HostNetwork, ...]:
-        if "host-networks" not in self.features or self.source.one_in(4):
-            return (HostNetwork(),)
-        address = self.source.pick(("127.0.0.2", "127.0.0.2", HostNetwork.address))
-        reserved = (self.source.pick(_STATIC_PORTS),) if self.maybe("reserved", 3) else ()
-        return HostNetwork(), HostNetwork("private", address, reserved)
 
     def job(self, job_id: str, kind: JobType | None = None) -> JobSpec:
         kind = kind or self.source.pick(self.job_types)
@@ -94,7 +55,57 @@ class Parts:
             self.priority(),
             self.datacenters(),
             self.constraints(),
+            self.pool(),
+            self.affinities(kind, 3),
+            self.spreads(kind, 3),
+            self.maybe("all-at-once", 2),
         )
+
+    def pool(self) -> str:
+        return (
+            self.source.pick(("default", "all", "blue")) if "pools" in self.features else "default"
+        )
+
+    def affinities(self, kind: JobType, odds: int = 2) -> tuple[Affinity, ...]:
+        if kind not in ("service", "batch") or not self.maybe("affinity", odds):
+            return ()
+        return tuple(vocabulary.affinity(self.source) for _ in range(self.source.pick((1, 2, 2))))
+
+    def spreads(self, kind: JobType, odds: int = 2) -> tuple[Spread, ...]:
+        chosen = kind in ("service", "batch") and self.maybe("spread", odds)
+        return (vocabulary.spread(self.source),) if chosen else ()
+
+    def update(self, kind: JobType) -> Update:
+        source, pick = self.source, self.source.pick
+        needs = {"service": "deployments", "system": "system-deployments"}.get(kind)
+        if needs not in self.features or source.one_in(5):
+            return Update()
+        canary = pick((1, 2, 1, 0)) if "canaries" in self.features else 0
+        deadline_s = pick((Update.progress_deadline_s, 0, 2 * HOUR_S))
+        return Update(
+            max_parallel=pick((1, 2, 1, 4)),
+            canary=canary * 50 if kind == "system" else canary,
+            auto_promote=bool(canary) and self._auto_promote,
+            auto_revert=source.one_in(2),
+            progress_deadline_s=SHORT_DEADLINE_S if self.maybe("timers", 2) else deadline_s,
+        )
+
+    def disconnect(self, kind: JobType) -> Disconnect:
+        if kind == "sysbatch" or "disconnects" not in self.features or self.source.one_in(4):
+            return Disconnect()
+        lost_after_s = 2 * SHORT_DELAY_S if self.maybe("timers", 4) else 3 * HOUR_S
+        if "reconnect-strategies" not in self.features:
+            return Disconnect(lost_after_s)
+        return Disconnect(
+            lost_after_s, not self.source.one_in(4), self.source.pick(get_args(Strategy))
+        )
+
+    def devices(self) -> tuple[DeviceAsk, ...]:
+        if "devices" not in self.features:
+            return ()
+        types = self.source.pick(((), ("gpu",), ("gpu",), ("gpu", "fpga"), ("gpu", "gpu")))
+        by_id = "device-ids" in self.features
+        return tuple(vocabulary.device_ask(self.source, each, by_id) for each in types)
 
     def priority(self) -> int:
         if "preemption" not in self.features:
@@ -104,6 +115,8 @@ class Parts:
     def datacenters(self) -> tuple[str, ...]:
         if "datacenters" not in self.features:
             return ("dc1",)
+        if self.maybe("wildcards", 2):
+            return (self.source.pick(("*", "dc*", "*2", "d*c1")),)
         return self.source.pick((("dc1",), ("dc1", "dc2"), ("dc1", "dc2"), ("dc2",)))
 
     def group(self, name: str, kind: JobType) -> Group:
@@ -118,6 +131,12 @@ class Parts:
             ports=self.ports(),
             constraints=self.constraints(),
             reschedule=self.reschedule() if kind in ("service", "batch") else Reschedule(),
+            update=self.update(kind),
+            migrate_parallel=2 if kind == "service" and self.maybe("drains", 3) else 1,
+            disconnect=self.disconnect(kind),
+            sticky=self.maybe("sticky", 2),
+            affinities=self.affinities(kind),
+            spreads=self.spreads(kind),
         )
 
     def count(self, kind: JobType) -> int:
@@ -138,6 +157,8 @@ class Parts:
             driver="docker" if self.maybe("drivers", 4) else "exec",
             constraints=self.task_constraints() if self.source.one_in(3) else (),
             lifecycle="main" if name == "main" else self.lifecycle(),
+            memory_max_mb=1000 if self.maybe("memory-max", 2) else 0,
+            devices=self.devices() if name == "main" or self.source.one_in(3) else (),
         )
 
     def lifecycle(self) -> Lifecycle:
@@ -157,7 +178,7 @@ class Parts:
         ports: list[Port] = []
         for label in ("http", "admin")[: self.source.pick((0, 1, 1, 2))]:
             network = "private" if self.maybe("host-networks", 2) else "default"
-            number = self.source.pick(_STATIC_PORTS)
+            number = self.source.pick(STATIC_PORTS)
             fresh = all((port.static, port.network) != (number, network) for port in ports)
             if fresh and self.maybe("static-ports", 1 + ("dynamic-ports" in self.features)):
                 ports.append(Port(label, number, network, self.maybe("ignore-collision", 2)))
@@ -185,6 +206,7 @@ class Parts:
             attempts=attempts,
             unlimited=not attempts,
             interval_s=pick((Reschedule.interval_s, 8 * HOUR_S)),
+            delay_s=SHORT_DELAY_S if self.maybe("timers", 2) else Reschedule.delay_s,
             delay_function=function,
             max_delay_s=pick((Reschedule.max_delay_s, 2 * HOUR_S, 3 * HOUR_S)),
         )

@@ -67,10 +67,6 @@ def result_of(future: "Future[_Result]") -> _Result:
         raise TargetError("a worker process died; the findings so far are stored") from None
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _start(target: TargetChoice, cancelled: Any) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)

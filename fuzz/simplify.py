@@ -17,11 +17,18 @@ _FEATURE_FIELDS = (
     ("driver", "drivers"),
     ("ports", "dynamic_ports", "networks"),
     ("network", "networks"),
-    ("cpu_mhz", "core_mhz", "cores"),
+    ("cpu_mhz", "core_mhz", "cores", "core_speeds", "total_mhz", "sockets"),
     ("memory_mb",),
     ("disk_mb",),
     ("reserved", "overcommit"),
     ("reschedule",),
+    ("devices",),
+    ("pool",),
+    ("update",),
+    ("disconnect",),
+    ("affinities", "spreads"),
+    ("core_speeds", "total_mhz", "sockets"),
+    ("memory_max_mb", "sticky", "all_at_once", "migrate_parallel"),
 )
 
 
@@ -40,6 +47,15 @@ def shorter(events: Scenario) -> Iterator[Scenario]:
 def folded(events: Scenario) -> Iterator[Scenario]:
     """With a later change made part of the event that it changes."""
     for later, change in enumerate(events):
+        if isinstance(change, ev.Together):  # or with its events one after another
+            yield (*events[:later], *change.events, *events[later + 1 :])
+            if len(change.events) > 2:
+                yield (
+                    *events[:later],
+                    change.events[0],
+                    ev.Together(change.events[1:]),
+                    *events[later + 1 :],
+                )
         for earlier in reversed(range(later)):
             if merged := _merged(events[earlier], change):
                 if not event_problem(merged):
@@ -87,8 +103,8 @@ def plainer(events: Scenario) -> Iterator[Scenario]:
 
 def _merged(registration: ev.Event, change: ev.Event) -> ev.Event | None:
     match registration, change:
-        case ev.AddNode(node), ev.SetMeta() if node.name == change.node:
-            return ev.AddNode(ev.with_meta(node, change))
+        case ev.AddNode(node), ev.SetMeta() | ev.UpdateNode() if node.name == change.node:
+            return ev.AddNode(ev.registered_again(node, change))
         case ev.RunJob(job), _ if isinstance(change, ev.JobEdit) and job.id == change.job:
             return ev.RunJob(ev.edited(job, change))
         case ev.Report(status="failed", ago_s=ago_s) as report, ev.Wait(seconds):

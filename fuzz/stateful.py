@@ -85,7 +85,8 @@ def _rule_for(move: Move, name: str) -> Any:
 # Hypothesis picks among rules evenly, so a move is given its weight by being there several times.
 for _move in MOVES:
     for _copy in range(1 + _move.weight // 3):
-        _name = f"{_move.draw.__name__}_{_copy}" if _copy else _move.draw.__name__
+        _name = _move.draw.__name__
+        _name += f"_{_copy}_{_move.needs}".replace("-", "_") * hasattr(ClusterMachine, _name)
         setattr(ClusterMachine, _name, _rule_for(_move, _name))
 
 

@@ -18,6 +18,7 @@ class Tally:
     coverage: int = 0  # edges, where the engine sees them
     witnesses: Counter[str] = field(default_factory=Counter)  # scenarios that reached each
     hit_counts: Counter[str] = field(default_factory=Counter)
+    mishaps: Counter[str] = field(default_factory=Counter)  # of the tool or the machine
     hits: dict[str, list[Finding]] = field(default_factory=dict)
 
     def count(self, run: Run, judge: Judge, provenance: Provenance) -> None:
@@ -33,6 +34,7 @@ class Tally:
         self.scenarios += other.scenarios
         self.coverage = max(self.coverage, other.coverage)
         self.witnesses += other.witnesses
+        self.mishaps += other.mishaps
         self.hit_counts += other.hit_counts
         for hits in other.hits.values():
             for hit in hits:

@@ -5,7 +5,7 @@ meets its edge cases.
 """
 
 from allocheck.fuzz.source import Source
-from allocheck.spec.jobs import Constraint, Operator
+from allocheck.spec.jobs import Affinity, Constraint, DeviceAsk, Operator, Share, Spread
 
 META = {
     "rack": ("a", "b", "c", ""),
@@ -39,6 +39,36 @@ _QUESTIONS: tuple[tuple[str, tuple[Operator, ...], tuple[str, ...]], ...] = (
     ("${attr.release}", ("semver",), _REQUIREMENTS),
 )  # fmt: skip
 _PROPERTIES = ("${meta.rack}", "${meta.rack}", "${node.datacenter}", "${node.unique.name}")
+INSTANCES = ("gpu-a", "gpu-b", "gpu-c", "gpu-d")
+_DEVICE_CONSTRAINTS = (
+    Constraint("${device.attr.memory}", ">", "10"),
+    Constraint("${device.model}", "=", "m1"),
+    Constraint("${device.model}", "!=", "m1"),
+    Constraint("${device.attr.memory}", "is_set"),
+)
+
+
+def affinity(source: Source) -> Affinity:
+    plain = Constraint("${meta.rack}", "=", source.pick(("a", "b", "c")))
+    wish = node_constraint(source) if source.one_in(4) else plain
+    wish = plain if wish.operator.startswith("is_") else wish
+    return Affinity(**vars(wish), weight=source.pick((50, 100, 10, -50, 1)))
+
+
+def spread(source: Source) -> Spread:
+    targets = source.pick(((), (), (Share("a", 50),), (Share("a", 70), Share("b", 30))))
+    attribute = "${meta.rack}" if targets else source.pick(_PROPERTIES)
+    return Spread(attribute, source.pick((50, 100, 10)), targets)
+
+
+def device_ask(source: Source, kind: str, by_id: bool) -> DeviceAsk:
+    name = source.pick((kind, kind, f"acme/{kind}", f"acme/{kind}/m1"))
+    constraints: tuple[Constraint, ...] = ()
+    if kind == "gpu" and by_id and source.one_in(2):
+        constraints = (Constraint("${device.ids}", "set_contains", source.pick(INSTANCES[:3])),)
+    elif kind == "gpu" and source.one_in(4):
+        constraints = (source.pick(_DEVICE_CONSTRAINTS),)
+    return DeviceAsk(name, source.pick((1, 1, 1, 2)), constraints)
 
 
 def node_constraint(source: Source) -> Constraint:

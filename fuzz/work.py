@@ -1,15 +1,17 @@
 """Units of work. Each is plain data with a `run` method, so any worker can take it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.screening import most_promising
 from allocheck.fuzz.shrinker import Shrinker, confirm
 from allocheck.fuzz.source import RandomSource
 from allocheck.fuzz.tally import Tally, within
+from allocheck.spec.errors import TargetError
 
 _Result_co = TypeVar("_Result_co", covariant=True)
 _CONFIRMING_SHARE = 0.3  # of the time given to refine a finding
@@ -42,9 +44,21 @@ class Search:
                 judge, seed << 32 | self.scenarios.start, len(self.scenarios), goes_on_after
             )
         else:
-            for number in self.scenarios:
-                if not goes_on_after(play_generated(judge, RandomSource(seed, number))):
-                    break
+            numbers: Iterable[int] = self.scenarios
+            if judge.target.external:
+                numbers = most_promising(seed, numbers, judge.target.features)
+            for number in numbers:
+                try:
+                    if not goes_on_after(play_generated(judge, RandomSource(seed, number))):
+                        break
+                except TargetError as error:
+                    if not judge.target.external:
+                        raise
+                    # A server that hangs or dies with no panic is replaced; it is no finding.
+                    tally.mishaps[f"scenario {number}: {error}"] += 1
+                    judge.close()
+                    if not has_time():
+                        break
         return tally
 
 

@@ -29,7 +29,7 @@ def within_budget(policy: Reschedule, history: tuple[Attempt, ...], at_s: int) -
 
 def retry_time_s(alloc: Alloc) -> int | None:
     failed_at_s = alloc.failed_at_s
-    if failed_at_s is None:
+    if failed_at_s is None or not (alloc.client == "failed" or alloc.ask.disconnect.replace):
         return None
     policy = alloc.ask.reschedule
     wait_s = backoff_s(policy, alloc.attempts, failed_at_s)

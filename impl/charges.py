@@ -25,12 +25,8 @@ def charge(tasks: Iterable[TaskGrant]) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=4096)
-def price(tasks: tuple[Task, ...], core_mhz: int) -> tuple[int, int, int]:
-    """The MHz, MB and cores that a grant to these tasks will cost, whichever cores it gets."""
-    cpu, memory = charge(
-        TaskGrant(
-            it.name, it.cores * core_mhz or it.cpu_mhz, it.memory_mb, (0,) * it.cores, it.lifecycle
-        )
-        for it in tasks
-    )
-    return cpu, memory, sum(task.cores for task in tasks)
+def unpinned(tasks: tuple[Task, ...]) -> tuple[TaskGrant, ...] | None:
+    """The grant of tasks that get the same on every node: those with no cores or devices."""
+    if any(task.cores or task.devices for task in tasks):
+        return None
+    return tuple(TaskGrant(it.name, it.cpu_mhz, it.memory_mb, (), it.lifecycle) for it in tasks)

@@ -2,7 +2,14 @@
 
 from collections.abc import Callable
 
-from allocheck.impl.predicates import Getter, compile_constraint, compile_side
+from allocheck.impl.predicates import (
+    Getter,
+    compile_constraint,
+    compile_side,
+    eligible_instances,
+    reaches,
+)
+from allocheck.impl.preferences import Preferences
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.nodes import Node
 
@@ -10,7 +17,17 @@ _OFF = frozenset({"false", "False", "FALSE", "f", "F", "0"})
 
 
 class CompiledGroup:
-    __slots__ = ("_suited", "_tests", "group", "host_scopes", "job", "ports", "properties", "shape")
+    __slots__ = (
+        "_suited",
+        "_tests",
+        "group",
+        "host_scopes",
+        "job",
+        "ports",
+        "preferences",
+        "properties",
+        "shape",
+    )
 
     def __init__(self, job: Job, group: Group) -> None:
         self.job, self.group = job, group
@@ -22,11 +39,17 @@ class CompiledGroup:
         self.properties: list[tuple[str | None, Getter, int]] = []
         drivers = {task.driver for task in group.tasks}
         networks = {port.network for port in group.ports}
+        devices = [ask for task in group.tasks for ask in task.devices]
+        self.preferences = Preferences(job, group)
         self._tests: list[Callable[[Node], bool]] = [
             lambda node: (
-                node.datacenter in job.datacenters
+                reaches(job, node)
                 and drivers.issubset(node.drivers)
                 and networks.issubset([network.name for network in node.networks])
+                and all(
+                    any(len(eligible_instances(ask, it)) >= ask.count for it in node.devices)
+                    for ask in devices
+                )
             )
         ]
         levels = [(None, job.constraints), (group.name, group.constraints)]
@@ -56,8 +79,19 @@ def shape_of(group: Group) -> tuple[object, ...]:
     """Equal for two versions of a group exactly when one can become the other in place."""
     return (
         group.disk_mb,
+        group.sticky,
         frozenset(
-            (t.name, t.cpu_mhz, t.cores, t.memory_mb, t.driver, t.config) for t in group.tasks
+            (
+                t.name,
+                t.cpu_mhz,
+                t.cores,
+                t.memory_mb,
+                t.memory_max_mb,
+                t.driver,
+                t.config,
+                t.devices,
+            )
+            for t in group.tasks
         ),
         tuple((port.label, port.network, port.static) for port in group.ports if port.static),
         tuple((port.label, port.network) for port in group.ports if not port.static),

@@ -21,7 +21,9 @@ class Evaluation:
     def __init__(self, state: State, job_id: str, choose: Choose | None) -> None:
         self.state, self.family, self.choose = state, state.families[job_id], choose
         self.commit = state.commits + 1
-        self.unplaced: set[str] = set()
+        self.unplaced: dict[str, frozenset[str]] = {}  # by group: what the nodes were short of
+        self.fresh: dict[str, None] = {}  # the allocations that it placed or updated
+        self.freed = False  # an update in place lowered a charge
         self.evicted_jobs: set[str] = set()
         # What this plan stops is free to it, but holds its grant again once the plan is made.
         self._vacated: dict[str, None] = {}
@@ -38,8 +40,33 @@ class Evaluation:
         self._mark(alloc, "stop")
 
     def lose(self, alloc: Alloc) -> None:
-        self.state.vacate(alloc)
+        if alloc.id in self._vacated:  # it has just lost a reconnect
+            self.state.journal.drop(self._vacated, alloc.id)
+        else:
+            self.state.vacate(alloc)
         self._mark(replace(alloc, client="lost"), "stop")
+
+    def notice_silence(self) -> None:
+        """Turn unknown what runs on a disconnected node, where that is allowed."""
+        for alloc in [each for each in self.family.allocs.values() if each.client == "running"]:
+            if (
+                self.state.books[alloc.node].node.status == "disconnected"
+                and alloc.desired == "run"
+                and (alloc.ask.disconnect.lost_after_s or alloc.job.per_node)
+            ):
+                now_s = self.state.now_s
+                self.state.write(
+                    replace(alloc, client="unknown", failed_at_s=now_s, was_unknown=True)
+                )
+
+    def is_gone(self, alloc: Alloc) -> bool:
+        """Of one that holds a grant: whether its node has been silent for too long."""
+        status = self.state.books[alloc.node].node.status
+        if status != "disconnected" or alloc.desired != "run":
+            return status == "down"
+        if alloc.client != "unknown":
+            return not alloc.job.per_node
+        return self.state.now_s - (alloc.failed_at_s or 0) >= alloc.ask.disconnect.lost_after_s
 
     def _mark(self, alloc: Alloc, desired: DesiredStatus) -> None:
         if alloc.desired == "run":
@@ -47,28 +74,33 @@ class Evaluation:
         self.state.write(alloc)
 
     def update_in_place(self, ask: CompiledGroup, alloc: Alloc) -> bool:
-        """Try the new version in the allocation's own room. The trial's grant is thrown away."""
+        """Try the new version in the allocation's own room. The trial is rolled back."""
         state, book, old = self.state, self.state.books[alloc.node], alloc.ask
         if shape_of(old) != ask.shape:
             return False
-        phases = {task.name: task.lifecycle for task in ask.group.tasks}
-        tasks = tuple(replace(task, lifecycle=phases[task.name]) for task in alloc.grant.tasks)
         with state.journal.transaction():
             for holder in list(book.holders.values()):
                 if holder.id == alloc.id or not holder.live:
                     state.vacate(holder)
-            if charge(tasks) == charge(alloc.grant.tasks):  # then workloads are no bar either
+            phases = {task.name: task.lifecycle for task in ask.group.tasks}
+            tasks = tuple(replace(it, lifecycle=phases[it.name]) for it in alloc.grant.tasks)
+            was, becomes = charge(alloc.grant.tasks), charge(tasks)
+            if was == becomes:  # then workloads are no bar either
                 for workload in book.node.workloads.values():
                     book.ledger(workload.resource).remove(state.journal, workload)
             self._mark(alloc, "stop")
-            possible = bool(permitted(state, self.family, ask, [book], in_place=True))
-            changed_ports = [port for port in ask.ports if port not in old.ports]
-            possible = possible and book.trial(ask.group, changed_ports)
+            possible = (
+                bool(permitted(state, self.family, ask, [book], in_place=True))
+                and not isinstance(book.reserve(ask.group, (), None, alloc.grant), str)
+                and _may_claim_ports(book, alloc, ask)
+            )
         if possible:
             updated = replace(alloc, job=ask.job, grant=replace(alloc.grant, tasks=tasks))
             state.vacate(alloc)
             state.write(updated)
             state.occupy(updated)
+            self.fresh[alloc.id] = None
+            self.freed = self.freed or becomes[0] < was[0] or becomes[1] < was[1]
         return possible
 
     def place(
@@ -78,20 +110,25 @@ class Evaluation:
         books: list[Book],
         previous: Alloc | None,
         history: tuple[Attempt, ...] = (),
+        canary: bool = False,
     ) -> bool:
         """Place on the best of `books`, which are permitted already."""
         state, choose = self.state, self.choose
-        penalised = [attempt.failed_on for attempt in previous.attempts] if previous else []
-        if previous and previous.client == "failed":
-            penalised.append(previous.node)
-        book = best_book(state, self.family, ask, books, penalised, choose)
-        if book is None:
-            self.unplaced.add(ask.group.name)
+        best = best_book(state, self.family, ask, books, previous, choose)
+        if best is None:
+            reasons = filter(None, (book.shortage(ask.group, ask.ports) for book in books))
+            earlier = self.unplaced.get(ask.group.name, frozenset())
+            self.unplaced[ask.group.name] = earlier.union(reasons)
             return False
+        book, score = best
         victims = make_room(state, ask, book, choose) or []
         grant = book.reserve(ask.group, ask.ports, choose)
-        if grant is None:
+        if isinstance(grant, str):
             raise RuntimeError(f"{book.node.name} refused what its trial accepted")
+        if state.oversubscription:
+            limits = {task.name: task.memory_max_mb for task in ask.group.tasks}
+            tasks = tuple(replace(it, memory_max_mb=limits[it.name]) for it in grant.tasks)
+            grant = replace(grant, tasks=tasks)
         for victim in victims:
             state.journal.put(self._vacated, victim.id, None)
             if victim.live:
@@ -110,7 +147,10 @@ class Evaluation:
             previous=previous.id if previous else None,
             victims=tuple(sorted(victim.id for victim in victims)),
             attempts=history,
+            canary=canary,
+            score=score if ask.group.disconnect.lost_after_s else 0,
         )
+        self.fresh[alloc.id] = None
         state.write(alloc)
         state.occupy(alloc, reserved=True)
         return True
@@ -126,3 +166,16 @@ class Evaluation:
             name = self.choose("group", tuple(waiting)) if self.choose else waiting[0]
             waiting.remove(name)
             yield self.family.groups[name], work[name]
+
+
+def _may_claim_ports(book: Book, alloc: Alloc, ask: CompiledGroup) -> bool:
+    """A port that it has shared so far must be free of everyone else, and of its own others."""
+    shared = {port.label for port in alloc.ask.ports if port.ignore_collision}
+    claimed = shared.difference(port.label for port in ask.ports if port.ignore_collision)
+    places = [(port.address, port.number) for port in alloc.grant.ports]
+    owned = {(it.address, it.number) for it in alloc.grant.ports if it.label not in shared}
+    return all(
+        place in owned or (book.ports[place[0]].is_free(place[1]) and places.count(place) == 1)
+        for place, port in zip(places, alloc.grant.ports, strict=True)
+        if port.label in claimed
+    )

@@ -1,22 +1,26 @@
 """Constraints, compiled once to predicates on nodes."""
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from math import isinf
-from operator import attrgetter
+from operator import attrgetter, itemgetter
+from typing import TypeVar
 
 import re2
 
 from allocheck.impl.versions import compile_requirement
-from allocheck.spec.jobs import Constraint
-from allocheck.spec.nodes import Node
+from allocheck.spec.jobs import Constraint, DeviceAsk, JobSpec
+from allocheck.spec.nodes import Device, Node
 
+_Subject = TypeVar("_Subject")
 Getter = Callable[[Node], str | None]
 _NODE_FIELDS = {
     "${node.unique.id}": "name",
     "${node.unique.name}": "name",
     "${node.datacenter}": "datacenter",
     "${node.class}": "node_class",
+    "${node.pool}": "pool",
 }
 
 
@@ -32,19 +36,60 @@ def compile_side(side: str) -> Getter:
         return lambda node: "1" if key[7:] in node.drivers else node.attributes.get(key)
     if side.startswith("${attr."):
         return lambda node: node.attributes.get(key)
-    return lambda node: "default" if side == "${node.pool}" else None
+    return lambda node: None
 
 
 @lru_cache(maxsize=4096)
 def compile_constraint(constraint: Constraint) -> Callable[[Node], bool]:
     left, right = compile_side(constraint.attribute), compile_side(constraint.value)
-    operator = constraint.operator
+    return _compile_comparison(constraint.operator, left, right)
+
+
+@lru_cache(maxsize=4096)
+def eligible_instances(ask: DeviceAsk, device: Device) -> tuple[str, ...]:
+    parts = ask.name.split("/")
+    wanted = {1: [device.type], 2: [device.vendor, device.type]}.get(len(parts))
+    if parts != (wanted or [device.vendor, device.type, device.model]):
+        return ()
+    facts = {f"${{device.attr.{key}}}": value for key, value in device.attributes}
+    facts |= {f"${{device.{key}}}": getattr(device, key) for key in ("vendor", "type", "model")}
+    facts["${device.ids}"] = ",".join(device.instances)
+
+    def fact(side: str) -> str | None:
+        return facts.get(side) if side[:2] == "${" else side
+
+    instances = set(device.instances).difference(device.unhealthy)
+    for each in ask.constraints:
+        sides = fact(each.attribute), fact(each.value)
+        if not _compile_comparison(each.operator, itemgetter(0), itemgetter(1))(sides):
+            return ()
+        if each.attribute == "${device.ids}":
+            instances = {it for it in instances if compile_test(each.operator, it)(each.value)}
+    return tuple(it for it in device.instances if it in instances)
+
+
+@lru_cache(maxsize=4096)
+def in_scope(datacenters: tuple[str, ...], pool: str, datacenter: str, node_pool: str) -> bool:
+    if pool != node_pool and pool != "all":
+        return False
+    # Only the star is special.
+    literal = (each.replace("[", "[[]").replace("?", "[?]") for each in datacenters)
+    return any(fnmatchcase(datacenter, pattern) for pattern in literal)
+
+
+def reaches(job: JobSpec, node: Node) -> bool:
+    return in_scope(job.datacenters, job.pool, node.datacenter, node.pool)
+
+
+def _compile_comparison(
+    operator: str, left: Callable[[_Subject], str | None], right: Callable[[_Subject], str | None]
+) -> Callable[[_Subject], bool]:
     if operator in ("is_set", "is_not_set"):
         return lambda node: (left(node) is None) == (operator == "is_not_set")
     if operator in ("!=", "not"):
         return lambda node: (left(node) or None) != (right(node) or None)
 
-    def meets(node: Node) -> bool:
+    def meets(node: _Subject) -> bool:
         value, operand = left(node), right(node)
         return value is not None and operand is not None and compile_test(operator, operand)(value)
 

@@ -1,6 +1,6 @@
 """Choosing a node, and victims on it, by trial reservations."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from allocheck.impl.books import Book
 from allocheck.impl.compiled import CompiledGroup
@@ -33,44 +33,60 @@ def best_book(
     family: Family,
     ask: CompiledGroup,
     books: list[Book],
-    penalised: Collection[str],
+    previous: Alloc | None,
     choose: Choose | None,
-) -> Book | None:
-    """Preemption is tried only when no node has room without it."""
-    for preempting in (False, True) if ask.job.type in state.preemption else (False,):
-        ranking = []
-        for book in books:
+) -> tuple[Book, int] | None:
+    """With its score. First the node of a sticky disk, then all nodes, then with preemption."""
+    group, preferences = ask.group, ask.preferences
+    penalised = [attempt.failed_on for attempt in previous.attempts] if previous else []
+    if previous and previous.client == "failed":
+        penalised.append(previous.node)
+    usage = preferences.usage(
+        (state.books[name].node, count)
+        for (scope, name), count in family.live.items()
+        if scope == group.name
+    )
+    home = (
+        [it for it in books if it.node.name == previous.node] if previous and group.sticky else []
+    )
+    may_preempt = ask.job.type in state.preemption
+    for tried, preempting in ((home, False), (books, False), (books if may_preempt else [], True)):
+        scores = {}
+        for book in tried:
             with state.journal.transaction():
                 if preempting and make_room(state, ask, book, None) is None:
                     continue
-                if book.reserve(ask.group, ask.ports, None) is not None:
-                    name = book.node.name
-                    siblings = family.held.get((ask.group.name, name), 0)
-                    score = _score(book, siblings, ask.group.count, name in penalised)
-                    ranking.append((-score, name))
-        if ranking and choose:
-            return state.books[choose("node", [name for _, name in sorted(ranking)])]
-        if ranking:
-            return state.books[min(ranking)[1]]
+                if not isinstance(book.reserve(group, ask.ports, None), str):
+                    node = book.node
+                    siblings = family.held.get((group.name, node.name), 0)
+                    others = (
+                        SCORE_ONE * (-1 - siblings) // (group.count or 1) if siblings else None,
+                        -SCORE_ONE if node.name in penalised else None,
+                        preferences.affinity(node),
+                        preferences.spread([it(node) for it in preferences.getters], usage) or None,
+                    )
+                    terms = [_fit(state, book), *(term for term in others if term is not None)]
+                    scores[node.name] = sum(terms) // len(terms)
+        if scores:
+            ranking = sorted(scores, key=lambda name: (-scores[name], name))
+            name = choose("node", ranking) if choose else ranking[0]
+            return state.books[name], scores[name]
     return None
 
 
-def _score(book: Book, siblings: int, count: int, penalised: bool) -> int:
+def _fit(state: State, book: Book) -> int:
     """Read off the ledgers, while the trial reservation stands."""
     total = 20 * SCORE_ONE
     for ledger in (book.cpu, book.memory):
         total -= TEN_TO_THE[SHARE_STEPS * (ledger.budget - ledger.reserved) // ledger.budget]
-    total //= 18
-    if siblings:
-        total += SCORE_ONE * (-1 - siblings) // count
-    return (total - SCORE_ONE * penalised) // (1 + (siblings > 0) + penalised)
+    return SCORE_ONE - total // 18 if state.algorithm == "spread" else total // 18
 
 
 def make_room(
     state: State, ask: CompiledGroup, book: Book, choose: Choose | None
 ) -> list[Alloc] | None:
     """Vacate victims until the group fits, and return them. On None, roll back."""
-    if book.trial(ask.group, ask.ports):
+    if not book.shortage(ask.group, ask.ports):
         return []
     ceiling = ask.job.priority - PRIORITY_GAP
     queue = sorted(
@@ -78,6 +94,11 @@ def make_room(
         for alloc in book.holders.values()
         if alloc.job.priority <= ceiling and alloc.job.id != ask.job.id
     )
+    with state.journal.transaction():
+        for _, victim in queue:
+            state.vacate(book.holders[victim])
+        if book.shortage(ask.group, ask.ports):
+            return None
     taken: list[Alloc] = []
     while queue:
         entry = queue[0]
@@ -86,7 +107,7 @@ def make_room(
         queue.remove(entry)
         taken.append(book.holders[entry[1]])
         state.vacate(taken[-1])
-        if book.trial(ask.group, ask.ports):
+        if not book.shortage(ask.group, ask.ports):
             return [alloc for alloc in reversed(taken) if not _spare(state, ask, book, alloc)]
     return None
 
@@ -94,7 +115,7 @@ def make_room(
 def _spare(state: State, ask: CompiledGroup, book: Book, alloc: Alloc) -> bool:
     with state.journal.transaction() as attempt:
         state.occupy(alloc)
-        spared = book.trial(ask.group, ask.ports)
+        spared = not book.shortage(ask.group, ask.ports)
         if spared:
             attempt.commit()
     return spared

@@ -1,9 +1,11 @@
 """The scheduler's state, with its indexes. All writes go through the journal."""
 
+from collections.abc import Iterable
+
 from allocheck.impl.books import Book
 from allocheck.impl.compiled import CompiledGroup
 from allocheck.impl.journal import Journal
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.cluster import Algorithm, Alloc, Cluster, Deployment, JobStatus
 from allocheck.spec.jobs import Job, JobType
 from allocheck.spec.nodes import Node
 from allocheck.spec.releases import Release
@@ -12,7 +14,20 @@ from allocheck.spec.releases import Release
 class Family:
     """All that is known under one job ID. It can outlive a purge, as the allocations can."""
 
-    __slots__ = ("allocs", "groups", "held", "job", "latest", "live", "serials")
+    __slots__ = (
+        "allocs",
+        "deployment",
+        "groups",
+        "held",
+        "job",
+        "latest",
+        "live",
+        "serials",
+        "stable",
+        "summary",
+        "timed",
+        "verdicts",
+    )
 
     def __init__(self) -> None:
         self.job: Job | None = None
@@ -24,6 +39,33 @@ class Family:
         # By (node, group, index): how many there have been, and the ID of the last.
         self.serials: dict[tuple[str, str, int], int] = {}
         self.latest: dict[tuple[str, str, int], str] = {}
+        self.deployment: Deployment | None = None  # the latest
+        self.stable: Job | None = None
+        # Counts by (the job's creation, group, client status), and by (deployment, group, health).
+        self.summary: dict[tuple[int, str, str], int] = {}
+        self.verdicts: dict[tuple[str | None, str, bool | None], int] = {}
+        self.timed = 0  # how many have a timer
+
+    @property
+    def governing(self) -> Deployment | None:
+        """The deployment that has a say in evaluations."""
+        deployment, job = self.deployment, self.job
+        if not (deployment and job and deployment.version == job.version):
+            return None
+        return deployment if deployment.active or deployment.status == "failed" else None
+
+    def status(self, job: Job, blocked: bool) -> JobStatus:
+        waiting = blocked or self.timed > 0
+        summary = {
+            f"{group}/{client}": count
+            for (created, group, client), count in self.summary.items()
+            if created == job.created
+        }
+        if not job.stopped if job.type == "system" else self.live:
+            return JobStatus("running", summary, waiting)
+        return JobStatus(
+            "pending" if waiting and job.type != "system" else "dead", summary, waiting
+        )
 
 
 class State:
@@ -39,6 +81,16 @@ class State:
         self.now_s = 0
         self.commits = 0
         self.choice_seed = 0
+        self.algorithm: Algorithm = Cluster.algorithm
+        self.oversubscription = False
+        self.deployments: dict[str, Deployment] = {}
+        self.deploying: dict[str, None] = {}  # the IDs of the active ones, oldest first
+        self.draining: set[str] = set()
+        self.refusals: dict[str, dict[str, frozenset[str]]] = {}
+        self.queue: list[str] = []
+
+    def enqueue(self, job_ids: Iterable[str]) -> None:
+        self.queue += sorted(set(job_ids).difference(self.queue))
 
     def snapshot(self, forecast: frozenset[str] = frozenset()) -> Cluster:
         return Cluster(
@@ -57,11 +109,22 @@ class State:
                 for workload in book.node.workloads.values()
             },
             forecast=forecast,
+            refusals=dict(self.refusals),
+            deployments=dict(self.deployments),
+            stable={name: it.stable for name, it in self.families.items() if it.stable},
+            statuses={
+                name: family.status(family.job, name in self.blocked)
+                for name, family in self.families.items()
+                if family.job
+            },
+            algorithm=self.algorithm,
+            oversubscription=self.oversubscription,
         )
 
     def store_node(self, node: Node) -> None:
+        (self.draining.add if node.drain else self.draining.discard)(node.name)
         if node.name in self.books:
-            self.journal.assign(self.books[node.name], "node", node)
+            self.books[node.name].register(node)
         else:
             self.journal.put(self.books, node.name, Book(self.journal, node))
 
@@ -73,6 +136,27 @@ class State:
         groups = {it.name: CompiledGroup(job, it) for it in job.groups} if job and wanted else {}
         self.journal.assign(family, "job", job)
         self.journal.assign(family, "groups", groups)
+
+    def store_deployment(self, deployment: Deployment) -> None:
+        journal, family = self.journal, self.families[deployment.job]
+        if (
+            deployment.id not in self.deployments
+            or (family.deployment or deployment).id == deployment.id
+        ):
+            journal.assign(family, "deployment", deployment)
+        journal.put(self.deployments, deployment.id, deployment)
+        if deployment.active:
+            journal.put(self.deploying, deployment.id, None)
+        elif deployment.id in self.deploying:
+            journal.drop(self.deploying, deployment.id)
+
+    def purge(self, job_id: str) -> None:
+        self.store_job(job_id, None)
+        family = self.families[job_id]
+        family.deployment = family.stable = None
+        for key in [key for key, it in self.deployments.items() if it.job == job_id]:
+            del self.deployments[key]
+            self.deploying.pop(key, None)
 
     def forget(self, job_id: str) -> bool:
         """Delete a job's allocations, and say whether that freed anything."""
@@ -98,6 +182,16 @@ class State:
             journal.put(family.latest, place, alloc.id)
         if change := alloc.live - (old is not None and old.live):
             self._tally(family.live, alloc, change)
+        for record, change in ((alloc, 1), (old, -1)):
+            if record:
+                journal.count(
+                    family.summary, (record.job.created, record.group, record.client), change
+                )
+                journal.count(
+                    family.verdicts, (record.deployment, record.group, record.healthy), change
+                )
+                if record.follow_up_at_s is not None:
+                    journal.assign(family, "timed", family.timed + change)
         holders = self.books[alloc.node].holders
         if alloc.id in holders:
             journal.put(holders, alloc.id, alloc)

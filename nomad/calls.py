@@ -1,17 +1,29 @@
-"""Each event as one call to a server. Plain data, so that a stand-alone script can make it too."""
+"""Events as calls to a server. Plain data, so that a stand-alone script can make it too."""
 
 import uuid
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from allocheck.nomad.to_nomad import job_payload, node_payload
+from allocheck.nomad.abilities import Version, require
+from allocheck.nomad.to_nomad import (
+    NANOSECONDS,
+    for_release,
+    job_payload,
+    namespace_of,
+    node_payload,
+)
 from allocheck.nomad.wire import Json
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import JobType
+from allocheck.spec.disconnects import status_when_silent
+from allocheck.spec.jobs import JobType, split_id
 from allocheck.spec.subjects import submitted
 
+# Those that need no generated ID.
+PlainEvent = (
+    ev.AddNode | ev.NodeChange | ev.JobChange | ev.DryRun | ev.StopJob | ev.Evaluate
+    | ev.SetPreemption | ev.Configure
+)  # fmt: skip
 _PREEMPTION_SWITCHES: dict[JobType, str] = {
     "service": "ServiceSchedulerEnabled",
     "batch": "BatchSchedulerEnabled",
@@ -43,68 +55,100 @@ def node_secret(namespace: str, node: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"secret/{namespace}/{node}"))
 
 
-def job_path(job_id: str) -> str:
-    return f"job/{quote(job_id, safe='')}"
+def job_path(job_id: str, base: str, action: str = "") -> str:
+    """Dots are escaped too, so that no ID reads as a step in the path."""
+    name = quote(split_id(job_id)[1], safe="").replace(".", "%2E")
+    return f"job/{name}{action}?namespace={namespace_of(job_id, base)}"
 
 
-def preemption_call(types: Collection[JobType]) -> HttpCall:
-    switches = {switch: kind in types for kind, switch in _PREEMPTION_SWITCHES.items()}
-    return HttpCall("POST", "operator/scheduler/configuration", {"PreemptionConfig": switches})
+def settings_call(cluster: Cluster) -> HttpCall:
+    switches = {switch: kind in cluster.preemption for kind, switch in _PREEMPTION_SWITCHES.items()}
+    settings = {
+        "PreemptionConfig": switches,
+        "SchedulerAlgorithm": cluster.algorithm,
+        "MemoryOversubscriptionEnabled": cluster.oversubscription,
+    }
+    return HttpCall("POST", "operator/scheduler/configuration", settings)
 
 
-def call_for(
-    cluster: Cluster,
-    event: ev.AddNode
-    | ev.NodeChange
-    | ev.JobChange
-    | ev.DryRun
-    | ev.StopJob
-    | ev.Evaluate
-    | ev.SetPreemption,
-    namespace: str,
-) -> HttpCall | RpcCall:
-    """Reports are not here, since they need generated IDs."""
+def schedulers_call(count: int) -> HttpCall:
+    kinds = [*_PREEMPTION_SWITCHES, "_core"]
+    body = {"num_schedulers": count, "enabled_schedulers": kinds}
+    return HttpCall("PUT", "agent/schedulers/config", body)
+
+
+def configured(cluster: Cluster, event: ev.Event) -> Cluster:
+    if isinstance(event, ev.SetPreemption):
+        return replace(cluster, preemption=frozenset(event.types))
+    return replace(cluster, **vars(event)) if isinstance(event, ev.Configure) else cluster
+
+
+def deployment_call(event: ev.DeploymentEvent, deployment_id: str, base: str) -> HttpCall:
+    verb = {ev.Promote: "promote", ev.Pause: "pause", ev.FailDeployment: "fail"}[type(event)]
+    terms = {"Pause": event.paused} if isinstance(event, ev.Pause) else {"All": True}
+    path = f"deployment/{verb}/{deployment_id}?namespace={namespace_of(event.job, base)}"
+    return HttpCall("POST", path, {"DeploymentID": deployment_id, **terms})
+
+
+def calls_for(
+    cluster: Cluster, event: PlainEvent, base: str, version: Version
+) -> list[HttpCall | RpcCall]:
+    """The event itself is the last."""
+    if isinstance(event, ev.AddNode | ev.NodeChange):
+        return [_node_call(cluster, event, base, version)]
     match event:
-        case ev.AddNode() | ev.NodeDown() | ev.NodeUp() | ev.SetEligible() | ev.SetMeta():
-            return _node_call(cluster, event, namespace)
-        case ev.SetPreemption():
-            return preemption_call(event.types)
+        case ev.SetPreemption() | ev.Configure():
+            return [settings_call(configured(cluster, event))]
         case ev.Scale():
             target = {"Count": event.count, "Target": {"Group": event.group}}
-            return HttpCall("POST", f"{job_path(event.job)}/scale", target)
+            return [HttpCall("POST", job_path(event.job, base, "/scale"), target)]
         case ev.StopJob():
-            return HttpCall("DELETE", f"{job_path(event.job)}?purge={str(event.purge).lower()}")
+            purge = str(event.purge).lower()
+            return [HttpCall("DELETE", f"{job_path(event.job, base)}&purge={purge}")]
         case ev.Evaluate():
-            body = {"JobID": event.job, "EvalOptions": {"ForceReschedule": event.force_reschedule}}
-            return HttpCall("POST", f"{job_path(event.job)}/evaluate", body)
-        case ev.DryRun():
-            job = submitted(cluster, event.change)
-            return HttpCall(
-                "POST", f"{job_path(job.id)}/plan", {"Job": job_payload(job, namespace)}
-            )
-        case _:
-            return HttpCall(
-                "POST", "jobs", {"Job": job_payload(submitted(cluster, event), namespace)}
-            )
+            options = {"ForceReschedule": event.force_reschedule}
+            body = {"JobID": split_id(event.job)[1], "EvalOptions": options}
+            return [HttpCall("POST", job_path(event.job, base, "/evaluate"), body)]
+    job = submitted(cluster, event.change if isinstance(event, ev.DryRun) else event)
+    require(version, job)
+    namespace, calls = namespace_of(job.id, base), list[HttpCall | RpcCall]()
+    if namespace != base:
+        calls.append(HttpCall("POST", "namespace", {"Name": namespace}))
+    if job.pool not in ("default", "all"):
+        calls.append(HttpCall("POST", "node/pools", {"Name": job.pool}))
+    path = (
+        job_path(job.id, base, "/plan")
+        if isinstance(event, ev.DryRun)
+        else f"jobs?namespace={namespace}"
+    )
+    return [*calls, HttpCall("POST", path, {"Job": for_release(job_payload(job, base), version)})]
 
 
 def _node_call(
-    cluster: Cluster, event: ev.AddNode | ev.NodeChange, namespace: str
+    cluster: Cluster, event: ev.AddNode | ev.NodeChange, base: str, version: Version
 ) -> HttpCall | RpcCall:
     name = event.node.name if isinstance(event, ev.AddNode) else event.node
-    identity, secret = node_id(namespace, name), node_secret(namespace, name)
+    identity, secret = node_id(base, name), node_secret(base, name)
     match event:
-        case ev.AddNode():  # a first registration has no token
-            return RpcCall(
-                "Node.Register", "", {"Node": node_payload(event.node, identity, secret)}
-            )
-        case ev.SetMeta():
-            node = ev.with_meta(cluster.nodes[name], event)
-            return RpcCall("Node.Register", secret, {"Node": node_payload(node, identity, secret)})
+        case ev.AddNode() | ev.SetMeta() | ev.UpdateNode():
+            if isinstance(event, ev.AddNode):
+                node, token = event.node, ""  # a first registration has none
+            else:
+                node, token = ev.registered_again(cluster.nodes[name], event), secret
+            require(version, node)
+            return RpcCall("Node.Register", token, {"Node": node_payload(node, identity, secret)})
         case ev.SetEligible():
             word = "eligible" if event.eligible else "ineligible"
             body = {"NodeID": identity, "Eligibility": word}
             return HttpCall("POST", f"node/{identity}/eligibility", body)
+        case ev.Drain():
+            deadline = 0 if event.deadline_s is None else event.deadline_s * NANOSECONDS or -1
+            terms = {"Deadline": deadline, "IgnoreSystemJobs": event.ignore_system}
+            return HttpCall("POST", f"node/{identity}/drain", {"DrainSpec": terms})
+        case ev.CancelDrain():
+            return HttpCall("POST", f"node/{identity}/drain", {"MarkEligible": True})
         case _:
-            status = "down" if isinstance(event, ev.NodeDown) else "ready"
+            status = (
+                status_when_silent(cluster, name) if isinstance(event, ev.NodeDown) else "ready"
+            )
             return RpcCall("Node.UpdateStatus", secret, {"NodeID": identity, "Status": status})

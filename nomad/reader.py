@@ -1,51 +1,92 @@
 """Reading one scenario's part of a server back as a cluster, fetching only what changed."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
 
 from allocheck.nomad.calls import job_path
-from allocheck.nomad.from_nomad import awaits_room, read_alloc, read_job, read_node, unix_time
+from allocheck.nomad.from_nomad import (
+    awaits_room,
+    read_alloc,
+    read_deployment,
+    read_job,
+    read_node,
+    read_refusal,
+    read_status,
+    unix_time,
+)
 from allocheck.nomad.wire import Http, Json
-from allocheck.spec.cluster import Alloc, Cluster, Incident
-from allocheck.spec.jobs import Job
+from allocheck.spec.cluster import Alloc, Cluster, Deployment, Incident
+from allocheck.spec.jobs import Job, join_id
 from allocheck.spec.nodes import Node
-from allocheck.spec.releases import Release
 
 
 class Reader:
-    def __init__(self, http: Http, namespace: str) -> None:
-        self._http, self._namespace = http, namespace
+    def __init__(self, http: Http, namespaces: list[str]) -> None:
+        """The first namespace stands for the default one. The list may grow."""
+        self._http, self._namespaces = http, namespaces
         self._started = time.time()
         self._nodes: dict[bytes, Node] = {}
-        self._incidents: list[Incident] = []
         self._jobs: dict[tuple[str, int], Job] = {}
-        # By ID: the index it was read at, the allocation, and its follow-up evaluation.
-        self._allocs: dict[str, tuple[int, Alloc, str]] = {}
+        # By ID: the index it was read at, the allocation, its follow-up and its own evaluation.
+        self._allocs: dict[str, tuple[int, Alloc, str, str]] = {}
 
     def read(
-        self, last: Cluster, node_ids: Mapping[str, str], evaluations: Sequence[Json]
+        self, before: Cluster, node_ids: Mapping[str, str], evaluations: Sequence[Json]
     ) -> Cluster:
-        self._incidents = list(last.incidents)
+        """`before` is the cluster before the event."""
         # Every node is read again: a record can change in memory with no new index.
         nodes = {name: self._node(it) for name, it in node_ids.items()}
-        stubs = self._http.get("jobs", namespace=self._namespace)
-        jobs = {stub["ID"]: self._job(stub) for stub in stubs}
+        stubs = {self._job_id(it, "ID"): it for it in self._list("jobs")}
+        jobs = {job_id: self._job(job_id, stub) for job_id, stub in stubs.items()}
+        deployments = self._deployments(jobs)
         allocs = self._read_allocs(
-            {it: name for name, it in node_ids.items()}, evaluations, last.release
+            {it: name for name, it in node_ids.items()}, evaluations, before, deployments
         )
-        return replace(
-            last,
+        by_job: dict[str, list[Json]] = {}
+        for each in sorted(evaluations, key=lambda it: it["ModifyIndex"]):
+            by_job.setdefault(self._job_id(each), []).append(each)
+        stable = {
+            key: it
+            for key, it in before.stable.items()
+            if key in jobs and jobs[key].created == it.created
+        }
+        for it in deployments.values():
+            if it.status == "successful" and (job := self._jobs.get((it.job, it.version))):
+                stable[it.job] = job
+        after = replace(
+            before,
             nodes=nodes,
             jobs=jobs,
             allocs=allocs,
-            blocked=blocked_jobs(evaluations),
+            deployments=deployments,
+            stable=stable,
+            blocked=frozenset(key for key, it in by_job.items() if is_blocked(it)),
+            statuses={
+                key: read_status(it, _waits(by_job.get(key, ()))) for key, it in stubs.items()
+            },
+            refusals={
+                key: refusal
+                for key, it in by_job.items()
+                if it[-1]["ModifyIndex"] > before.commits and (refusal := read_refusal(it[-1]))
+            },
             now_s=self._clock(time.time()),
-            incidents=tuple(self._incidents),
-            commits=self._http.index,
+            commits=max(
+                [before.commits, self._http.index, *(it["ModifyIndex"] for it in evaluations)]
+            ),
         )
+        return replace(after, incidents=tuple(self._incidents(before, after, evaluations)))
+
+    def _list(self, what: str, **query: object) -> list[Json]:
+        return [
+            it for each in self._namespaces for it in self._http.get(what, namespace=each, **query)
+        ]
+
+    def _job_id(self, record: Json, key: str = "JobID") -> str:
+        namespace = record["Namespace"].removeprefix(self._namespaces[0]).removeprefix("-")
+        return join_id(namespace or "default", record[key])
 
     def _clock(self, unix_s: float) -> int:
         return round(unix_s - self._started)
@@ -53,63 +94,97 @@ class Reader:
     def _node(self, node_id: str) -> Node:
         data = self._http.fetch("GET", f"node/{node_id}")
         if data not in self._nodes:
-            self._nodes[data] = read_node(msgspec.json.decode(data))
+            self._nodes[data] = read_node(msgspec.json.decode(data), self._clock)
         return self._nodes[data]
 
-    def _job(self, record: Json) -> Job:
-        key = record["ID"], record["JobModifyIndex"]
-        if key not in self._jobs:
-            if "TaskGroups" not in record:  # a list's stub
-                record = self._http.get(job_path(record["ID"]), namespace=self._namespace)
-            self._jobs[key] = read_job(record)
-        return self._jobs[key]
+    def _job(self, job_id: str, record: Json) -> Job:
+        if job := self._jobs.get((job_id, record["JobModifyIndex"])):
+            return job
+        if "TaskGroups" not in record:  # a list's stub
+            record = self._http.get(job_path(job_id, self._namespaces[0]))
+        job = read_job(record, job_id)
+        return self._jobs.setdefault((job_id, job.version), job)
 
-    def _check_author(self, alloc: Alloc, evaluation_id: str, evaluations: Sequence[Json]) -> None:
-        for each in evaluations:
-            if each["ID"] == evaluation_id and each["Type"] != alloc.job.type:
-                detail = (
-                    f"the {each['Type']} scheduler placed {alloc.name}, of a {alloc.job.type} job"
-                )
-                self._incidents.append(Incident("wrong-scheduler", each["TriggeredBy"], detail))
+    def _deployments(self, jobs: Mapping[str, Job]) -> dict[str, Deployment]:
+        """Of the jobs as they are: older releases keep those of a purged job."""
+        if not any(it.update.max_parallel for job in self._jobs.values() for it in job.groups):
+            return {}
+        return {
+            record["ID"]: read_deployment(record, job.id, self._clock)
+            for record in sorted(self._list("deployments"), key=lambda it: it["CreateIndex"])
+            if (job := jobs.get(self._job_id(record))) and job.created == record["JobCreateIndex"]
+        }
+
+    def _incidents(
+        self, before: Cluster, after: Cluster, evaluations: Sequence[Json]
+    ) -> Iterator[Incident]:
+        for each in (it for it in evaluations if it["ModifyIndex"] > before.commits):
+            job = after.jobs.get(self._job_id(each))
+            named = each.get("DeploymentID") if job and each["CreateIndex"] >= job.created else None
+            if job and named and named not in after.deployments:
+                detail = f"a {each['Status']} evaluation of {job.id} names one that does not"
+                yield Incident("dangling", "deployment", detail)
+            for alloc in (after.allocs[key] for key in after.allocs.keys() - before.allocs.keys()):
+                if self._allocs[alloc.id][3] == each["ID"] and each["Type"] != alloc.job.type:
+                    detail = (
+                        f"the {each['Type']} scheduler placed {alloc.job.type} work: {alloc.name}"
+                    )
+                    yield Incident("wrong-scheduler", each["TriggeredBy"], detail)
 
     def _read_allocs(
-        self, node_names: Mapping[str, str], evaluations: Sequence[Json], release: Release
+        self,
+        node_names: Mapping[str, str],
+        evaluations: Sequence[Json],
+        before: Cluster,
+        deployments: Mapping[str, Deployment],
     ) -> dict[str, Alloc]:
         timers = {
             each["ID"]: self._clock(unix_time(each["WaitUntil"]))
             for each in evaluations
             if each["Status"] == "pending" and each.get("WaitUntil")
         }
-        stubs = self._http.get("allocations", namespace=self._namespace, task_states="false")
+        stubs = self._list("allocations", task_states="false")
         allocs = {}
         for stub in sorted(stubs, key=lambda it: (it["CreateIndex"], it["Name"], it["NodeName"])):
             known = self._allocs.get(stub["ID"])
             if known is None or known[0] != stub["ModifyIndex"]:
-                record = self._http.get(f"allocation/{stub['ID']}", namespace=self._namespace)
-                alloc = read_alloc(record, self._job(record["Job"]), node_names, self._clock)
-                if known is None:
-                    self._check_author(alloc, record["EvalID"], evaluations)
-                if release.unplaced_failure_reads_stop and awaits_room(record):
+                record = self._http.get(f"allocation/{stub['ID']}", namespace=stub["Namespace"])
+                job = self._job(self._job_id(record), record["Job"])
+                alloc = read_alloc(record, job, node_names, self._clock)
+                if before.release.unplaced_failure_reads_stop and awaits_room(record):
                     alloc = replace(alloc, desired="run", stopped_in=None)
                 if known and known[1].stopped_in and alloc.stopped_in:  # later plans touch it too
                     alloc = replace(alloc, stopped_in=known[1].stopped_in)
-                known = record["ModifyIndex"], alloc, record.get("FollowupEvalID", "")
+                known = (
+                    record["ModifyIndex"],
+                    alloc,
+                    record.get("FollowupEvalID", ""),
+                    record["EvalID"],
+                )
                 self._allocs[alloc.id] = known
-            _, alloc, follow_up = known
-            timer_s = timers.get(follow_up)
-            allocs[alloc.id] = alloc if timer_s is None else replace(alloc, follow_up_at_s=timer_s)
+            _, alloc, follow_up, _ = known
+            if (timer_s := timers.get(follow_up)) is not None:
+                alloc = replace(alloc, follow_up_at_s=timer_s)
+            # A promotion clears the flag only on those that are live and healthy.
+            deployment = deployments.get(alloc.deployment or "") if alloc.canary else None
+            if (
+                deployment
+                and alloc.group in deployment.groups
+                and deployment.groups[alloc.group].promoted
+            ):
+                alloc = replace(alloc, canary=False)
+            allocs[alloc.id] = alloc
         return allocs
 
 
-def blocked_jobs(evaluations: Sequence[Json]) -> frozenset[str]:
-    """A job's later success ends the tracking of its blocked evaluation, but not the status."""
-    succeeded_at: dict[str, int] = {}
-    for each in evaluations:
-        if each["Status"] == "complete" and not each.get("FailedTGAllocs"):
-            job_id = each["JobID"]
-            succeeded_at[job_id] = max(succeeded_at.get(job_id, 0), each["ModifyIndex"])
-    return frozenset(
-        each["JobID"]
-        for each in evaluations
-        if each["Status"] == "blocked" and each["CreateIndex"] > succeeded_at.get(each["JobID"], 0)
+def _waits(evaluations: Sequence[Json]) -> bool:
+    return any(each["Status"] in ("pending", "blocked") for each in evaluations)
+
+
+def is_blocked(evaluations: Sequence[Json]) -> bool:
+    """Of one job. A later success ends the tracking of a blocked evaluation, but not its status."""
+    succeeded = (
+        it for it in evaluations if it["Status"] == "complete" and not it.get("FailedTGAllocs")
     )
+    since = max((each["ModifyIndex"] for each in succeeded), default=0)
+    return any(each["Status"] == "blocked" and each["CreateIndex"] > since for each in evaluations)

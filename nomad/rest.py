@@ -15,6 +15,7 @@ from allocheck.spec.errors import TargetError
 from allocheck.spec.jobs import Group, JobSpec
 
 _TIMEOUT_S = 30
+_OTHERS_FINISH_S = 0.05  # of several schedulers, another may be at work when the marker is done
 _POLL = "100ms"  # how long a blocking query waits before the log is looked at again
 # By the timeout, more commits than this mean a loop; fewer mean a machine that is too slow.
 _COMMITS_OF_A_LOOP = 1000
@@ -25,30 +26,36 @@ class Restless(Exception):
 
 
 class RestWatcher:
-    def __init__(self, http: Http, namespace: str, in_trouble: Callable[[], bool]) -> None:
-        self._http, self._namespace, self._in_trouble = http, namespace, in_trouble
-        self._marker = JobSpec(f"marker-{namespace}", (Group("none", count=0),), priority=1)
+    def __init__(self, http: Http, namespaces: list[str], in_trouble: Callable[[], bool]) -> None:
+        """`namespaces` may grow."""
+        self._http, self._namespaces, self._in_trouble = http, namespaces, in_trouble
+        self._marker = JobSpec(f"marker-{namespaces[0]}", (Group("none", count=0),), priority=1)
 
-    def wait(self) -> list[Json]:
-        """The namespace's evaluations, at rest or as soon as the scheduler is in trouble."""
+    def evaluations(self) -> list[Json]:
+        return [
+            it for each in self._namespaces for it in self._http.get("evaluations", namespace=each)
+        ]
+
+    def wait(self, *, concurrent: bool = False) -> list[Json]:
+        """The evaluations, at rest or as soon as the scheduler is in trouble."""
         http, deadline = self._http, time.monotonic() + _TIMEOUT_S
-        evaluations: list[Json] = http.get("evaluations", namespace=self._namespace)
+        evaluations = self.evaluations()
         first_index = http.index
         while not self._in_trouble():
             if time.monotonic() > deadline:
                 if http.index - first_index > _COMMITS_OF_A_LOOP:
                     raise Restless
                 raise TargetError(f"Nomad made no progress for {_TIMEOUT_S} s")
-            if any(map(_is_runnable, evaluations)):
-                query = {"index": http.index, "wait": _POLL}
-                evaluations = http.get("evaluations", namespace=self._namespace, **query)
+            if runnable := next(filter(_is_runnable, evaluations), None):
+                query = {"namespace": runnable["Namespace"], "index": http.index, "wait": _POLL}
+                evaluations = http.get("evaluations", **query)
+                if len(self._namespaces) > 1:
+                    evaluations = self.evaluations()
             elif all(each["Status"] != "blocked" for each in evaluations):
                 break
             elif self._marker_passes(deadline):
-                earlier, evaluations = (
-                    evaluations,
-                    http.get("evaluations", namespace=self._namespace),
-                )
+                time.sleep(_OTHERS_FINISH_S * concurrent)
+                earlier, evaluations = evaluations, self.evaluations()
                 if earlier == evaluations:
                     break
         return evaluations

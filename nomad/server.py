@@ -109,6 +109,10 @@ def start_server(binary: Binary) -> Server:
     raise TargetError(f"{binary.label} did not start. Its log ends:\n" + "\n".join(log[-10:]))
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _free_ports(count: int) -> list[int]:
     with ExitStack() as sockets:
         listeners = [

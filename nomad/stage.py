@@ -1,84 +1,167 @@
-"""One scenario's namespace and virtual nodes on a server."""
+"""One scenario's namespaces and virtual nodes on a server."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
+from allocheck.nomad.abilities import Version, require
 from allocheck.nomad.calls import (
     HttpCall,
+    PlainEvent,
     RpcCall,
-    call_for,
+    calls_for,
+    deployment_call,
     job_path,
     node_id,
     node_secret,
-    preemption_call,
+    schedulers_call,
+    settings_call,
 )
-from allocheck.nomad.wire import Http, Json, Rpc, go_time
+from allocheck.nomad.server import cores
+from allocheck.nomad.to_nomad import namespace_of
+from allocheck.nomad.wire import Http, Json, Refused, Rpc, go_time
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.errors import InputError
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.subjects import reported
+from allocheck.spec.jobs import join_id
+from allocheck.spec.reference.intake import take_in
+from allocheck.spec.subjects import reported, to_stop
 
 _LONGEST_WAIT_S = 120
+_MOST_SCHEDULERS = 4
+# A scheduler that is told to end may still take one evaluation from a poll of up to 500 ms.
+_SCHEDULERS_END_S = 0.6
 
 
 class Stage:
-    def __init__(self, http: Http, rpc: Rpc, namespace: str) -> None:
-        self._http, self._rpc, self._namespace = http, rpc, namespace
+    def __init__(self, http: Http, rpc: Rpc, base: str, version: Version) -> None:
+        self._http, self._rpc, self._base, self._version = http, rpc, base, version
         self.node_ids: dict[str, str] = {}
+        self.namespaces = [base]
         self.forecast: frozenset[str] = frozenset()
-        http.call("POST", "namespace", {"Name": namespace})
-        self._make(preemption_call(Cluster.preemption))
+        self.concurrent = False
+        self._started_at: dict[str, bytes] = {}
+        http.call("POST", "namespace", {"Name": base})
+        self._make(settings_call(Cluster()))
 
     def send(self, cluster: Cluster, event: ev.Event) -> None:
         self.forecast = frozenset()
-        if isinstance(event, ev.Report):
-            self._report(reported(cluster, event), event.status, event.ago_s)
-        elif isinstance(event, ev.ConfirmStop):
-            self._report(reported(cluster, event), "complete", 0)
-        elif isinstance(event, ev.LedgerEvent | ev.Vary) or (
-            isinstance(event, ev.AddNode) and event.node.overcommit != NodeSpec.overcommit
-        ):
-            raise InputError("real Nomad takes no elastic workload, overcommit ratio or `vary`")
+        require(self._version, event)
+        if isinstance(event, ev.ClientEvent):
+            self._report([self._update(alloc, event) for alloc in reported(cluster, event)])
         elif isinstance(event, ev.Wait):
             _wait(event.seconds)
-        else:
-            answer = self._make(call_for(cluster, event, self._namespace))
-            if isinstance(event, ev.AddNode):
-                self.node_ids[event.node.name] = node_id(self._namespace, event.node.name)
-            elif isinstance(event, ev.DryRun):
-                self.forecast = frozenset(answer["FailedTGAllocs"] or ())
+        elif isinstance(event, ev.Together):
+            self._send_together(cluster, event)
+        elif isinstance(event, ev.StopAlloc) and (alloc := to_stop(cluster, event)):
+            namespace = namespace_of(alloc.job.id, self._base)
+            self._http.call("POST", f"allocation/{alloc.id}/stop", namespace=namespace)
+        elif isinstance(event, ev.DeploymentEvent) and (found := cluster.deployment_of(event.job)):
+            self._make(deployment_call(event, found.id, self._base))
+        elif isinstance(event, PlainEvent):
+            self._send_plain(cluster, event)
+
+    def _send_plain(self, cluster: Cluster, event: PlainEvent) -> None:
+        calls = calls_for(cluster, event, self._base, self._version)
+        answer = [self._make(call) for call in calls][-1]
+        if isinstance(event, ev.AddNode):
+            self.node_ids[event.node.name] = node_id(self._base, event.node.name)
+        elif isinstance(event, ev.DryRun):
+            self.forecast = frozenset(answer["FailedTGAllocs"] or ())
+        elif isinstance(event, ev.RunJob):
+            namespace = namespace_of(event.job.id, self._base)
+            self.namespaces += [namespace] * (namespace not in self.namespaces)
+        elif isinstance(event, ev.NodeUp) and cluster.nodes[event.node].status == "disconnected":
+            # The node is let back in only once it has said what became of its allocations.
+            held = [alloc for alloc in cluster.allocs_on(event.node) if alloc.holds]
+            self._report(
+                [
+                    self._update(alloc, ev.Report((), "running"))
+                    for alloc in held
+                    if alloc.client == "unknown"
+                ]
+                or [self._unchanged(alloc) for alloc in held]
+            )
+            self._make(calls[-1])
+
+    def _send_together(self, cluster: Cluster, burst: ev.Together) -> None:
+        if not self.concurrent:
+            self.concurrent = True
+            self._make(schedulers_call(min(_MOST_SCHEDULERS, cores())))  # it allows one a core
+        for event in burst.events:
+            # What it does meanwhile can give it reason to refuse: a deployment bars scaling.
+            with suppress(Refused):
+                self.send(cluster, event)
+            cluster = take_in(cluster, event)
 
     def purge_jobs(self) -> None:
-        for stub in self._http.get("jobs", namespace=self._namespace):
-            self._make(HttpCall("DELETE", f"{job_path(stub['ID'])}?purge=true"))
+        for namespace in self.namespaces:
+            for stub in self._http.get("jobs", namespace=namespace):
+                self._make(
+                    HttpCall(
+                        "DELETE",
+                        f"{job_path(join_id('default', stub['ID']), namespace)}&purge=true",
+                    )
+                )
 
     def purge_nodes(self) -> None:
         for identity in self.node_ids.values():
             self._http.call("POST", f"node/{identity}/purge")
 
+    def end_concurrency(self) -> None:
+        if self.concurrent:
+            self._make(schedulers_call(1))
+            time.sleep(_SCHEDULERS_END_S)
+
     def _make(self, call: HttpCall | RpcCall) -> Any:
         if isinstance(call, RpcCall):
             return self._rpc.call(call.method, call.token, call.arguments)
-        return self._http.call(call.method, call.path, call.body, namespace=self._namespace)
+        return self._http.call(call.method, call.path, call.body)
 
-    def _report(self, allocs: list[Alloc], status: str, ago_s: int) -> None:
-        """One call for all nodes. The server merges calls within 50 ms in just this way."""
-        state: Json = {"State": "running"}
+    def _unchanged(self, alloc: Alloc) -> Json:
+        return {"ID": alloc.id, "NodeID": self.node_ids[alloc.node], "ClientStatus": alloc.client}
+
+    def _update(self, alloc: Alloc, event: ev.ClientEvent) -> Json:
+        now = time.time()
+        status, ago_s, healthy = client_report(event)
+        state: Json = {
+            "State": "running",
+            "StartedAt": self._started_at.setdefault(alloc.id, go_time(now)),
+        }
         if status != "running":
-            finished = go_time(time.time() - ago_s)
-            state = {"State": "dead", "Failed": status == "failed", "FinishedAt": finished}
-        updates = [
-            {
-                "ID": alloc.id,
-                "NodeID": self.node_ids[alloc.node],
-                "ClientStatus": status,
-                "TaskStates": {task.name: state for task in alloc.grant.tasks},
+            state = {
+                "State": "dead",
+                "Failed": status == "failed",
+                "FinishedAt": go_time(now - ago_s),
             }
-            for alloc in allocs
-        ]
-        token = node_secret(self._namespace, allocs[0].node)
-        self._rpc.call("Node.UpdateAlloc", token, {"Alloc": updates})
+        if status == "failed" and alloc.deployment and alloc.healthy is None:
+            healthy = False
+        return self._unchanged(alloc) | {
+            "ClientStatus": status,
+            "TaskStates": {task.name: state for task in alloc.grant.tasks},
+            "DeploymentStatus": None
+            if healthy is None
+            else {"Healthy": healthy, "Timestamp": go_time(now)},
+        }
+
+    def _report(self, updates: list[Json]) -> None:
+        """One call for all nodes. The server merges calls within 50 ms in just this way."""
+        for name, identity in self.node_ids.items():
+            if updates and updates[0]["NodeID"] == identity:
+                self._rpc.call(
+                    "Node.UpdateAlloc", node_secret(self._base, name), {"Alloc": updates}
+                )
+
+
+def client_report(event: ev.ClientEvent) -> tuple[str, int, bool | None]:
+    """The status, how long ago the tasks ended, and the verdict on health."""
+    if isinstance(event, ev.Report):
+        return event.status, event.ago_s, None
+    return (
+        ("complete", 0, None)
+        if isinstance(event, ev.ConfirmStop)
+        else ("running", 0, event.healthy)
+    )
 
 
 def _wait(seconds: int) -> None:

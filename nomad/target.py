@@ -4,7 +4,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from allocheck.nomad.abilities import features_of
+from allocheck.nomad.background import is_about_to_act, may_stir
 from allocheck.nomad.binaries import Binary
+from allocheck.nomad.calls import configured
 from allocheck.nomad.incidents import crash_in, out_of_attempts, panic_in
 from allocheck.nomad.reader import Reader
 from allocheck.nomad.rest import Restless, RestWatcher
@@ -13,23 +16,26 @@ from allocheck.nomad.stage import Stage
 from allocheck.nomad.wire import Http, Refused, Rpc, Unreachable
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import TargetError
-from allocheck.spec.events import Event, SetPreemption
+from allocheck.spec.events import Event, NodeUp
 from allocheck.spec.releases import release_of
-from allocheck.spec.target import ALL_FEATURES, Target
+from allocheck.spec.subjects import why_no_op
+from allocheck.spec.target import Target
 
 # A server keeps every scenario's records, so it is replaced before they slow it down.
 _SCENARIOS_A_SERVER = 400
 _SECOND_LOOK_AFTER_S = 0.03
+_WATCHERS_ACT_S = 1.6
+_PATIENCE_S = 3  # for something that is expected, since the last thing happened
+_LATE_POLL_S = 0.2
 _KEYRING_TIMEOUT_S = 20
 
 
 class NomadTarget(Target):
-    features = ALL_FEATURES - {"clock", "elastic", "variation"}
     deterministic = False
     external = True
 
     def __init__(self, binary: Binary) -> None:
-        self._binary = binary
+        self._binary, self.features = binary, features_of(binary.version)
         self._driver: _Driver | None = None
 
     def reset(self) -> Cluster:
@@ -42,8 +48,10 @@ class NomadTarget(Target):
         return self._started().apply(event)
 
     def look_again(self) -> Cluster:
-        time.sleep(_SECOND_LOOK_AFTER_S)
-        return self._started().observe(lambda: None)
+        driver = self._started()
+        slow = may_stir(driver.before) or may_stir(driver.cluster)
+        time.sleep(_WATCHERS_ACT_S if slow or driver.cluster.concurrent else _SECOND_LOOK_AFTER_S)
+        return driver.observe(lambda: None)
 
     def log(self) -> str:
         return "\n".join(self._driver.log) if self._driver else ""
@@ -64,6 +72,7 @@ class _Driver:
 
     def __init__(self, binary: Binary) -> None:
         self._empty = Cluster(release=release_of(binary.version))
+        self._version = binary.version
         self._server = start_server(binary)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
         self._scenarios = 0
@@ -91,13 +100,14 @@ class _Driver:
     def _open_stage(self) -> None:
         self._scenarios += 1
         namespace = f"scenario-{self._scenarios}"
-        self.cluster, self._failed_evaluations = self._empty, set[str]()
+        self.before = self.cluster = self._empty
+        self._racing = False  # whether the last event makes schedulers race by design
         self.log: list[str] = []
         self._panicked = False  # an evaluation did; the server recovers from that
         self._broken = False  # it crashed, loops or refuses
-        self._stage = Stage(self._http, self._rpc, namespace)
-        self._reader = Reader(self._http, namespace)
-        self._rest = RestWatcher(self._http, namespace, self._has_panicked)
+        self._stage = Stage(self._http, self._rpc, namespace, self._version)
+        self._reader = Reader(self._http, self._stage.namespaces)
+        self._rest = RestWatcher(self._http, self._stage.namespaces, self._has_panicked)
 
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
@@ -106,10 +116,22 @@ class _Driver:
         return self._panicked
 
     def apply(self, event: Event) -> Cluster:
-        self.cluster = replace(self.cluster, incidents=())
-        if isinstance(event, SetPreemption):
-            self.cluster = replace(self.cluster, preemption=frozenset(event.types))
-        return self.observe(lambda: self._stage.send(self.cluster, event))
+        before = self.cluster
+        self.before = self.cluster = replace(configured(before, event), incidents=())
+        # A node that reconnects is not ready at once, and plans for it are refused meanwhile.
+        self._racing = isinstance(event, NodeUp) and before.nodes[event.node].status != "down"
+        return self.observe(lambda: self._send(before, event))
+
+    def _send(self, before: Cluster, event: Event) -> None:
+        try:
+            self._stage.send(before, event)
+        except Refused:
+            if not may_stir(before):
+                raise
+            # A deadline or a watcher may have taken the event's subject away just now.
+            self._read()
+            if not why_no_op(self.cluster, event):
+                raise
 
     def observe(self, action: Callable[[], None]) -> Cluster:
         """Act, wait for rest, and read. When the server fails, the last cluster stands."""
@@ -127,19 +149,28 @@ class _Driver:
         return self.cluster
 
     def _read(self) -> list[Incident]:
-        evaluations = self._rest.wait()
-        if self._has_panicked() and (panic := panic_in(self.log)):
-            return [panic]
-        stage = self._stage
-        cluster = self._reader.read(self.cluster, stage.node_ids, evaluations)
-        self.cluster = replace(cluster, forecast=stage.forecast)
-        failed = [
-            each
-            for each in evaluations
-            if each["Status"] == "failed" and each["ID"] not in self._failed_evaluations
-        ]
-        self._failed_evaluations.update(each["ID"] for each in failed)
-        return [out_of_attempts(each, self.log) for each in failed]
+        stage, deadline = self._stage, time.monotonic() + _PATIENCE_S
+        while True:
+            evaluations = self._rest.wait(concurrent=stage.concurrent)
+            if self._has_panicked() and (panic := panic_in(self.log)):
+                return [panic]
+            earlier, cluster = (
+                self.cluster,
+                self._reader.read(self.before, stage.node_ids, evaluations),
+            )
+            self.cluster = replace(cluster, forecast=stage.forecast, concurrent=stage.concurrent)
+            if not (stage.concurrent or may_stir(self.before) or may_stir(cluster)):
+                break
+            if cluster.commits != earlier.commits:
+                deadline = time.monotonic() + _PATIENCE_S
+            if is_about_to_act(self.before, cluster, evaluations) and time.monotonic() < deadline:
+                time.sleep(_LATE_POLL_S)
+            elif self._rest.evaluations() == evaluations:  # else it moved during the read
+                break
+        if self._racing or stage.concurrent:
+            return []
+        new = (each for each in evaluations if each["ModifyIndex"] > self.before.commits)
+        return [out_of_attempts(each, self.log) for each in new if each["Status"] == "failed"]
 
     def _cause_of(self, error: TargetError) -> Incident:
         """A call failed. That is a finding only if the log shows that Nomad panicked."""
@@ -162,6 +193,7 @@ class _Driver:
             self._panicked = False  # with its job gone, the evaluation will not panic again
             self._rest.wait()
             self._stage.purge_nodes()
+            self._stage.end_concurrency()
             self._rest.wait()
             if self._has_panicked():
                 return False

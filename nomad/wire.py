@@ -36,7 +36,9 @@ class Http:
         self.index = 0  # the Raft index of the last answer
 
     def fetch(self, method: str, path: str, body: Json | None = None, **query: object) -> bytes:
-        url = f"/v1/{path}{'&' if '?' in path else '?'}{urlencode(query)}"
+        url = (
+            f"/v1/{path}{'&' if '?' in path else '?'}{urlencode(query)}" if query else f"/v1/{path}"
+        )
         data = msgspec.json.encode(body) if body else b""
         head = f"{method} {url} HTTP/1.1\r\nHost: {LOOPBACK}\r\nContent-Length: {len(data)}"
         try:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.cluster import Alloc, Cluster, Deployment
+from allocheck.spec.devices import instances_of
 from allocheck.spec.resources import cores_of
 
 
@@ -21,17 +22,35 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
             if name not in before.nodes or before.nodes[name].workloads.get(label) != workload:
                 shares = f"buffer {workload.buffer}, pressure {workload.pressure}"
                 yield f"{label} holds {workload.reserved} ({shares})"
+        if name in before.nodes and before.nodes[name].drain and not node.drain:
+            yield f"the drain of {name} is over"
+    for deployment in after.deployments.values():
+        yield from _progress(before.deployments.get(deployment.id), deployment)
     yield from (f"{job_id} is blocked" for job_id in sorted(after.blocked - before.blocked))
     yield from (f"group {group} would not be placed" for group in sorted(after.forecast))
+
+
+def _progress(old: Deployment | None, new: Deployment) -> Iterator[str]:
+    if old is None:
+        yield f"a deployment of {new.job} begins"
+    elif any(
+        it.canarying and not new.groups.get(name, it).canarying for name, it in old.groups.items()
+    ):
+        yield f"the canaries of {new.job} are promoted"
+    if not new.active and (old is None or old.active):
+        yield f"the deployment of {new.job} is {new.status}".replace("is failed", "fails")
 
 
 def holdings(alloc: Alloc) -> str:
     held = [f"core {core}" for core in cores_of(alloc)]
     held += [f"port {port.number}" for port in alloc.grant.ports]
+    held += [instance for _, instance in instances_of(alloc)]
     return f", with {', '.join(held)}" if held else ""
 
 
 def _origin(alloc: Alloc, cluster: Cluster) -> str:
+    if alloc.canary:
+        return "is placed as a canary"
     if alloc.attempts:
         return "is rescheduled"
     previous = cluster.allocs.get(alloc.previous or "")
@@ -43,9 +62,14 @@ def _change(old: Alloc | None, new: Alloc) -> str | None:
         return "is lost"
     if new.desired != (old.desired if old else "run"):
         verb = "evicted" if new.desired == "evict" else "told to stop"
+        verb += " by a drain" * (new.migration == "retire") + " to migrate" * (
+            new.migration == "replace"
+        )
         return f"is {verb}" if new.holds else f"({new.client}) is retired"
     if old is None:
         return None
+    if new.client == "unknown" != old.client:
+        return "is unknown"
     if old.job.version != new.job.version:
         changed = holdings(new).replace("with", "now with") if old.grant != new.grant else ""
         return f"is updated in place{changed}"

@@ -88,52 +88,102 @@ class Server:
             if b"\xa5Error\xa0" not in (reply := connection.recv(65536)):
                 raise OSError(f"{method}: {reply[:300]!r}")
 
+    def every(self, what: str) -> list[Any]:
+        found: list[Any] = self.http("GET", f"{what}?namespace=*")
+        return sorted(found, key=lambda it: (it["CreateIndex"], it.get("Name", "")))
+
     def allocs(self) -> list[Any]:
-        return [self.http("GET", f"allocation/{a['ID']}") for a in self.http("GET", "allocations")]
+        paths = (
+            f"allocation/{a['ID']}?namespace={a['Namespace']}" for a in self.every("allocations")
+        )
+        return [self.http("GET", path) for path in paths]
 
-    def play(self, step: Any) -> None:
-        if "http" in step:
-            job = json.loads((HERE / step["job"]).read_text()) if "job" in step else None
-            self.http(step["http"][0], step["http"][1], job or step.get("body"))
-        elif "rpc" in step:
-            self.rpc(*step["rpc"])
-        elif "report" in step:
-            self.report(**step["report"])
-        time.sleep(step.get("sleep", 0))
+    def act(self, action: Any) -> None:
+        if "deployment of" in action:
+            ours = [d for d in self.every("deployments") if job_of(d) == action["deployment of"]]
+            action = json.loads(
+                json.dumps(action).replace("LATEST", ours[-1]["ID"] if ours else "")
+            )
+        if "http" in action:
+            job = json.loads((HERE / action["job"]).read_text()) if "job" in action else None
+            self.http(action["http"][0], action["http"][1], job or action.get("body"))
+        elif "rpc" in action:
+            self.rpc(*action["rpc"])
+        elif "report" in action:
+            self.report(**action["report"])
+        elif "stop" in action:
+            for a in [a for a in self.allocs() if is_live(a) and action["stop"] in aliases(a)][:1]:
+                self.http("POST", f"allocation/{a['ID']}/stop?namespace={a['Namespace']}")
+        elif "reconnect" in action:
+            node, token = action["reconnect"]
+            held = [a for a in self.allocs() if a["NodeName"] == node and holds(a)]
+            back = [a for a in held if a["ClientStatus"] == "unknown"]
+            self.rpc(
+                "Node.UpdateAlloc", token, {"Alloc": [told(a, "running") for a in back or held]}
+            )
+        elif "schedulers" in action:
+            settings = self.http("GET", "agent/schedulers/config")
+            wanted = min(4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else 2)
+            self.http("PUT", "agent/schedulers/config", {**settings, "num_schedulers": wanted})
+        time.sleep(action.get("sleep", 0))
+
+    def comes_to_rest(self) -> bool:
+        """Whether the evaluations stop changing."""
         last = None
-        for _ in range(100):  # rest: the evaluations have stopped changing
+        for _ in range(30):
             time.sleep(0.3)
-            if last == (last := self.http("GET", "evaluations")):
-                break
+            if last == (last := self.every("evaluations")):
+                return True
+        return False
 
-    def report(self, names: list[str], status: str, ago_s: int, live: bool, token: str) -> None:
-        ended = struct.pack(">BqIh", 1, int(time.time()) - ago_s + 62135596800, 0, -1)
-        state = {"State": "dead", "Failed": status == "failed", "FinishedAt": ended}
-        states = {"State": "running"} if status == "running" else state
-        updates = [
-            {"ID": a["ID"], "NodeID": a["NodeID"], "ClientStatus": status}
-            | {"TaskStates": dict.fromkeys(a["AllocatedResources"]["Tasks"], states)}
+    def report(self, names: list[str], live: bool, tokens: dict[str, str], **terms: Any) -> None:
+        allocs = [
+            a
             for a in self.allocs()
             if holds(a)
-            and (a["DesiredStatus"] == "run") == live
-            and (not names or {a["Name"], f"{a['Name']}@{a['NodeName']}"} & set(names))
+            and is_live(a) == live
+            and (not names or aliases(a) & set(names))
+            and (
+                terms["healthy"] is None or (a.get("DeploymentStatus") or {}).get("Healthy") is None
+            )
             and self.http("GET", f"node/{a['NodeID']}")["Status"] == "ready"
         ]
-        if updates:
-            self.rpc("Node.UpdateAlloc", token, {"Alloc": updates})
+        if allocs:
+            updates = [told(a, **terms) for a in allocs]
+            self.rpc("Node.UpdateAlloc", tokens[allocs[0]["NodeName"]], {"Alloc": updates})
 
-    def facts(self, before: list[Any]) -> dict[str, Any]:
-        allocs, evaluations = self.allocs(), self.http("GET", "evaluations")
-        live = [a for a in allocs if holds(a) and a["DesiredStatus"] == "run"]
+    def facts(self, before: list[Any], since: int) -> dict[str, Any]:
+        """`before` and `since` are the allocations and the index before the last step."""
+        allocs, evaluations, jobs = self.allocs(), self.every("evaluations"), self.every("jobs")
+        deployments, live = self.every("deployments"), [a for a in allocs if is_live(a)]
         nodes = [self.http("GET", f"node/{it['ID']}") for it in self.http("GET", "nodes")]
         held = {a["ID"]: holdings(a) for a in before}
-        tracked = [(a["Name"], (a.get("RescheduleTracker") or {}).get("Events")) for a in live]
+        tracked = [(name_of(a), (a.get("RescheduleTracker") or {}).get("Events")) for a in live]
+        latest = {job_of(e): e for e in sorted(evaluations, key=lambda e: e["ModifyIndex"])}
+        groups = [group for job in jobs for group in job["JobSummary"]["Summary"].values()]
         return {
-            "allocations": sorted(f"{a['Name']} {a['DesiredStatus']}" for a in allocs),
-            "placement": sorted(f"{a['Name']}@{a['NodeName']}" for a in live),
+            "allocations": sorted(f"{name_of(a)} {a['DesiredStatus']}" for a in allocs),
+            "placement": sorted(f"{name_of(a)}@{a['NodeName']}" for a in live),
             "moved": any(held.get(a["ID"], holdings(a)) != holdings(a) for a in live),
+            "grants": sorted(map(grant_of, live)),
             "delays": sorted(f"{n} {e['Delay'] // 10**9}" for n, es in tracked for e in es or ()),
-            "blocked": sorted({e["JobID"] for e in evaluations if e["Status"] == "blocked"}),
+            "blocked": sorted({job_of(e) for e in evaluations if e["Status"] == "blocked"}),
+            "statuses": sorted(f"{job_of(job)} {job['Status']}" for job in jobs),
+            "summaries": sorted(
+                n for it in groups for key, n in it.items() if n and key != "Queued"
+            ),
+            "refusals": sorted(
+                f"{job}.{group} {'names' if why['DimensionExhausted'] else 'names no'} resource"
+                for job, e in latest.items()
+                for group, why in (e.get("FailedTGAllocs") or {}).items()
+                if e["ModifyIndex"] > since
+            ),
+            "deployments": sorted(f"{job_of(d)} {d['Status']}" for d in deployments),
+            "dangling": bool(
+                {e.get("DeploymentID") for e in evaluations}
+                - {None, "", *(d["ID"] for d in deployments)}
+            ),
+            "draining": sorted(node["Name"] for node in nodes if node["DrainStrategy"]),
             "out of plan attempts": any(e["Status"] == "failed" for e in evaluations),
             "ports on a node's record": any(
                 network.get("ReservedPorts") or network.get("DynamicPorts")
@@ -143,13 +193,65 @@ class Server:
         }
 
 
+def job_of(record: Any) -> str:
+    job: str = record.get("JobID", record["ID"])
+    return job if record["Namespace"] == "default" else f"{record['Namespace']}::{job}"
+
+
+def name_of(alloc: Any) -> str:
+    return f"{job_of(alloc)}.{alloc['TaskGroup']}[{alloc['Name'].rpartition('[')[2]}"
+
+
+def aliases(alloc: Any) -> set[str]:
+    name, canary = name_of(alloc), (alloc.get("DeploymentStatus") or {}).get("Canary")
+    return {name, f"{name}@{alloc['NodeName']}", f"{name}:{'canary' if canary else 'regular'}"}
+
+
+def told(alloc: Any, status: str, ago_s: int = 0, healthy: Any = None) -> Any:
+    """What its client would send."""
+
+    def stamp(seconds: float) -> bytes:
+        return struct.pack(">BqIh", 1, int(seconds) + 62135596800, int(seconds % 1 * 1e9), -1)
+
+    state = {
+        "State": "dead",
+        "Failed": status == "failed",
+        "FinishedAt": stamp(time.time() - ago_s),
+    }
+    if status == "running":
+        state = {"State": "running", "StartedAt": stamp(alloc["CreateTime"] / 1e9)}
+    undecided = (alloc.get("DeploymentStatus") or {}).get("Healthy") is None
+    if status == "failed" and alloc.get("DeploymentID") and undecided:
+        healthy = False
+    verdict = None if healthy is None else {"Healthy": healthy, "Timestamp": stamp(time.time())}
+    states = dict.fromkeys(alloc["AllocatedResources"]["Tasks"], state)
+    update = {"ClientStatus": status, "TaskStates": states, "DeploymentStatus": verdict}
+    return {"ID": alloc["ID"], "NodeID": alloc["NodeID"], **update}
+
+
+def is_live(alloc: Any) -> bool:
+    return holds(alloc) and bool(alloc["DesiredStatus"] == "run")
+
+
+def grant_of(alloc: Any) -> str:
+    tasks = alloc["AllocatedResources"]["Tasks"].values()
+    cores = sorted(core for task in tasks for core in task["Cpu"].get("ReservedCores") or ())
+    devices = sorted(
+        it for t in tasks for each in t.get("Devices") or () for it in each["DeviceIDs"]
+    )
+    return f"{sum(task['Cpu']['CpuShares'] for task in tasks)} MHz {cores} {devices}"
+
+
 def holds(alloc: Any) -> bool:
-    return alloc["ClientStatus"] in ("pending", "running")
+    return alloc["ClientStatus"] in ("pending", "running", "unknown")
 
 
 def holdings(alloc: Any) -> Any:
     given = alloc["AllocatedResources"]
-    cores = {name: task["Cpu"].get("ReservedCores") for name, task in given["Tasks"].items()}
+    cores = {
+        name: (it["Cpu"].get("ReservedCores"), it.get("Devices"))
+        for name, it in given["Tasks"].items()
+    }
     return cores, given["Shared"]["Ports"]
 
 
@@ -161,8 +263,12 @@ def observe(nomad: str, steps: list[Any]) -> dict[str, Any]:
             for number, step in enumerate(steps, 1):
                 sys.stdout.write(f"  {number}. {step['says']}\n")
                 before = server.allocs()
-                server.play(step)
-            facts = server.facts(before)
+                since = max((e["ModifyIndex"] for e in server.every("evaluations")), default=0)
+                for action in step["actions"]:
+                    server.act(action)
+                if not server.comes_to_rest():
+                    return {"restless": True}
+            facts = server.facts(before, since)
         except (OSError, http.client.HTTPException):
             if b"panic" not in server.log.read_bytes():
                 raise

@@ -4,15 +4,31 @@ Users' text goes only into the JSON files, never into the script or a file's nam
 """
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from allocheck.checks.findings import Finding, runs_to_rule_out
-from allocheck.nomad.calls import RpcCall, call_for, node_secret
+from allocheck.nomad.abilities import Version
+from allocheck.nomad.background import may_stir
+from allocheck.nomad.calls import (
+    HttpCall,
+    PlainEvent,
+    RpcCall,
+    calls_for,
+    deployment_call,
+    node_secret,
+)
+from allocheck.nomad.stage import client_report
 from allocheck.reports.text import printable
 from allocheck.reports.words import describe
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
+from allocheck.spec.devices import instances_of
+from allocheck.spec.reference.intake import take_in
+from allocheck.spec.releases import LAST_KNOWN
+from allocheck.spec.resources import cores_of
 
 SCRIPT = "reproduce.py"
 _NAMESPACE = "default"
@@ -21,31 +37,47 @@ _SYMPTOMS = {
     "evaluation.no-crash": ("panicked",),
     "evaluation.no-panic": ("panicked",),
     "evaluation.plan-attempts": ("out of plan attempts",),
+    "evaluation.comes-to-rest": ("restless",),
     "ports.node-record": ("ports on a node's record",),
     "ports.kept-in-place": ("moved",),
     "cores.kept-in-place": ("moved",),
+    "devices.kept-in-place": ("moved",),
+    "status.job": ("statuses",),
+    "status.summary": ("summaries",),
+    "status.references": ("dangling",),
+    "status.refusal": ("refusals",),
+    "progress.drains": ("allocations", "draining"),
+    "capacity.as-asked": ("grants",),
+    "cores": ("grants",),
+    "devices": ("grants",),
     "count": ("allocations",),
+    "disruption": ("allocations",),
     "preemption": ("allocations",),
     "progress": ("allocations", "blocked"),
     "system": ("allocations", "blocked"),
     "reschedule": ("allocations", "delays"),
+    "deployment": ("allocations", "deployments"),
 }
 _OTHER_SYMPTOM = ("allocations", "placement")
 _RUNS_FOR_A_PLACEMENT = 10  # the same nodes must be drawn, which is rarer than the fault
+_WATCHERS_ACT_S = 3
 
 
 def standalone_files(finding: Finding) -> dict[str, str]:
     """By file name."""
     files = {SCRIPT: Path(__file__).with_name(SCRIPT).read_text(encoding="utf-8")}
+    numbers = re.search(r"(\d+)\.(\d+)\.(\d+)", finding.provenance.target)
+    version = (int(numbers[1]), int(numbers[2]), int(numbers[3])) if numbers else LAST_KNOWN
     steps = []
-    for number, (event, before) in enumerate(
-        zip(finding.events, finding.clusters, strict=False), 1
+    for event, before, after in zip(
+        finding.events, finding.clusters, finding.clusters[1:], strict=False
     ):
-        step = {"says": printable(describe(event)), **_action(before, event)}
-        if "Job" in (step.get("body") or ()):
-            step["job"] = name = f"job-{number}.json"
-            files[name] = json.dumps(step.pop("body"), indent=2) + "\n"
-        steps.append(step)
+        actions = list(_actions(before, event, version))
+        for action in (each for each in actions if "Job" in (each.get("body") or ())):
+            action["job"] = name = f"job-{len(files)}.json"
+            files[name] = json.dumps(action.pop("body"), indent=2) + "\n"
+        late = [{"sleep": _WATCHERS_ACT_S}] * (may_stir(before) or may_stir(after))
+        steps.append({"says": printable(describe(event)), "actions": actions + late})
     rule, facts = finding.violation.rule, _facts(finding.clusters[-1])
     names = _SYMPTOMS.get(rule) or _SYMPTOMS.get(rule.partition(".")[0]) or _OTHER_SYMPTOM
     runs = runs_to_rule_out(finding.reproduced, finding.replays or 5)
@@ -60,17 +92,34 @@ def standalone_files(finding: Finding) -> dict[str, str]:
     return files | {"steps.json": json.dumps(plan, indent=2) + "\n"}
 
 
-def _action(before: Cluster, event: ev.Event) -> dict[str, Any]:
-    if isinstance(event, ev.LedgerEvent | ev.Vary):
+def _actions(before: Cluster, event: ev.Event, version: Version) -> Iterator[dict[str, Any]]:
+    tokens = {name: node_secret(_NAMESPACE, name) for name in before.nodes}
+    if isinstance(event, ev.Together):
+        yield {"schedulers": True}
+        for each in event.events:
+            yield from _actions(before, each, version)
+            before = take_in(before, each)
+    elif isinstance(event, ev.Wait):
+        yield {"sleep": event.seconds}
+    elif isinstance(event, ev.ClientEvent):
+        terms = dict(zip(("status", "ago_s", "healthy"), client_report(event), strict=True))
+        live = not isinstance(event, ev.ConfirmStop)
+        yield {"report": {"names": event.allocs, **terms, "live": live, "tokens": tokens}}
+    elif isinstance(event, ev.StopAlloc):
+        yield {"stop": event.alloc}
+    elif isinstance(event, ev.DeploymentEvent):
+        yield _action(deployment_call(event, "LATEST", _NAMESPACE)) | {"deployment of": event.job}
+    elif isinstance(event, PlainEvent):
+        actions = list(map(_action, calls_for(before, event, _NAMESPACE, version)))
+        yield from actions
+        if isinstance(event, ev.NodeUp) and before.nodes[event.node].status == "disconnected":
+            yield {"reconnect": [event.node, tokens[event.node]]}
+            yield actions[-1]
+    else:
         raise ValueError(f"no finding on Nomad can hold {event}")
-    if isinstance(event, ev.Wait):
-        return {"sleep": event.seconds}
-    if isinstance(event, ev.Report | ev.ConfirmStop):
-        report = event if isinstance(event, ev.Report) else ev.Report(event.allocs, "complete")
-        token = node_secret(_NAMESPACE, next(iter(before.nodes)))
-        details = {"status": report.status, "ago_s": report.ago_s, "live": report is event}
-        return {"report": {"names": report.allocs, **details, "token": token}}
-    call = call_for(before, event, _NAMESPACE)
+
+
+def _action(call: HttpCall | RpcCall) -> dict[str, Any]:
     if isinstance(call, RpcCall):
         return {"rpc": [call.method, call.token, call.arguments]}
     return {"http": [call.method, call.path], "body": call.body}
@@ -79,11 +128,34 @@ def _action(before: Cluster, event: ev.Event) -> dict[str, Any]:
 def _facts(cluster: Cluster) -> dict[str, object]:
     """What the script's `facts` gives on a server that shows the fault."""
     live = [alloc for alloc in cluster.allocs.values() if alloc.live]
+    statuses = cluster.statuses.items()
     return {
         "allocations": sorted(f"{it.name} {it.desired}" for it in cluster.allocs.values()),
         "placement": sorted(alloc.address for alloc in live),
         "delays": sorted(f"{it.name} {each.delay_s}" for it in live for each in it.attempts),
+        "grants": sorted(
+            f"{sum(task.cpu_mhz for task in it.grant.tasks)} MHz {sorted(cores_of(it))} "
+            f"{sorted(instance for _, instance in instances_of(it))}"
+            for it in live
+        ),
         "blocked": sorted(cluster.blocked),
+        "statuses": sorted(f"{job_id} {it.status}" for job_id, it in statuses),
+        "summaries": sorted(count for _, it in statuses for count in it.summary.values()),
+        "refusals": sorted(
+            f"{job_id}.{group} {'names' if short_of else 'names no'} resource"
+            for job_id, groups in cluster.refusals.items()
+            for group, short_of in groups.items()
+        ),
+        "deployments": sorted(f"{it.job} {it.status}" for it in cluster.deployments.values()),
+        "draining": sorted(node.name for node in cluster.nodes.values() if node.drain),
     } | dict.fromkeys(
-        ("moved", "panicked", "out of plan attempts", "ports on a node's record"), True
+        (
+            "moved",
+            "panicked",
+            "out of plan attempts",
+            "ports on a node's record",
+            "dangling",
+            "restless",
+        ),
+        True,
     )

@@ -19,7 +19,7 @@ from allocheck.reports.words import describe, plural
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.rules import RULES_BY_ID
-from allocheck.spec.rules.witnesses import Witness
+from allocheck.spec.witnesses import Witness
 
 
 def certainty(finding: Finding) -> str:

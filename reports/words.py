@@ -6,8 +6,18 @@ from typing import Any, assert_never
 
 from allocheck.checks.formats.codec import default_of
 from allocheck.spec import events as ev
-from allocheck.spec.jobs import Constraint, Group, JobSpec, Port, Reschedule, Task
-from allocheck.spec.nodes import HostNetwork, NodeSpec
+from allocheck.spec.jobs import (
+    Affinity,
+    Constraint,
+    DeviceAsk,
+    Group,
+    JobSpec,
+    Port,
+    Reschedule,
+    Spread,
+    Task,
+)
+from allocheck.spec.nodes import Device, HostNetwork, NodeSpec
 
 _PHRASES = {
     "datacenter": "in {}",
@@ -21,6 +31,14 @@ _PHRASES = {
     "constraints": "{}",
     "reschedule": "{}",
     "reserved": "reserving ({})",
+    "memory_max_mb": "up to {} MB",
+    "total_mhz": "{} MHz in all",
+    "update": "update ({})",
+    "disconnect": "disconnect ({})",
+    "progress_deadline_s": "progress deadline {} s",
+    "lost_after_s": "lost after {} s",
+    "affinities": "affinity {}",
+    "spreads": "spread {}",
 }
 
 
@@ -40,7 +58,30 @@ def describe(event: ev.Event) -> str:
         case ev.AddNode():
             return f"Node {event.node.name} joins{_details(event.node, 'name')}"
         case ev.NodeDown():
-            return f"Node {event.node} goes down"
+            return f"Node {event.node} misses its heartbeat"
+        case ev.UpdateNode():
+            return f"Node {event.node} registers again{_details(event, 'node')}"
+        case ev.Drain():
+            terms = {None: "with no deadline", 0: "by force"}.get(event.deadline_s)
+            terms = terms or f"within {duration(event.deadline_s or 0)}"
+            return f"Drain {event.node} {terms}{', sparing system jobs' * event.ignore_system}"
+        case ev.CancelDrain():
+            return f"Cancel the drain of {event.node}"
+        case ev.ReportHealth():
+            return f"Clients report {', '.join(event.allocs)} {'un' * (not event.healthy)}healthy"
+        case ev.StopAlloc():
+            return f"Stop allocation {event.alloc}"
+        case ev.Promote():
+            return f"Promote the canaries of {event.job}"
+        case ev.Pause():
+            return f"{'Pause' if event.paused else 'Resume'} the deployment of {event.job}"
+        case ev.FailDeployment():
+            return f"Fail the deployment of {event.job}"
+        case ev.Configure():
+            switch = "on" if event.oversubscription else "off"
+            return f"The algorithm is {event.algorithm}, and memory oversubscription is {switch}"
+        case ev.Together():
+            return f"All at once: {' | '.join(map(describe, event.events))}"
         case ev.NodeUp():
             return f"Node {event.node} comes back"
         case ev.SetEligible():
@@ -137,7 +178,7 @@ def _settings(value: Any, *skipped: str) -> Iterator[str]:
             yield f"overcommit {item[0]}/{item[1]}"
         elif item is True:
             yield name.replace("_", " ")
-        elif item == ():
+        elif item is False or item == () or (dataclasses.is_dataclass(item) and not _value(item)):
             yield f"no {name}"
         else:
             yield _PHRASES.get(name, name.replace("_", " ") + " {}").format(_value(item))
@@ -145,6 +186,19 @@ def _settings(value: Any, *skipped: str) -> Iterator[str]:
 
 def _value(item: Any) -> str:
     match item:
+        case Affinity():
+            return f"{item.weight} for {item.attribute} {item.operator} {item.value}"
+        case Spread():
+            shares = ", ".join(f"{each.value} {each.percent}%" for each in item.targets)
+            return f"over {item.attribute} ({shares or 'evenly'}, weight {item.weight})"
+        case DeviceAsk():
+            return f"{item.count} {item.name}" + f" with {_value(item.constraints)}" * bool(
+                item.constraints
+            )
+        case Device():
+            sick = f", {' '.join(item.unhealthy)} unhealthy" * bool(item.unhealthy)
+            facts = "".join(f", {key} {value}" for key, value in item.attributes)
+            return f"{item.name} ({' '.join(item.instances)}{sick}{facts})"
         case Constraint():
             return " ".join(filter(None, (item.attribute, item.operator, item.value)))
         case Port():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Literal, Protocol, TypeVar
 
-ChoiceKind = Literal["evaluation", "group", "node", "port", "core", "victim"]
+ChoiceKind = Literal["evaluation", "group", "node", "port", "core", "device", "victim"]
 Option = TypeVar("Option", str, int)
 _MOST_OPTIONS = 8  # a port range has thousands
 

@@ -10,10 +10,18 @@ from allocheck.spec.nodes import Node
 from allocheck.spec.releases import NEWEST, Release
 
 DesiredStatus = Literal["run", "stop", "evict"]
-ClientStatus = Literal["pending", "running", "complete", "failed", "lost"]
+ClientStatus = Literal["pending", "running", "complete", "failed", "lost", "unknown"]
+DeploymentStatus = Literal["running", "paused", "failed", "successful", "cancelled"]
+Algorithm = Literal["binpack", "spread"]
 IncidentKind = Literal[
-    "crash", "panic", "restless", "plan-attempts", "wrong-scheduler", "stale-index"
+    "crash", "panic", "restless", "plan-attempts", "wrong-scheduler", "stale-index", "dangling"
 ]
+
+
+@dataclass(frozen=True)
+class DeviceGrant:
+    device: str  # vendor/type/model
+    instances: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class TaskGrant:
     memory_mb: int
     cores: tuple[int, ...] = ()
     lifecycle: Lifecycle = "main"
+    devices: tuple[DeviceGrant, ...] = ()  # one for each of the task's asks
+    memory_max_mb: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,9 +78,17 @@ class Alloc:
     previous: str | None = None
     victims: tuple[str, ...] = ()
     attempts: tuple[Attempt, ...] = ()
-    failed_at_s: int | None = None
+    failed_at_s: int | None = None  # or when it turned unknown
     follow_up_at_s: int | None = None  # when a timer will evaluate its job
     forced: bool = False  # an operator asked for it to be rescheduled, whatever the policy
+    deployment: str | None = None
+    canary: bool = False  # until it is promoted
+    healthy: bool | None = None  # its client's verdict
+    # Set by a drain or an operator. Drained batch work is retired rather than replaced.
+    migration: Literal["none", "replace", "retire"] = "none"
+    was_unknown: bool = False  # at any time
+    superseded: bool = False  # it was replaced while unknown, and may yet come back
+    score: int = 0  # of its placement, where a reconnect may ask for it
 
     @property
     def name(self) -> str:
@@ -82,9 +100,15 @@ class Alloc:
         return f"{self.name}@{self.node}"
 
     @property
+    def aliases(self) -> tuple[str, ...]:
+        """All that an event may call it. A canary shares its name with what it will replace."""
+        name = self.name
+        return name, f"{name}@{self.node}", f"{name}:{'canary' if self.canary else 'regular'}"
+
+    @property
     def holds(self) -> bool:
         """Whether its tasks may still run. Then it holds its grant, and excuses a refusal."""
-        return self.client == "pending" or self.client == "running"
+        return self.client in ("pending", "running", "unknown")
 
     @property
     def live(self) -> bool:
@@ -108,6 +132,45 @@ def alloc_id(job_id: str, group: str, index: int, node: str, serial: int) -> str
     """Readable, and escaped so that no two allocations share one, whatever their names hold."""
     group, node = (quote(name, safe="").replace(".", "%2E") for name in (group, node))
     return f"{job_id}.{group}[{index}]@{node}#{serial}"
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """One group's part of a deployment."""
+
+    wanted: int
+    canaries: int = 0  # wanted
+    promoted: bool = False
+    placed: int = 0
+    healthy: int = 0
+    unhealthy: int = 0
+    deadline_at_s: int | None = None
+
+    @property
+    def canarying(self) -> bool:
+        return self.canaries > 0 and not self.promoted
+
+
+@dataclass(frozen=True)
+class Deployment:
+    id: str
+    job: str
+    version: int
+    groups: Mapping[str, Rollout]
+    status: DeploymentStatus = "running"
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("running", "paused")
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """What a scheduler derives about a job."""
+
+    status: Literal["pending", "running", "dead"]
+    summary: Mapping[str, int] = field(default_factory=dict)  # by "group/client status"
+    waiting: bool = False  # an evaluation of it is blocked, or waits for a timer
 
 
 @dataclass(frozen=True)
@@ -147,6 +210,14 @@ class Cluster:
     # Of the last event alone: the groups that a dry run could not place, and what went wrong.
     forecast: frozenset[str] = frozenset()
     incidents: tuple[Incident, ...] = ()
+    # Also of the last event alone: by job and group, what the nodes were said to be short of.
+    refusals: Mapping[str, Mapping[str, frozenset[str]]] = field(default_factory=dict)
+    deployments: Mapping[str, Deployment] = field(default_factory=dict)  # by ID, oldest first
+    stable: Mapping[str, Job] = field(default_factory=dict)  # each job's last to deploy well
+    statuses: Mapping[str, JobStatus] = field(default_factory=dict)
+    algorithm: Algorithm = "binpack"
+    oversubscription: bool = False  # whether `memory_max_mb` is granted
+    concurrent: bool = False  # several schedulers may have been at work at once
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
         """Where allocations outlive a purge, they count again when the ID is reused."""
@@ -154,3 +225,12 @@ class Cluster:
 
     def allocs_on(self, node: str) -> list[Alloc]:
         return [alloc for alloc in self.allocs.values() if alloc.node == node]
+
+    def deployment_of(self, job_id: str) -> Deployment | None:
+        """The deployment of the job's present version, while it governs that version: that is,
+        until it succeeds."""
+        job = self.jobs.get(job_id)
+        for each in reversed(list(self.deployments.values())) if job else ():
+            if job and (each.job, each.version) == (job.id, job.version):
+                return each if each.status not in ("successful", "cancelled") else None
+        return None

@@ -1,21 +1,28 @@
 """Events: all that can happen to a cluster from outside. A scenario is a list of them.
 
 They name things stably, never by generated ID. `web.api[0]` is every allocation of that name
-which the event can apply to; `web.api[0]@n1` is the one on that node.
+which the event can apply to; `web.api[0]@n1` is the one on that node, and `web.api[0]:canary` and
+`web.api[0]:regular` tell a canary from its namesake.
 """
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, assert_never
 
+from allocheck.spec.cluster import Algorithm
 from allocheck.spec.jobs import (
+    Affinity,
     Constraint,
+    DeviceAsk,
+    Disconnect,
     Group,
     JobSpec,
     JobType,
     Lifecycle,
     Port,
     Reschedule,
+    Spread,
     Task,
+    Update,
 )
 from allocheck.spec.nodes import NodeSpec, Resource
 
@@ -27,6 +34,8 @@ class AddNode:
 
 @dataclass(frozen=True)
 class NodeDown:
+    """It misses its heartbeat, and is disconnected instead if an allocation there allows that."""
+
     node: str
 
 
@@ -46,6 +55,32 @@ class SetMeta:
     node: str
     key: str
     value: str | None = None  # None removes the key
+
+
+@dataclass(frozen=True)
+class UpdateNode:
+    """It registers again, with the given fields changed."""
+
+    node: str
+    datacenter: str | None = None
+    node_class: str | None = None
+    pool: str | None = None
+    drivers: tuple[str, ...] | None = None
+    memory_mb: int | None = None  # it may only grow
+
+
+@dataclass(frozen=True)
+class Drain:
+    node: str
+    deadline_s: int | None = None  # 0 forces it; None waits for ever
+    ignore_system: bool = False
+
+
+@dataclass(frozen=True)
+class CancelDrain:
+    """The node becomes eligible again."""
+
+    node: str
 
 
 @dataclass(frozen=True)
@@ -72,6 +107,9 @@ class UpdateJob:
     priority: int | None = None
     datacenters: tuple[str, ...] | None = None
     constraints: tuple[Constraint, ...] | None = None
+    pool: str | None = None
+    affinities: tuple[Affinity, ...] | None = None
+    spreads: tuple[Spread, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +120,13 @@ class UpdateGroup:
     ports: tuple[Port, ...] | None = None
     constraints: tuple[Constraint, ...] | None = None
     reschedule: Reschedule | None = None
+    count: int | None = None
+    update: Update | None = None
+    migrate_parallel: int | None = None
+    disconnect: Disconnect | None = None
+    sticky: bool | None = None
+    affinities: tuple[Affinity, ...] | None = None
+    spreads: tuple[Spread, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +142,8 @@ class UpdateTask:
     config: str | None = None
     kill_timeout_s: int | None = None
     lifecycle: Lifecycle | None = None
+    memory_max_mb: int | None = None
+    devices: tuple[DeviceAsk, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -148,6 +195,43 @@ class ConfirmStop:
     """Clients report that stopping allocations have ended; with no names, all of them."""
 
     allocs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReportHealth:
+    """Clients report allocations running, and give the verdict that a rollout or drain awaits."""
+
+    allocs: tuple[str, ...]
+    healthy: bool = True
+
+
+@dataclass(frozen=True)
+class StopAlloc:
+    """An operator stops the oldest live allocation of this name."""
+
+    alloc: str
+
+
+@dataclass(frozen=True)
+class Promote:
+    job: str
+
+
+@dataclass(frozen=True)
+class Pause:
+    job: str
+    paused: bool = True
+
+
+@dataclass(frozen=True)
+class FailDeployment:
+    job: str
+
+
+@dataclass(frozen=True)
+class Configure:
+    algorithm: Algorithm = "binpack"
+    oversubscription: bool = False
 
 
 @dataclass(frozen=True)
@@ -207,10 +291,25 @@ class RemoveWorkload:
 
 
 LedgerEvent = AddWorkload | Request | StartMigration | RemoveWorkload
-NodeChange = NodeDown | NodeUp | SetEligible | SetMeta
+NodeChange = NodeDown | NodeUp | SetEligible | SetMeta | UpdateNode | Drain | CancelDrain
+ClientEvent = Report | ConfirmStop | ReportHealth
+DeploymentEvent = Promote | Pause | FailDeployment
+Hasty = (
+    AddNode | NodeDown | NodeUp | SetEligible | SetMeta | JobChange | StopJob | Evaluate
+    | Report | ConfirmStop
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Together:
+    """Events sent without waiting for rest between them, to several schedulers."""
+
+    events: tuple[Hasty, ...]
+
+
 Event = (
-    AddNode | NodeChange | JobChange | DryRun | StopJob | Evaluate
-    | Report | ConfirmStop | SetPreemption | Wait | Vary | LedgerEvent
+    AddNode | NodeChange | JobChange | DryRun | StopJob | Evaluate | ClientEvent | StopAlloc
+    | DeploymentEvent | SetPreemption | Configure | Wait | Vary | LedgerEvent | Together
 )  # fmt: skip
 
 
@@ -226,12 +325,18 @@ def with_meta(node: _Node, event: SetMeta) -> _Node:
     return replace(node, meta={key: value for key, value in meta.items() if value is not None})
 
 
-def new_values(update: UpdateJob | UpdateGroup | UpdateTask) -> dict[str, Any]:
+def registered_again(node: _Node, event: SetMeta | UpdateNode) -> _Node:
+    if isinstance(event, SetMeta):
+        return with_meta(node, event)
+    return replace(node, **new_values(event))
+
+
+def new_values(update: UpdateJob | UpdateGroup | UpdateTask | UpdateNode) -> dict[str, Any]:
     """The fields that an update sets."""
     return {
         name: value
         for name, value in vars(update).items()
-        if value is not None and name not in ("job", "group", "task")
+        if value is not None and name not in ("job", "group", "task", "node")
     }
 
 

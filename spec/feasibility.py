@@ -1,5 +1,8 @@
 """Whether a node suits a group at all, whatever else runs there."""
 
+import re
+
+from allocheck.spec.devices import asks_of, matching
 from allocheck.spec.jobs import Constraint, Group, JobSpec
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.operators import holds
@@ -20,7 +23,7 @@ def resolve(side: str, node: NodeSpec) -> str | None:
         "${node.unique.name}": node.name,
         "${node.datacenter}": node.datacenter,
         "${node.class}": node.node_class,
-        "${node.pool}": "default",
+        "${node.pool}": node.pool,
     }.get(side)
 
 
@@ -29,9 +32,24 @@ def constraints_of(job: JobSpec, group: Group) -> tuple[Constraint, ...]:
     return (*job.constraints, *group.constraints, *of_tasks)
 
 
+def in_datacenters(job: JobSpec, node: NodeSpec) -> bool:
+    return node.datacenter in job.datacenters or any(
+        re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), node.datacenter, re.DOTALL)
+        for pattern in job.datacenters
+        if "*" in pattern
+    )
+
+
+def covers(job: JobSpec, node: NodeSpec) -> bool:
+    """Whether the node is among those that the job looks at."""
+    return job.pool in ("all", node.pool) and in_datacenters(job, node)
+
+
 def unsuitable(job: JobSpec, group: Group, node: NodeSpec) -> tuple[str, str] | None:
     """Why the node does not suit the group, as a keyword and a phrase; None if it does."""
-    if node.datacenter not in job.datacenters:
+    if job.pool not in ("all", node.pool):
+        return "pool", f"it is in pool {node.pool}, not {job.pool}"
+    if not in_datacenters(job, node):
         return "datacenter", f"it is in {node.datacenter}, not {' or '.join(job.datacenters)}"
     for task in group.tasks:
         if task.driver not in node.drivers:
@@ -39,6 +57,9 @@ def unsuitable(job: JobSpec, group: Group, node: NodeSpec) -> tuple[str, str] | 
     for port in group.ports:
         if all(network.name != port.network for network in node.networks):
             return "network", f"it lacks the host network {port.network}"
+    for ask in asks_of(group):
+        if all(len(matching(ask, device)) < ask.count for device in node.devices):
+            return "device", f"it lacks {ask.count} healthy, matching {ask.name}"
     for each in constraints_of(job, group):
         left = resolve(each.attribute, node)
         if not holds(each.operator, left, resolve(each.value, node)):

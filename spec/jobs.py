@@ -1,11 +1,12 @@
 """Jobs: groups of tasks, and what they ask of a node."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 JobType = Literal["service", "batch", "system", "sysbatch"]
 Lifecycle = Literal["main", "prestart", "prestart-sidecar", "poststart", "poststop"]
 DelayFunction = Literal["constant", "exponential", "fibonacci"]
+Strategy = Literal["best_score", "keep_original", "keep_replacement", "longest_running"]
 Operator = Literal[
     "=", "==", "is", "!=", "not", "<", "<=", ">", ">=", "is_set", "is_not_set",
     "regexp", "version", "semver", "set_contains", "set_contains_all", "set_contains_any",
@@ -20,6 +21,55 @@ class Constraint:
     attribute: str = ""
     operator: Operator = "="
     value: str = ""
+
+
+@dataclass(frozen=True)
+class Affinity(Constraint):
+    """A constraint that only prefers. A negative weight avoids."""
+
+    weight: int = 50
+
+
+@dataclass(frozen=True)
+class Share:
+    value: str
+    percent: int
+
+
+@dataclass(frozen=True)
+class Spread:
+    """With no targets, evenly over the values of the attribute."""
+
+    attribute: str
+    weight: int = 50
+    targets: tuple[Share, ...] = ()
+
+
+@dataclass(frozen=True)
+class DeviceAsk:
+    name: str = "gpu"  # a type, vendor/type, or vendor/type/model
+    count: int = 1
+    constraints: tuple[Constraint, ...] = ()  # on `${device.*}`
+
+
+@dataclass(frozen=True)
+class Update:
+    """How a new version rolls out. The default is all at once, with no deployment."""
+
+    max_parallel: int = 0
+    canary: int = 0  # for a system job, a percentage
+    auto_promote: bool = False
+    auto_revert: bool = False
+    progress_deadline_s: int = 86400  # with 0, the first unhealthy allocation fails it
+
+
+@dataclass(frozen=True)
+class Disconnect:
+    """What becomes of an allocation whose node falls silent. By default it is lost at once."""
+
+    lost_after_s: int = 0
+    replace: bool = True
+    reconcile: Strategy = "best_score"
 
 
 @dataclass(frozen=True)
@@ -57,6 +107,9 @@ class Task:
     config: str = ""  # stands for all that a task restarts for: image, env, templates
     kill_timeout_s: int = 5  # stands for all that it does not
     lifecycle: Lifecycle = "main"
+    memory_max_mb: int = 0  # what it may burst to; never charged
+    devices: tuple[DeviceAsk, ...] = ()
+    affinities: tuple[Affinity, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,18 +121,28 @@ class Group:
     ports: tuple[Port, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     reschedule: Reschedule = Reschedule()
+    update: Update = Update()
+    migrate_parallel: int = 1  # how many of a service's allocations a drain moves at a time
+    disconnect: Disconnect = Disconnect()
+    sticky: bool = False  # a replacement prefers the node that has its predecessor's disk
+    affinities: tuple[Affinity, ...] = ()
+    spreads: tuple[Spread, ...] = ()
 
 
 @dataclass(frozen=True)
 class JobSpec:
-    """A job as it is submitted."""
+    """A job as it is submitted. Outside the default namespace, its ID is `namespace::id`."""
 
     id: str
     groups: tuple[Group, ...]
     type: JobType = "service"
     priority: int = 50
-    datacenters: tuple[str, ...] = ("dc1",)
+    datacenters: tuple[str, ...] = ("dc1",)  # `*` stands for any text
     constraints: tuple[Constraint, ...] = ()
+    pool: str = "default"  # "all" is every pool
+    affinities: tuple[Affinity, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    all_at_once: bool = False  # if the applier refuses one node of a plan, it refuses all
 
     @property
     def per_node(self) -> bool:
@@ -96,9 +159,18 @@ class Job(JobSpec):
 
     version: int = 0  # the commit that stored it, so never reused, even after a purge
     stopped: bool = False
+    created: int = 0  # the commit that stored its first version; a purge starts afresh
 
     @property
     def spec(self) -> JobSpec:
-        return JobSpec(
-            self.id, self.groups, self.type, self.priority, self.datacenters, self.constraints
-        )
+        return JobSpec(*(getattr(self, field.name) for field in fields(JobSpec)))
+
+
+def split_id(job_id: str) -> tuple[str, str]:
+    """The namespace, and the ID within it."""
+    namespace, separator, rest = job_id.partition("::")
+    return (namespace, rest) if separator else ("default", job_id)
+
+
+def join_id(namespace: str, name: str) -> str:
+    return name if namespace == "default" and "::" not in name else f"{namespace}::{name}"

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from allocheck.spec.cluster import Alloc
+from allocheck.spec.disconnects import is_lost
+from allocheck.spec.feasibility import covers
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import Outcome, Slot
@@ -12,19 +14,19 @@ from allocheck.spec.updates import is_destructive
 
 
 def reconcile_nodes(
-    job: Job, nodes: Mapping[str, Node], allocs: Sequence[Alloc], release: Release
+    job: Job, nodes: Mapping[str, Node], allocs: Sequence[Alloc], release: Release, now_s: int = 0
 ) -> Outcome:
     """`allocs` come oldest first. Constraints and room are left to placement."""
     outcome = Outcome()
     for alloc in allocs:
-        getattr(outcome, _fate(job, alloc, nodes[alloc.node], release)).append(alloc)
+        getattr(outcome, _fate(job, alloc, nodes[alloc.node], release, now_s)).append(alloc)
     if job.stopped:
         return outcome
 
     live = {(alloc.node, alloc.group, alloc.index) for alloc in allocs if alloc.live}
     latest = {(alloc.node, alloc.group, alloc.index): alloc for alloc in allocs}
     for name, node in sorted(nodes.items()):
-        if not node.takes_work or node.datacenter not in job.datacenters:
+        if not node.takes_work or not covers(job, node):
             continue
         for group in job.groups:
             for index in range(group.count):
@@ -37,20 +39,22 @@ def reconcile_nodes(
 
 
 def _fate(
-    job: Job, alloc: Alloc, node: Node, release: Release
+    job: Job, alloc: Alloc, node: Node, release: Release, now_s: int
 ) -> Literal["update", "stop", "lost", "ignore"]:
-    if alloc.holds and node.status == "down":
+    if is_lost(alloc, node, now_s):
         return "lost"
     if not alloc.live:
         return "ignore"
     group = job.group(alloc.group)
     if job.stopped or group is None or alloc.index >= group.count:
         return "stop"
+    if alloc.migration != "none":  # and its place stays empty until the next evaluation
+        return "stop"
     outdated = alloc.job.version != job.version
-    if node.draining:  # the drainer says when it goes
+    if node.drain or node.status != "ready":  # the drainer or the clock says when it goes
         return "ignore"
     if not node.eligible:
         return "stop" if outdated and release.stops_outdated_on_ineligible else "ignore"
-    if node.datacenter not in job.datacenters:
+    if not covers(job, node):
         return "stop"
     return "update" if outdated else "ignore"

@@ -4,17 +4,40 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-NodeStatus = Literal["ready", "down"]
+NodeStatus = Literal["ready", "down", "disconnected"]
 Resource = Literal["cpu", "memory"]
 
 
 @dataclass(frozen=True)
 class HostNetwork:
-    """An address that ports are taken from. Two names of one address share its ports."""
+    """An address that ports are taken from. Two names of one address share its ports, and one
+    name may stand for several addresses."""
 
     name: str = "default"
     address: str = "127.0.0.1"
     reserved_ports: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Device:
+    """The instances of one model."""
+
+    instances: tuple[str, ...]
+    type: str = "gpu"
+    vendor: str = "acme"
+    model: str = "m1"
+    unhealthy: tuple[str, ...] = ()
+    attributes: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.vendor}/{self.type}/{self.model}"
+
+
+@dataclass(frozen=True)
+class Draining:
+    deadline_at_s: int | None = None  # when all that remains is stopped
+    ignore_system: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,6 +82,11 @@ class NodeSpec:
     attributes: Mapping[str, str] = field(default_factory=dict)
     meta: Mapping[str, str] = field(default_factory=dict)
     overcommit: tuple[int, int] = (1, 1)  # of cpu and memory, as numerator and denominator
+    pool: str = "default"
+    core_speeds: tuple[int, ...] = ()  # the MHz of each of `cores`, in place of core_mhz
+    total_mhz: int = 0  # overrides the sum of the speeds, but not what a core costs
+    sockets: int = 1  # the cores are dealt to them in turn
+    devices: tuple[Device, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,7 +95,7 @@ class Node(NodeSpec):
 
     status: NodeStatus = "ready"
     eligible: bool = True
-    draining: bool = False  # then it is ineligible too
+    drain: Draining | None = None  # while it lasts, the node is ineligible too
     # Ports listed on the node's own network record. A node registers with none.
     recorded_ports: tuple[int, ...] = ()
     workloads: Mapping[str, Workload] = field(default_factory=dict)

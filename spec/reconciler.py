@@ -1,12 +1,12 @@
 """The service and batch reconciler: from a job and its allocations to what should change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from allocheck.spec.cluster import Alloc
+from allocheck.spec.cluster import Alloc, Cluster, Deployment
+from allocheck.spec.disconnects import is_lost
 from allocheck.spec.jobs import Group, Job
-from allocheck.spec.nodes import Node
-from allocheck.spec.rescheduling import is_due
+from allocheck.spec.rescheduling import due_at_s, is_due
 from allocheck.spec.updates import is_destructive
 
 
@@ -19,6 +19,8 @@ class Slot:
     previous: Alloc | None = None
     rescheduled: bool = False
     node: str | None = None  # set for system and sysbatch jobs, which have no choice
+    canary: bool = False
+    older: Job | None = None  # the version to run, where canaries hold the newest back
 
 
 @dataclass(frozen=True)
@@ -33,57 +35,116 @@ class Outcome:
 
 
 def fills_slot(alloc: Alloc, job: Job) -> bool:
-    """Whether it is one of the group's `count`. A failed one is, until it is replaced."""
-    if alloc.desired != "run" or alloc.client == "lost":
+    """Whether it is one of the group's `count`, or of its canaries. A failed one is, until it is
+    replaced."""
+    if alloc.migration == "retire":
+        return alloc.job.version == job.version
+    if alloc.desired != "run" or alloc.client == "lost" or alloc.superseded:
         return False
     if job.type == "batch":  # any new version runs finished work again
         return alloc.holds or alloc.job.version == job.version
     return alloc.client != "complete"
 
 
-def reconcile(
-    job: Job | None, nodes: Mapping[str, Node], allocs: Sequence[Alloc], now_s: int
-) -> Outcome:
-    """`job` is None once it is purged."""
-    outcome = Outcome()
+def is_held(alloc: Alloc, deployment: Deployment | None) -> bool:
+    """A deployment lets a member be rescheduled only while it is active, for being unhealthy."""
+    if deployment is None or alloc.deployment != deployment.id:
+        return False
+    return not (deployment.active and alloc.healthy is False and alloc.group in deployment.groups)
+
+
+def is_stale_canary(alloc: Alloc, deployment: Deployment | None) -> bool:
+    return alloc.canary and not (
+        deployment and deployment.active and alloc.deployment == deployment.id
+    )
+
+
+def reconcile(cluster: Cluster, job_id: str, allocs: Sequence[Alloc], now_s: int) -> Outcome:
+    """A deployment may then hold some of it back: see rollouts.py."""
+    job, deployment, outcome = cluster.jobs.get(job_id), cluster.deployment_of(job_id), Outcome()
     filling: dict[str, list[Alloc]] = {}
-    for alloc in sorted(allocs, key=lambda alloc: alloc.index):
-        if alloc.holds and nodes[alloc.node].status == "down":
+    for alloc in allocs:
+        group = job.group(alloc.group) if job and not job.stopped else None
+        if is_lost(alloc, cluster.nodes[alloc.node], now_s):
             outcome.lost.append(alloc)
         elif job is None or job.stopped:
             (outcome.stop if alloc.live else outcome.ignore).append(alloc)
-        elif fills_slot(alloc, job):
+        elif (
+            alloc.desired == "run"
+            and (
+                ((group is None or not group.count) and (alloc.live or fills_slot(alloc, job)))
+                or is_stale_canary(alloc, deployment)
+            )
+        ) or (alloc.migration == "retire" and alloc.live and not fills_slot(alloc, job)):
+            outcome.stop.append(alloc)
+        elif group and fills_slot(alloc, job):
             filling.setdefault(alloc.group, []).append(alloc)
         else:
             outcome.ignore.append(alloc)
-    if job is not None and not job.stopped:
-        for group in job.groups:
-            _reconcile_group(job, group, filling.pop(group.name, []), now_s, outcome)
-    for of_removed_group in filling.values():
-        outcome.stop.extend(of_removed_group)
+    for group in job.groups if job and not job.stopped else ():
+        if job:
+            _reconcile_group(cluster, job, group, filling.get(group.name, []), now_s, outcome)
     return outcome
 
 
 def _reconcile_group(
-    job: Job, group: Group, filling: list[Alloc], now_s: int, outcome: Outcome
+    cluster: Cluster, job: Job, group: Group, filling: list[Alloc], now_s: int, outcome: Outcome
 ) -> None:
-    # A surplus costs the failed ones first, then the highest indexes.
-    ranked = sorted(filling, key=lambda alloc: alloc.client == "failed")
-    kept = sorted(ranked[: group.count], key=lambda alloc: alloc.index)
-    outcome.stop.extend(ranked[group.count :])
+    # Canaries come on top of the count, and what is unknown cannot be told to stop.
+    known = [alloc for alloc in filling if not alloc.canary and alloc.client != "unknown"]
+    surplus = _by_worth(known)[group.count :]
+    for alloc in surplus:
+        (outcome.stop if alloc.desired == "run" else outcome.ignore).append(alloc)
+    kept = sorted((alloc for alloc in filling if alloc not in surplus), key=lambda it: it.index)
     for alloc in kept:
-        if is_due(alloc, now_s):
-            outcome.place.append(Slot(group, alloc.index, alloc, rescheduled=True))
+        if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
+            outcome.stop.append(alloc)  # whether or not its replacement fits
+            if alloc.migration == "replace" and not alloc.canary:
+                outcome.place.append(Slot(group, alloc.index, alloc))
+        elif _is_replaced_now(cluster, alloc, now_s):
+            slot = Slot(group, alloc.index, alloc, rescheduled=True, canary=alloc.canary)
+            outcome.place.append(slot)
             outcome.ignore.append(alloc)  # it is stopped only if its replacement is placed
-        elif alloc.job.version != job.version and (alloc.live or is_destructive(alloc, group)):
-            outcome.update.append(alloc)
-        else:
+        elif alloc.job.version == job.version or alloc.client == "unknown":
             outcome.ignore.append(alloc)
+        else:
+            (
+                outcome.update if alloc.live or is_destructive(alloc, group) else outcome.ignore
+            ).append(alloc)
 
     # A lost allocation passes its name on at once, outside the reschedule policy.
-    lost = [alloc for alloc in outcome.lost if alloc.live and alloc.group == group.name]
-    lost = lost[: group.count - len(kept)]
-    outcome.place.extend(Slot(group, alloc.index, alloc) for alloc in lost)
-    used = {alloc.index for alloc in (*kept, *lost)}
+    regular = [alloc for alloc in kept if not alloc.canary]
+    lost = [it for it in outcome.lost if it.live and it.group == group.name]
+    lost = [it for it in lost if not it.canary and fills_slot(it, job)]
+    regular += [it for it in lost if it.migration == "retire"]
+    lost = sorted((it for it in lost if it.migration != "retire"), key=lambda it: it.index)
+    room = max(0, group.count - len(regular))
+    outcome.place.extend(Slot(group, alloc.index, alloc) for alloc in lost[:room])
+    used = {alloc.index for alloc in (*regular, *lost[:room])}
     free = [index for index in range(group.count) if index not in used]
-    outcome.place.extend(Slot(group, index) for index in free[: group.count - len(kept + lost)])
+    outcome.place.extend(Slot(group, index) for index in free[: max(0, room - len(lost))])
+
+
+def _by_worth(allocs: list[Alloc]) -> list[Alloc]:
+    """A surplus costs the failed ones first, then those with a newer namesake, then those that
+    are leaving anyway, then the highest indexes. `allocs` come oldest first."""
+    newest = {alloc.index: alloc for alloc in sorted(allocs, key=lambda it: it.job.version)}
+    return sorted(
+        allocs,
+        key=lambda it: (
+            it.client == "failed", newest[it.index] is not it, it.migration != "none", it.index
+        ),
+    )  # fmt: skip
+
+
+def _is_replaced_now(cluster: Cluster, alloc: Alloc, now_s: int) -> bool:
+    if alloc.desired != "run" or is_held(alloc, cluster.deployment_of(alloc.job.id)):
+        return False
+    if alloc.client == "unknown" and not cluster.release.disconnect_awaits_delay:
+        return due_at_s(alloc) is not None
+    return is_due(alloc, now_s)
+
+
+def free_index(wanted: int, used: Collection[int]) -> int:
+    """A name is kept unless another allocation has it."""
+    return wanted if wanted not in used else min(set(range(len(used) + 1)).difference(used))

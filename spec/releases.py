@@ -19,14 +19,36 @@ class Release:
     # Whether a new version of a system job stops its allocations on ineligible nodes, where it
     # cannot update them. Begun in 1.11.0 by commit c844d1378c, whose subject says so.
     stops_outdated_on_ineligible: bool = True
+    # Whether an unhealthy allocation with no attempt left fails its deployment at once, rather
+    # than at the deadline. Begun in 1.6.0 by pull request 17341.
+    deployments_fail_early: bool = True
+    # Whether system jobs have deployments. Begun in 1.11.0 by pull request 26708.
+    system_deployments: bool = True
+    # Whether batch work that a drain stops stays stopped. Begun in 1.11.0 by pull request 26961.
+    retires_drained_batch: bool = True
+    # Whether the replacement of an unknown allocation waits for the reschedule delay. Begun in
+    # 1.11.2 by pull request 27053.
+    disconnect_awaits_delay: bool = True
 
 
-_OLDEST = Release((1, 3, 14), purge_deletes_allocs=False, stops_outdated_on_ineligible=False)
+LAST_KNOWN = (1, 11, 3)
+_OLDEST = Release(
+    (1, 3, 14),
+    purge_deletes_allocs=False,
+    stops_outdated_on_ineligible=False,
+    deployments_fail_early=False,
+    system_deployments=False,
+    retires_drained_batch=False,
+    disconnect_awaits_delay=False,
+)
+_NEW_IN_1_11 = ("stops_outdated_on_ineligible", "system_deployments", "retires_drained_batch")
 _CHANGES: tuple[tuple[tuple[int, int, int], dict[str, Any]], ...] = (
+    ((1, 6, 0), {"deployments_fail_early": True}),
     ((1, 7, 3), {"purge_deletes_allocs": True}),
     ((1, 8, 1), {"unplaced_failure_reads_stop": True}),
-    ((1, 11, 0), {"stops_outdated_on_ineligible": True}),
+    ((1, 11, 0), dict.fromkeys(_NEW_IN_1_11, True)),
     ((1, 11, 1), {"unplaced_failure_reads_stop": False}),
+    ((1, 11, 2), {"disconnect_awaits_delay": True}),
 )
 RELEASES = tuple(
     accumulate(_CHANGES, lambda row, new: replace(row, since=new[0], **new[1]), initial=_OLDEST)

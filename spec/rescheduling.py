@@ -32,9 +32,13 @@ def has_attempts_left(policy: Reschedule, attempts: Sequence[Attempt], failed_at
 
 
 def due_at_s(alloc: Alloc) -> int | None:
-    """When the policy of its own version replaces an allocation; None for never."""
-    policy, failed_at_s = alloc.ask.reschedule, alloc.failed_at_s
-    if failed_at_s is None or not has_attempts_left(policy, alloc.attempts, failed_at_s):
+    """When the policy of its own version replaces a failed or unknown one; None for never."""
+    if (failed_at_s := alloc.failed_at_s) is None:
+        return None
+    policy = alloc.ask.reschedule
+    if not has_attempts_left(policy, alloc.attempts, failed_at_s):
+        return None
+    if alloc.client != "failed" and not alloc.ask.disconnect.replace:
         return None
     delay_s = next_delay_s(policy, alloc.attempts, failed_at_s)
     if alloc.attempts and not policy.unlimited and delay_s >= policy.interval_s:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from allocheck.spec.choices import Choose, canonical
 from allocheck.spec.cluster import Alloc, Grant, PortGrant, TaskGrant
+from allocheck.spec.devices import offer_devices
 from allocheck.spec.jobs import Group, Lifecycle, Port, Task
 from allocheck.spec.nodes import Node, NodeSpec
 
@@ -24,8 +25,9 @@ _PHASES: tuple[tuple[Lifecycle, ...], ...] = (
 
 def capacity(node: NodeSpec) -> Amounts:
     numerator, denominator = node.overcommit
+    total_mhz = node.total_mhz or sum(node.core_speeds) or len(node.cores) * node.core_mhz
     return Amounts(
-        (len(node.cores) * node.core_mhz - node.reserved.cpu_mhz) * numerator // denominator,
+        (total_mhz - node.reserved.cpu_mhz) * numerator // denominator,
         (node.memory_mb - node.reserved.memory_mb) * numerator // denominator,
         node.disk_mb - node.reserved.disk_mb,
     )
@@ -59,9 +61,12 @@ def left_over(node: Node, grants: Iterable[Grant]) -> Amounts:
     )
 
 
-def cpu_charge(task: Task, node: NodeSpec) -> int:
+def cpu_charge(task: Task, node: NodeSpec, cores: Iterable[int]) -> int:
     """Whole cores draw their MHz from the same pool as `cpu` does."""
-    return task.cores * node.core_mhz if task.cores else task.cpu_mhz
+    if not task.cores or not node.core_speeds:
+        return task.cores * node.core_mhz or task.cpu_mhz
+    speeds = dict(zip(node.cores, node.core_speeds, strict=True))
+    return sum(speeds.get(core, 0) for core in cores)
 
 
 def usable_cores(node: NodeSpec) -> set[int]:
@@ -93,6 +98,11 @@ def offer(
     ports = _offer_ports(node, group, holders, choose)
     if isinstance(ports, str):
         return ports
+    devices = offer_devices(node, group, holders, choose)
+    if devices is None:
+        return "devices"
+    if node.core_speeds:  # then the choice of cores decides the fit
+        choose = canonical
     free_cores = usable_cores(node).difference(*map(cores_of, holders))
     if sum(task.cores for task in group.tasks) > len(free_cores):
         return "cores"
@@ -102,9 +112,15 @@ def offer(
         for _ in range(task.cores):
             cores.append(choose("core", sorted(free_cores)))
             free_cores.remove(cores[-1])
-        cpu_mhz = cpu_charge(task, node)
         tasks.append(
-            TaskGrant(task.name, cpu_mhz, task.memory_mb, tuple(sorted(cores)), task.lifecycle)
+            TaskGrant(
+                task.name,
+                cpu_charge(task, node, cores),
+                task.memory_mb,
+                tuple(sorted(cores)),
+                task.lifecycle,
+                tuple(devices.pop(0) for _ in task.devices),
+            )
         )
     grant = Grant(tuple(tasks), group.disk_mb, ports)
     left = left_over(node, [grant, *(holder.grant for holder in holders)])
@@ -112,6 +128,12 @@ def offer(
         if amount < 0:
             return dimension
     return grant
+
+
+def shortage(node: Node, group: Group, holders: Sequence[Alloc]) -> str | None:
+    """The reason that a refusal gives."""
+    grant = offer(node, group, holders)
+    return None if isinstance(grant, Grant) else "ports" if grant.endswith("-port") else grant
 
 
 def fits(node: Node, group: Group, holders: Sequence[Alloc]) -> bool:

@@ -4,25 +4,40 @@ from typing import assert_never
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.deployments import promotable
+from allocheck.spec.disconnects import status_when_silent
 from allocheck.spec.jobs import JobSpec
 from allocheck.spec.validity import job_problem
 
 
-def reported(cluster: Cluster, event: ev.Report | ev.ConfirmStop) -> list[Alloc]:
-    """The allocations that a report is about. A node that is down reports nothing."""
-    reporting = []
+def reported(cluster: Cluster, event: ev.ClientEvent) -> list[Alloc]:
+    """The allocations that a report is about. A node that is silent reports nothing."""
+    names, reporting = set(event.allocs), []
     for alloc in cluster.allocs.values():
         if isinstance(event, ev.ConfirmStop):
-            applies, everything = alloc.stopping, not event.allocs
+            applies = alloc.stopping
+        elif isinstance(event, ev.ReportHealth):
+            applies = alloc.live and awaits_verdict(alloc)
         else:
-            applies, everything = alloc.live and alloc.client != event.status, False
+            applies = alloc.live and alloc.client != event.status
         if (
             applies
-            and (everything or alloc.name in event.allocs or alloc.address in event.allocs)
+            and (not names or not names.isdisjoint(alloc.aliases))
             and cluster.nodes[alloc.node].status == "ready"
         ):
             reporting.append(alloc)
     return reporting
+
+
+def awaits_verdict(alloc: Alloc) -> bool:
+    """A client watches health for a rollout; and outside one, for a service's drains."""
+    watched = alloc.ask.update.max_parallel if alloc.deployment else alloc.job.type == "service"
+    return bool(watched) and alloc.healthy is None
+
+
+def to_stop(cluster: Cluster, event: ev.StopAlloc) -> Alloc | None:
+    named = (it for it in cluster.allocs.values() if it.live and event.alloc in it.aliases)
+    return next((it for it in named if cluster.nodes[it.node].status == "ready"), None)
 
 
 def submitted(cluster: Cluster, change: ev.JobChange) -> JobSpec:
@@ -33,20 +48,26 @@ def submitted(cluster: Cluster, change: ev.JobChange) -> JobSpec:
 
 
 def why_no_op(cluster: Cluster, event: ev.Event) -> str | None:
+    if isinstance(event, ev.NodeChange):
+        return _why_node_no_op(cluster, event)
     match event:
         case ev.AddNode():
             return "the node exists" if event.node.name in cluster.nodes else None
-        case ev.NodeDown() | ev.NodeUp() | ev.SetEligible() | ev.SetMeta():
-            return _why_node_no_op(cluster, event)
-        case ev.Report() | ev.ConfirmStop():
+        case ev.Report() | ev.ConfirmStop() | ev.ReportHealth():
             return None if reported(cluster, event) else "no such allocation can report that"
+        case ev.StopAlloc():
+            return None if to_stop(cluster, event) else "no such allocation is live"
+        case ev.Promote() | ev.Pause() | ev.FailDeployment():
+            return _why_deployment_no_op(cluster, event)
+        case ev.Together():
+            return None if event.events else "none of its events has a subject"
         case ev.StopJob() | ev.Evaluate():
             return None if event.job in cluster.jobs else f"there is no job {event.job}"
         case ev.DryRun():
             return why_no_op(cluster, event.change)
         case ev.AddWorkload() | ev.Request() | ev.StartMigration() | ev.RemoveWorkload():
             return _why_ledger_no_op(cluster, event)
-        case ev.SetPreemption() | ev.Wait() | ev.Vary():
+        case ev.SetPreemption() | ev.Configure() | ev.Wait() | ev.Vary():
             return None
         case ev.RunJob():
             # A purged job's allocations would be taken for the new job's, so they count too.
@@ -64,16 +85,38 @@ def _why_node_no_op(cluster: Cluster, event: ev.NodeChange) -> str | None:
         return f"there is no node {event.node}"
     match event:
         case ev.NodeDown():
-            already = node.status == "down"
+            already = node.status in ("down", status_when_silent(cluster, node.name))
         case ev.NodeUp():
             already = node.status == "ready"
         case ev.SetEligible():
+            if node.drain:
+                return "it is draining"
             already = node.eligible == event.eligible
-        case ev.SetMeta():
-            already = node.meta.get(event.key) == event.value
+        case ev.SetMeta() | ev.UpdateNode():
+            changed = ev.registered_again(node, event)
+            if changed.memory_mb < node.memory_mb:
+                return "a node's memory may only grow"
+            if node.status == "disconnected":
+                return "it is disconnected"
+            already = changed == node
+        case ev.Drain():
+            already = node.drain is not None and event.deadline_s is None
+        case ev.CancelDrain():
+            already = node.drain is None
         case _:
             assert_never(event)
     return "it is so already" if already else None
+
+
+def _why_deployment_no_op(cluster: Cluster, event: ev.DeploymentEvent) -> str | None:
+    deployment = cluster.deployment_of(event.job)
+    if deployment is None or not deployment.active:
+        return f"{event.job} has no active deployment"
+    if isinstance(event, ev.Promote) and not promotable(cluster, deployment):
+        return "it has no healthy canaries to promote"
+    if isinstance(event, ev.Pause) and event.paused == (deployment.status == "paused"):
+        return "it is so already"
+    return None
 
 
 def _why_ledger_no_op(cluster: Cluster, event: ev.LedgerEvent) -> str | None:
@@ -95,6 +138,9 @@ def _why_edit_no_op(cluster: Cluster, edit: ev.JobEdit) -> str | None:
     job = cluster.jobs.get(edit.job)
     if job is None or job.stopped:
         return f"there is no running job {edit.job}"
+    deployment = cluster.deployment_of(job.id)
+    if isinstance(edit, ev.Scale) and deployment and deployment.active:
+        return "a job cannot be scaled during a deployment"
     if not isinstance(edit, ev.UpdateJob | ev.AddGroup):
         group = job.group(edit.group)
         if group is None:

@@ -14,6 +14,10 @@ Feature = Literal[
     "node-down", "eligibility", "meta-changes",
     "scaling", "updates", "stopping", "evaluate", "dry-run",
     "failures", "reschedule", "preemption", "clock", "elastic", "variation",
+    "deployments", "canaries", "system-deployments", "drains", "alloc-stop", "timers",
+    "disconnects", "reconnect-strategies", "sticky", "memory-max", "addresses", "topology",
+    "devices", "device-ids", "namespaces", "pools", "wildcards", "node-changes", "prefixes",
+    "affinity", "spread", "algorithms", "all-at-once", "bursts",
 ]  # fmt: skip
 ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 

@@ -7,19 +7,28 @@ fails, preemption being switched on, and a node becoming ineligible.
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.elastic import workload_after
+from allocheck.spec.feasibility import covers
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.rescheduling import has_attempts_left
-from allocheck.spec.subjects import reported
+from allocheck.spec.subjects import reported, to_stop
 
 
 def evaluated_jobs(before: Cluster, event: ev.Event) -> set[str]:
     match event:
         case ev.AddNode():
             return _jobs_concerned(before, event.node)
-        case ev.SetEligible(eligible=False) | ev.DryRun() | ev.ConfirmStop() | ev.SetPreemption():
+        case ev.SetEligible(eligible=False) | ev.Drain() | ev.Pause(paused=True):
             return set()
-        case ev.NodeDown() | ev.NodeUp() | ev.SetEligible() | ev.SetMeta():
+        case ev.DryRun() | ev.ConfirmStop() | ev.SetPreemption() | ev.Configure() | ev.Together():
+            return set()
+        case ev.NodeDown() | ev.NodeUp() | ev.SetEligible() | ev.CancelDrain():
             return _jobs_concerned(before, before.nodes[event.node])
+        case ev.SetMeta() | ev.UpdateNode():
+            return _jobs_concerned(before, ev.registered_again(before.nodes[event.node], event))
+        case ev.StopAlloc():
+            return {alloc.job.id for alloc in filter(None, [to_stop(before, event)])}
+        case ev.ReportHealth():
+            return {it.job.id for it in reported(before, event) if _is_watched(before, it)}
         case ev.Report():
             failed = reported(before, event) if event.status == "failed" else []
             return {alloc.job.id for alloc in failed if _may_be_rescheduled(before, alloc)}
@@ -40,7 +49,9 @@ def freed_nodes(before: Cluster, event: ev.Event) -> set[str]:
     match event:
         case ev.AddNode():
             return {event.node.name}
-        case ev.NodeUp() | ev.SetEligible(eligible=True) | ev.SetMeta():
+        case ev.NodeUp() | ev.SetEligible(eligible=True) | ev.CancelDrain():
+            return {event.node}
+        case ev.SetMeta() | ev.UpdateNode():
             return {event.node}
         case ev.Report(status="complete" | "failed") | ev.ConfirmStop():
             return {alloc.node for alloc in reported(before, event)}
@@ -75,8 +86,13 @@ def _jobs_concerned(cluster: Cluster, node: NodeSpec) -> set[str]:
     return present | {
         job.id
         for job in cluster.jobs.values()
-        if job.type == "system" and not job.stopped and node.datacenter in job.datacenters
+        if job.type == "system" and not job.stopped and covers(job, node)
     }
+
+
+def _is_watched(cluster: Cluster, alloc: Alloc) -> bool:
+    deployment = cluster.deployments.get(alloc.deployment or "")
+    return deployment is not None and deployment.active
 
 
 def _may_be_rescheduled(cluster: Cluster, alloc: Alloc) -> bool:

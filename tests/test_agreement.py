@@ -13,9 +13,9 @@ from allocheck.spec.events import RunJob
 from allocheck.spec.jobs import Group, JobSpec
 from allocheck.spec.reference.scheduler import Reference
 from allocheck.spec.releases import NEWEST, RELEASES
-from allocheck.spec.rules.witnesses import WITNESSES
 from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
+from allocheck.spec.witnesses import WITNESSES
 from tests.builders import node
 
 

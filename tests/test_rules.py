@@ -10,7 +10,7 @@ from allocheck.spec.cluster import Account, Attempt, Incident, PortGrant
 from allocheck.spec.jobs import Constraint, Port, Reschedule
 from allocheck.spec.nodes import Reserved
 from allocheck.spec.rules import RULES
-from allocheck.spec.rules.witnesses import WITNESSES
+from allocheck.spec.witnesses import WITNESSES
 from tests.builders import (
     ALWAYS,
     ONE_A_RACK,

@@ -1,7 +1,7 @@
 """Distinctness, the priority gap, victims and counts."""
 
 from allocheck.checks.contracts.base import contract
-from allocheck.spec.cluster import Alloc, Grant, TaskGrant
+from allocheck.spec.cluster import Alloc, Cluster, Grant, TaskGrant
 from allocheck.spec.distinct import Limit, admits
 from allocheck.spec.jobs import Group, Job, Task
 from allocheck.spec.nodes import Node
@@ -112,6 +112,6 @@ def a_group_ends_at_its_count(count: int, present: list[bool]) -> bool:
     """
     job = _job("web", count=next(each for each in range(5) if each == count))
     allocs = [_alloc(str(n), job, index=n) for n, there in enumerate(present) if there]
-    outcome = reconcile(job, _RACKS, allocs, 0)
+    outcome = reconcile(Cluster(_RACKS, {job.id: job}), job.id, allocs, 0)
     indexes = [each.index for each in outcome.ignore] + [slot.index for slot in outcome.place]
     return len(indexes) == len(set(indexes)) == count

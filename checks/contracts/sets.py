@@ -45,9 +45,8 @@ def _offers_agree(node: Node, group: Group, held: Grant) -> bool:
     book, other = Book(Journal(), node), holder(held)
     book.hold(other)
     expected = offer(node, group, [other])
-    return book.reserve(group, group.ports, None) == (
-        None if isinstance(expected, str) else expected
-    )
+    given = book.reserve(group, group.ports, None)
+    return isinstance(given, str) if isinstance(expected, str) else given == expected
 
 
 @contract(

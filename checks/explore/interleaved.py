@@ -50,7 +50,7 @@ class Interleaved:
         planned: dict[str, list[Alloc]] = {}
         for alloc in (each for plan in state.plans for each in plan.allocs.values()):
             planned.setdefault(alloc.id, []).append(alloc)
-        in_flight = frozenset((plan.job_id, plan.unplaced) for plan in state.plans)
+        in_flight = frozenset((plan.job_id, frozenset(plan.unplaced)) for plan in state.plans)
         return self._keys.of(state.cluster, planned), in_flight, state.overtaken
 
     def transitions(

@@ -18,6 +18,7 @@ from allocheck.impl.scheduler import Implementation
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.reference.scheduler import step
+from allocheck.spec.rules import UNSCORED_RULES
 from allocheck.spec.rules.base import Step
 
 
@@ -45,7 +46,9 @@ class Sequential:
         for event, inevitable in events:
             for expected, choices in every_outcome(partial(step, state, event)):
                 observed = self._implementation_after(path, state, event, choices)
-                violations = list(violations_in(Step(state, event, observed, expected), len(path)))
+                violations = list(
+                    violations_in(Step(state, event, observed, expected), len(path), UNSCORED_RULES)
+                )
                 agrees = not violations or replace(observed, incidents=()) == expected
                 yield Transition(
                     Action(event, choices, inevitable), expected if agrees else None, violations

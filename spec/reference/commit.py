@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.devices import instances_of
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.resources import cores_of, exclusive_ports, left_over
+from allocheck.spec.resources import charge, cores_of, exclusive_ports, left_over
 
 
 def commit(cluster: Cluster, plan: Plan) -> Cluster:
@@ -12,7 +13,10 @@ def commit(cluster: Cluster, plan: Plan) -> Cluster:
     number = cluster.commits + 1
     touched = {alloc.node for alloc in plan.allocs.values()}
     refused = {node for node in touched if not _accepts(cluster, plan, node)}
-    allocs, evicted_jobs = dict(cluster.allocs), set()
+    job = cluster.jobs.get(plan.job_id)
+    if refused and job and job.all_at_once:
+        refused = touched
+    allocs, evicted_jobs, freed = dict(cluster.allocs), set(), False
     for planned in plan.allocs.values():
         if planned.node in refused:
             continue
@@ -22,11 +26,26 @@ def commit(cluster: Cluster, plan: Plan) -> Cluster:
                 allocs[planned.id] = replace(planned, placed_in=number)
             continue
         allocs[planned.id] = _merged(current, planned, number)
+        if planned.grant != current.grant:  # an update in place may lower its charge
+            freed |= any(map(int.__lt__, charge(planned.grant), charge(current.grant)))
         if current.live and planned.desired == "evict" and current.job.id in cluster.jobs:
             evicted_jobs.add(current.job.id)
     blocked = cluster.blocked - {plan.job_id} | ({plan.job_id} if plan.unplaced else set())
-    cluster = replace(cluster, allocs=allocs, blocked=blocked, commits=number)
-    return enqueue(cluster, evicted_jobs | ({plan.job_id} if refused else set()))
+    refusals = {key: it for key, it in cluster.refusals.items() if key != plan.job_id}
+    refusals |= {plan.job_id: plan.unplaced} if plan.unplaced else {}
+    deployments = cluster.deployments
+    if plan.deployment and job and not refused:
+        deployments = {**deployments, plan.deployment.id: plan.deployment}
+    cluster = replace(
+        cluster,
+        allocs=allocs,
+        blocked=blocked,
+        commits=number,
+        refusals=refusals,
+        deployments=deployments,
+    )
+    again = {plan.job_id} if refused else set()
+    return enqueue(cluster, evicted_jobs | again | (blocked if freed else set()))
 
 
 def enqueue(cluster: Cluster, job_ids: set[str] | frozenset[str]) -> Cluster:
@@ -36,13 +55,16 @@ def enqueue(cluster: Cluster, job_ids: set[str] | frozenset[str]) -> Cluster:
 
 def _merged(current: Alloc, planned: Alloc, number: int) -> Alloc:
     """The plan's word on what the scheduler owns. A client may have spoken since the snapshot."""
-    client = "lost" if planned.client == "lost" and current.holds else current.client
+    if current.holds and planned.client in ("lost", "unknown"):
+        current = replace(current, client=planned.client, failed_at_s=planned.failed_at_s)
+        current = replace(current, was_unknown=planned.was_unknown)
     if current.desired != "run":
-        return replace(current, client=client)
+        return current
+    current = replace(current, superseded=planned.superseded)
     if planned.desired != "run":
-        return replace(
-            current, desired=planned.desired, client=client, stopped_in=number, follow_up_at_s=None
-        )
+        return replace(current, desired=planned.desired, stopped_in=number, follow_up_at_s=None)
+    if planned.deployment != current.deployment:
+        current = replace(current, deployment=planned.deployment, healthy=None, canary=False)
     return replace(
         current, job=planned.job, grant=planned.grant, follow_up_at_s=planned.follow_up_at_s
     )
@@ -63,8 +85,10 @@ def _accepts(cluster: Cluster, plan: Plan, name: str) -> bool:
     ]
     taken_cores = {core for alloc in staying for core in cores_of(alloc)}
     taken_ports = {(port.address, port.number) for alloc in staying for port in alloc.grant.ports}
+    taken_devices = {each for alloc in staying for each in instances_of(alloc)}
     return (
         min(left_over(node, (alloc.grant for alloc in staying + new))) >= 0
         and all(taken_cores.isdisjoint(cores_of(alloc)) for alloc in new)
+        and all(taken_devices.isdisjoint(instances_of(alloc)) for alloc in new)
         and all(taken_ports.isdisjoint(exclusive_ports(alloc)) for alloc in new)
     )

@@ -13,8 +13,8 @@ from allocheck.spec.preemption import could_make_room, pick_victims
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rescheduling import inherited_attempts
-from allocheck.spec.resources import fits, offer
-from allocheck.spec.scoring import score
+from allocheck.spec.resources import fits, offer, shortage
+from allocheck.spec.scoring import failed_on, score, terms
 
 
 def allows(snapshot: Cluster, job: Job, group: Group, node: Node, holders: Sequence[Alloc]) -> bool:
@@ -32,32 +32,54 @@ def allows(snapshot: Cluster, job: Job, group: Group, node: Node, holders: Seque
     )
 
 
-def place(snapshot: Cluster, job: Job, slot: Slot, plan: Plan, choose: Choose) -> Plan | None:
-    """The plan with the slot filled, or None if no node can take it."""
-    group, holders = slot.group, plan.holders(snapshot)
-    nodes = [
+def candidates(snapshot: Cluster, job: Job, slot: Slot, holders: Sequence[Alloc]) -> list[Node]:
+    return [
         node
         for node in snapshot.nodes.values()
         if node.takes_work
         and slot.node in (None, node.name)
-        and allows(snapshot, job, group, node, holders)
+        and allows(snapshot, job, slot.group, node, holders)
     ]
+
+
+def refused(snapshot: Cluster, job: Job, slot: Slot, trial: Plan) -> frozenset[str]:
+    """Why `place` gave nothing."""
+    holders = trial.holders(snapshot)
+    reasons = (
+        shortage(node, slot.group, [alloc for alloc in holders if alloc.node == node.name])
+        for node in candidates(snapshot, slot.older or job, slot, holders)
+    )
+    return frozenset(filter(None, reasons))
+
+
+def place(snapshot: Cluster, job: Job, slot: Slot, plan: Plan, choose: Choose) -> Plan | None:
+    """The plan with the slot filled, or None if no node can take it."""
+    job, group, previous = slot.older or job, slot.group, slot.previous
+    holders = plan.holders(snapshot)
+    nodes = candidates(snapshot, job, slot, holders)
     held = {node.name: [alloc for alloc in holders if alloc.node == node.name] for node in nodes}
     able = [node for node in nodes if fits(node, group, held[node.name])]
+    if group.sticky and previous:
+        able = [node for node in able if node.name == previous.node] or able
     if not able and job.type in snapshot.preemption:
         able = [node for node in nodes if could_make_room(job, group, node, held[node.name])]
     if not able:
         return None
 
-    def rank(node: Node) -> tuple[int, str]:
-        grant, _, staying = _take(job, group, node, held[node.name], canonical)
-        return -score(job, group, node, grant, staying, _failed_on(slot)), node.name
+    def score_of(node: Node) -> int:
+        grant, victims, _ = _take(job, group, node, held[node.name], canonical)
+        staying = [alloc for alloc in holders if all(alloc is not victim for victim in victims)]
+        return score(terms(snapshot, job, group, node, grant, staying, failed_on(previous)))
 
-    name = choose("node", [node.name for node in sorted(able, key=rank)])
+    scores = {node.name: score_of(node) for node in able}
+    name = choose("node", sorted(scores, key=lambda name: (-scores[name], name)))
     grant, victims, _ = _take(job, group, snapshot.nodes[name], held[name], choose)
-    alloc = Alloc("", job, group.name, slot.index, name, grant)
-    namesakes = sum(other.address == alloc.address for other in snapshot.allocs_of(job.id))
-    previous = slot.previous
+    if snapshot.oversubscription:
+        pairs = zip(grant.tasks, group.tasks, strict=True)
+        tasks = tuple(replace(given, memory_max_mb=task.memory_max_mb) for given, task in pairs)
+        grant = replace(grant, tasks=tasks)
+    alloc = Alloc("", job, group.name, slot.index, name, grant, canary=slot.canary)
+    namesakes = sum(other.address == alloc.address for other in plan.allocs_of_job(snapshot))
     alloc = replace(
         alloc,
         id=alloc_id(job.id, group.name, slot.index, name, namesakes),
@@ -66,6 +88,7 @@ def place(snapshot: Cluster, job: Job, slot: Slot, plan: Plan, choose: Choose) -
         attempts=inherited_attempts(previous, snapshot.now_s)
         if previous and slot.rescheduled
         else (),
+        score=scores[name] if group.disconnect.lost_after_s else 0,
     )
     # A victim that is stopping already gives up its room, and is otherwise left as it is.
     evicted = [replace(each, desired="evict") if each.live else each for each in victims]
@@ -82,11 +105,3 @@ def _take(
     if isinstance(grant, str):
         raise AssertionError(f"{node.name} is still short of {grant}")
     return grant, victims, staying
-
-
-def _failed_on(slot: Slot) -> set[str]:
-    previous = slot.previous
-    if previous is None:
-        return set()
-    earlier = {attempt.failed_on for attempt in previous.attempts}
-    return earlier | {previous.node} if previous.client == "failed" else earlier

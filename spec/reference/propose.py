@@ -5,41 +5,58 @@ from dataclasses import replace
 
 from allocheck.spec.choices import Choose
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.disconnects import expires_at_s, reconnections, turns_unknown
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.node_reconciler import reconcile_nodes
-from allocheck.spec.reconciler import Outcome, Slot, fills_slot, reconcile
-from allocheck.spec.reference.placement import allows, place
+from allocheck.spec.reconciler import Slot, fills_slot, free_index, is_held, reconcile
+from allocheck.spec.reference.deploy import Work, enrolled
+from allocheck.spec.reference.placement import allows, place, refused
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.rescheduling import due_at_s, is_due
-from allocheck.spec.resources import charge, fits
-from allocheck.spec.updates import is_destructive, updated_in_place
+from allocheck.spec.rescheduling import due_at_s
+from allocheck.spec.rollouts import paced
+from allocheck.spec.updates import is_destructive, still_fits, updated_in_place
 
 
 def propose(snapshot: Cluster, job_id: str, choose: Choose) -> Plan:
-    job, allocs = snapshot.jobs.get(job_id), snapshot.allocs_of(job_id)
-    if job is not None and job.per_node:
-        outcome = reconcile_nodes(job, snapshot.nodes, allocs, snapshot.release)
-    else:
-        outcome = reconcile(job, snapshot.nodes, allocs, snapshot.now_s)
-    plan = Plan(job_id).stopping(*outcome.stop)
+    job, now_s = snapshot.jobs.get(job_id), snapshot.now_s
+    plan = Plan(job_id).having(*reconnections(snapshot.allocs_of(job_id)))
+    allocs = plan.allocs_of_job(snapshot)
+    silent = [alloc for alloc in allocs if turns_unknown(alloc, snapshot.nodes[alloc.node])]
+    if job is not None and job.per_node:  # which finds them expired only the next time
+        outcome = reconcile_nodes(job, snapshot.nodes, allocs, snapshot.release, now_s)
+    plan = plan.having(
+        *(replace(it, client="unknown", failed_at_s=now_s, was_unknown=True) for it in silent)
+    )
+    if job is None or not job.per_node:
+        outcome = reconcile(snapshot, job_id, plan.allocs_of_job(snapshot), now_s)
+    plan = plan.stopping(*(plan.allocs.get(alloc.id, alloc) for alloc in outcome.stop))
     plan = plan.stopping(*(replace(alloc, client="lost") for alloc in outcome.lost))
     if job is None or job.stopped:
         return plan
 
-    replacing = []
+    staying = [alloc for alloc in plan.allocs_of_job(snapshot) if alloc.desired == "run"]
+    replacing, new, work = list[Slot](), list[Slot](), dict[str, Work]()
     for group in job.groups:
+        outdated, in_place = [], 0
         for alloc in sorted(outcome.update, key=lambda alloc: (alloc.index, alloc.node)):
             if alloc.group != group.name:
                 continue
             if _updates_in_place(snapshot, job, group, alloc, plan):
-                plan = plan.having(updated_in_place(alloc, job))
+                plan, in_place = plan.having(updated_in_place(alloc, job)), in_place + 1
             else:
                 node = alloc.node if job.per_node else None
-                replacing.append(Slot(group, alloc.index, alloc, node=node))
+                outdated.append(Slot(group, alloc.index, alloc, node=node))
+        wanted = [slot for slot in outcome.place if slot.group is group]
+        work[group.name] = Work(len(outdated), in_place, len(wanted))
+        allocs = [alloc for alloc in staying if alloc.group == group.name]
+        allowed, added = paced(snapshot, job, group, allocs, outdated, wanted)
+        replacing, new = replacing + allowed, new + added
     if job.per_node:
-        return _place_on_every_node(snapshot, job, replacing, outcome.place, plan, choose)
-    plan = plan.having(*_follow_ups(outcome, job, snapshot.now_s))
-    return _place_count(snapshot, job, replacing, outcome.place, plan, choose)
+        plan = _place_on_every_node(snapshot, job, replacing, new, plan, choose)
+    else:
+        plan = _place_count(snapshot, job, replacing, new, plan, choose)
+        plan = plan.having(*_follow_ups(snapshot, job, plan))
+    return enrolled(snapshot, job, work, plan)
 
 
 def _updates_in_place(snapshot: Cluster, job: Job, group: Group, alloc: Alloc, plan: Plan) -> bool:
@@ -48,36 +65,50 @@ def _updates_in_place(snapshot: Cluster, job: Job, group: Group, alloc: Alloc, p
         return False
     node = snapshot.nodes[alloc.node]
     others = [each for each in plan.holders(snapshot) if each.live and each.id != alloc.id]
-    changed_ports = tuple(port for port in group.ports if port not in alloc.ask.ports)
     neighbours = [each for each in others if each.node == node.name]
-    if charge(updated_in_place(alloc, job).grant) == charge(alloc.grant):
-        node = replace(node, workloads={})  # which may be over budget, by their own right
-    return allows(snapshot, job, group, node, others) and fits(
-        node, replace(group, ports=changed_ports), neighbours
+    return allows(snapshot, job, group, node, others) and still_fits(
+        alloc, updated_in_place(alloc, job), node, neighbours
     )
 
 
-def _follow_ups(outcome: Outcome, job: Job, now_s: int) -> Iterator[Alloc]:
-    """A timer for each failed allocation whose delay is still running."""
-    for alloc in (*outcome.ignore, *outcome.update):
-        due_s = due_at_s(alloc)
-        if due_s is not None and fills_slot(alloc, job) and not is_due(alloc, now_s):
-            yield replace(alloc, follow_up_at_s=due_s)
+def _follow_ups(snapshot: Cluster, job: Job, plan: Plan) -> Iterator[Alloc]:
+    """A timer for each delay that is still running, and for the expiry of what is unknown."""
+    for alloc in plan.allocs_of_job(snapshot):
+        waits = fills_slot(alloc, job) and not is_held(alloc, snapshot.deployment_of(job.id))
+        times = [due_at_s(alloc) if waits and not alloc.forced else None, expires_at_s(alloc)]
+        ahead = [at_s for at_s in times if at_s is not None and at_s > snapshot.now_s]
+        if ahead and alloc.desired == "run":
+            yield replace(alloc, follow_up_at_s=min(ahead))
 
 
 def _place_count(
     snapshot: Cluster, job: Job, replacing: list[Slot], new: list[Slot], plan: Plan, choose: Choose
 ) -> Plan:
     """Greedy: replacements first, and a group's first failure ends its turn. An allocation is
-    stopped only if its replacement is placed."""
+    stopped only if its replacement is placed; an unknown one not even then."""
     for slots in (replacing, new):
         for slot in _group_by_group(slots, choose):
             if slot.group.name in plan.unplaced:
                 continue
-            previous = slot.previous
-            stops = previous is not None and previous.id not in _stopped(plan)
-            trial = plan.stopping(previous) if previous and stops else plan
-            plan = place(snapshot, job, slot, trial, choose) or plan.lacking(slot.group.name)
+            trial = plan
+            previous = slot.previous and plan.allocs.get(slot.previous.id, slot.previous)
+            if previous and previous.desired == "run":
+                unknown = previous.client == "unknown"
+                trial = (
+                    plan.having(replace(previous, superseded=True))
+                    if unknown
+                    else plan.stopping(previous)
+                )
+            used = [
+                alloc.index
+                for alloc in trial.allocs_of_job(snapshot)
+                if (alloc.group, alloc.canary) == (slot.group.name, slot.canary)
+                and fills_slot(alloc, job)
+            ]
+            named = replace(slot, index=free_index(slot.index, used))
+            plan = place(snapshot, job, named, trial, choose) or plan.lacking(
+                slot.group.name, refused(snapshot, job, slot, trial)
+            )
     return plan
 
 
@@ -91,12 +122,10 @@ def _place_on_every_node(
     for slot in _group_by_group(slots, choose):
         node = snapshot.nodes[slot.node or ""]
         if allows(snapshot, job, slot.group, node, plan.holders(snapshot)):
-            plan = place(snapshot, job, slot, plan, choose) or plan.lacking(slot.group.name)
+            plan = place(snapshot, job, slot, plan, choose) or plan.lacking(
+                slot.group.name, refused(snapshot, job, slot, plan)
+            )
     return plan
-
-
-def _stopped(plan: Plan) -> set[str]:
-    return {alloc.id for alloc in plan.allocs.values() if alloc.desired != "run"}
 
 
 def _group_by_group(slots: list[Slot], choose: Choose) -> Iterator[Slot]:

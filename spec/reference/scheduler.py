@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from allocheck.spec import events as ev
 from allocheck.spec.choices import Choose, canonical, seeded
-from allocheck.spec.cluster import Cluster, Incident
+from allocheck.spec.cluster import Cluster, Incident, JobStatus
 from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
 from allocheck.spec.elastic import accounts
 from allocheck.spec.reference.commit import commit
 from allocheck.spec.reference.intake import take_in, with_job
 from allocheck.spec.reference.propose import propose
+from allocheck.spec.reference.watchers import watched
 from allocheck.spec.releases import NEWEST, Release
+from allocheck.spec.status import status_of
 from allocheck.spec.target import Target
 
 
@@ -19,13 +21,23 @@ def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Clu
     choose = choose or (seeded(cluster.choice_seed) if cluster.choice_seed else canonical)
     if isinstance(event, ev.DryRun):
         plan = propose(with_job(cluster, event.change), ev.job_id_of(event.change), choose)
-        return replace(cluster, forecast=plan.unplaced)
+        return replace(cluster, forecast=frozenset(plan.unplaced))
     for _ in range(MOST_EVALUATIONS_A_JOB * (len(cluster.jobs) + 1)):
+        cluster = watched(cluster)
         if not cluster.queue:
-            return replace(cluster, accounts=accounts(cluster))
+            return replace(cluster, accounts=accounts(cluster), statuses=_statuses(cluster))
         job_id, cluster = dequeue(cluster, choose)
         cluster = commit(cluster, propose(cluster, job_id, choose))
     return replace(cluster, incidents=(Incident("restless", "loop", "they keep coming"),))
+
+
+def _statuses(cluster: Cluster) -> dict[str, JobStatus]:
+    statuses = {}
+    for job in cluster.jobs.values():
+        allocs = cluster.allocs_of(job.id)
+        waiting = job.id in cluster.blocked or any(it.follow_up_at_s is not None for it in allocs)
+        statuses[job.id] = status_of(job, allocs, waiting)
+    return statuses
 
 
 def dequeue(cluster: Cluster, choose: Choose) -> tuple[str, Cluster]:

@@ -5,13 +5,19 @@ from allocheck.spec.rules import (
     constraints,
     cores,
     count,
+    deployment,
+    devices,
+    disruption,
     elastic,
     evaluation,
     ports,
     preemption,
     progress,
+    reconnect,
     reschedule,
     sameness,
+    score,
+    status,
     system,
 )
 from allocheck.spec.rules.base import Rule
@@ -19,6 +25,7 @@ from allocheck.spec.rules.base import Rule
 # One cause often breaks several rules in one step, and only the first is reported. So those
 # that lie nearest to a cause come first, and those that see its consequences come last.
 RULES: tuple[Rule, ...] = (
+    status.references,
     evaluation.no_crash,
     evaluation.no_panic,
     evaluation.plan_attempts,
@@ -30,11 +37,15 @@ RULES: tuple[Rule, ...] = (
     ports.node_record,
     ports.kept_in_place,
     cores.kept_in_place,
+    devices.kept_in_place,
     ports.as_asked,
     cores.as_asked,
+    devices.as_asked,
     capacity.as_asked,
+    capacity.memory_max,
     ports.exclusive,
     cores.exclusive,
+    devices.exclusive,
     capacity.fits,
     constraints.ready_node,
     constraints.suitable_node,
@@ -42,6 +53,17 @@ RULES: tuple[Rule, ...] = (
     constraints.distinct_property,
     preemption.outranked,
     preemption.needed,
+    deployment.fails_for_cause,
+    deployment.reverts,
+    deployment.earned,
+    reconnect.one_survives,
+    reconnect.replaced_by_policy,
+    reconnect.unknown,
+    disruption.drain,
+    disruption.justified,
+    disruption.in_place,
+    disruption.max_parallel,
+    deployment.canaries,
     reschedule.attempts,
     reschedule.delay,
     reschedule.history,
@@ -53,12 +75,26 @@ RULES: tuple[Rule, ...] = (
     system.once_a_node,
     system.nowhere_else,
     progress.lost,
+    progress.drains,
+    deployment.goes_on,
     reschedule.follow_up,
     progress.placed,
     progress.wakes,
     system.every_node,
     preemption.placed,
+    score.sticky,
+    score.not_worse,
+    deployment.current,
+    deployment.counters,
+    status.refusal,
+    status.job_status,
+    status.summary,
     sameness.same_cluster,
     sameness.indexes,
 )
 RULES_BY_ID = {rule.id: rule for rule in RULES}
+# What holds when any node that fits may be taken, as in the model checker.
+UNSCORED_RULES = tuple(rule for rule in RULES if rule is not score.not_worse)
+# What holds however events and schedulers interleave.
+_TIMELESS = (ports.kept_in_place, cores.kept_in_place, devices.kept_in_place, sameness.same_cluster)
+CONCURRENT_RULES = tuple(rule for rule in RULES if rule.scope != "step" or rule in _TIMELESS)

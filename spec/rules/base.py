@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Literal
 
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.events import Event
-from allocheck.spec.triggers import evaluated_jobs, freed_nodes
+from allocheck.spec.triggers import evaluated_jobs, freed_nodes, timers_by
 
 Scope = Literal["state", "rest", "step"]
 
@@ -23,13 +24,17 @@ class Step:
 
     @cached_property
     def placed(self) -> list[Alloc]:
-        return [a for a in self.after.allocs.values() if a.id not in self.before.allocs]
+        return [it for it in self.after.allocs.values() if not _is_among(it, self.before)]
 
     @cached_property
     def changed(self) -> list[tuple[Alloc, Alloc]]:
         """Each older allocation that differs, as it was and as it is."""
         pairs = ((old, self.after.allocs.get(old.id, old)) for old in self.before.allocs.values())
-        return [(old, new) for old, new in pairs if old is not new and old != new]
+        return [
+            (old, new)
+            for old, new in pairs
+            if old is not new and old != new and _is_among(new, self.before)
+        ]
 
     @cached_property
     def updated(self) -> list[tuple[Alloc, Alloc]]:
@@ -52,6 +57,16 @@ class Step:
     def freed(self) -> set[str]:
         return freed_nodes(self.before, self.event)
 
+    @cached_property
+    def unhurried(self) -> bool:
+        """Whether nothing but the event can have acted: no watcher, drainer or timer."""
+        soon_s = self.after.now_s + TIMER_SLACK_S
+        return not (
+            any(each.active for each in self.before.deployments.values())
+            or any(node.drain for node in self.before.nodes.values())
+            or timers_by(self.before, soon_s)
+        )
+
     def live_in(self, commit: int) -> list[Alloc]:
         """The allocations that were live just after one of this step's commits."""
         return [
@@ -61,6 +76,11 @@ class Step:
             and alloc.placed_in <= commit
             and (alloc.stopped_in is None or alloc.stopped_in > commit)
         ]
+
+
+def _is_among(alloc: Alloc, cluster: Cluster) -> bool:
+    """Within a burst, a purge can free an ID for a new allocation."""
+    return alloc.id in cluster.allocs and cluster.allocs[alloc.id].placed_in == alloc.placed_in
 
 
 @dataclass(frozen=True)

@@ -40,14 +40,33 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
         node = cluster.nodes[name]
         for alloc in allocs:
+            cores = {task.name: task.cores for task in alloc.grant.tasks}
             asked = {
-                t.name: (cpu_charge(t, node), t.memory_mb, t.lifecycle) for t in alloc.ask.tasks
+                t.name: (cpu_charge(t, node, cores.get(t.name, ())), t.memory_mb, t.lifecycle)
+                for t in alloc.ask.tasks
             }
             given = {t.name: (t.cpu_mhz, t.memory_mb, t.lifecycle) for t in alloc.grant.tasks}
             if (asked, alloc.ask.disk_mb) != (given, alloc.grant.disk_mb):
                 yield Breach(
                     f"{alloc.address} asks for {_in_words(asked, alloc.ask.disk_mb)}",
                     f"it is charged {_in_words(given, alloc.grant.disk_mb)}",
+                    ("mixed-speeds",) * bool(node.core_speeds and any(cores.values())),
+                )
+
+
+@step_rule(
+    "capacity.memory-max",
+    "A new allocation is granted its `memory_max` exactly when oversubscription is on.",
+)
+def memory_max(step: Step) -> Iterator[Breach]:
+    for alloc in step.placed:
+        given = {task.name: task.memory_max_mb for task in alloc.grant.tasks}
+        for task in alloc.ask.tasks:
+            due_mb = task.memory_max_mb if step.after.oversubscription else 0
+            if given.get(task.name) != due_mb:
+                yield Breach(
+                    f"task {task.name} of {alloc.address} has a memory_max of {due_mb} MB",
+                    f"it has {given.get(task.name)} MB",
                 )
 
 

@@ -22,17 +22,23 @@ def ready_node(step: Step) -> Iterator[Breach]:
 @step_rule(
     "constraints.suitable-node",
     "When an allocation is placed or updated in place, its node is in one of the job's "
-    "datacenters, has its drivers and host networks, and meets every constraint.",
+    "datacenters and pool, has its drivers, host networks and devices, and meets every constraint.",
 )
 def suitable_node(step: Step) -> Iterator[Breach]:
     for alloc in step.placed + [new for _, new in step.updated]:
         if reason := unsuitable(alloc.job, alloc.ask, step.after.nodes[alloc.node]):
             keyword, phrase = reason
             how = "kept" if alloc.id in step.before.allocs else "placed"
+            previous = step.after.allocs.get(alloc.previous or "")
+            stuck = (
+                how == "placed" and alloc.ask.sticky and previous and previous.node == alloc.node
+            )
             yield Breach(
                 f"{alloc.name} may not run on {alloc.node}: {phrase}",
                 f"it was {how} there",
-                (keyword, how),
+                ("sticky",)
+                if stuck
+                else ("out-of-scope" if keyword in ("pool", "datacenter") else keyword, how),
             )
 
 

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reconciler import fills_slot
 from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.spec.rules.causes import group_history
 from allocheck.spec.updates import is_destructive
 
 
 @state_rule(
     "count.at-most",
-    "At rest, a service or batch group has no more live allocations than its count, and a "
-    "stopped job has none.",
+    "At rest, a service or batch group has no more live allocations than its count, canaries and "
+    "unknown ones aside, and a stopped job has none.",
     at_rest=True,
 )
 def at_most(cluster: Cluster) -> Iterator[Breach]:
     live: dict[tuple[str, str], list[Alloc]] = {}
     for alloc in cluster.allocs.values():
-        if alloc.live:
+        if alloc.live and alloc.client != "unknown":
             live.setdefault((alloc.job.id, alloc.group), []).append(alloc)
     for (job_id, name), allocs in live.items():
         job = cluster.jobs.get(job_id)
@@ -25,11 +26,16 @@ def at_most(cluster: Cluster) -> Iterator[Breach]:
         if group is None:
             expected = f"{job_id}.{name} is stopped or gone, and runs nothing"
             yield Breach(expected, f"it runs {names(allocs)}", ("stopped",))
-        elif len(allocs) > group.count and not allocs[0].job.per_node:
+            continue
+        allocs = [alloc for alloc in allocs if not alloc.canary and not alloc.job.per_node]
+        if len(allocs) > group.count:
             yield Breach(
                 f"{job_id}.{name} has count {group.count}",
                 f"it runs {len(allocs)}: {names(allocs)}",
-                ("reschedule" if allocs[-1].attempts else "other",),
+                (
+                    group_history(cluster, job_id, name)
+                    or ("reschedule" if allocs[-1].attempts else "other"),
+                ),
             )
 
 
@@ -40,25 +46,29 @@ def at_most(cluster: Cluster) -> Iterator[Breach]:
 )
 def justified(step: Step) -> Iterator[Breach]:
     for alloc in step.placed:
-        if alloc.previous is None and not alloc.job.per_node:
-            filling = _filling(step, alloc)
+        if alloc.previous is None and not alloc.job.per_node and not alloc.canary:
+            filling = [each for each in _filling(step, alloc) if each.client != "unknown"]
             if len(filling) > alloc.ask.count:
+                retired = any(each.migration == "retire" for each in filling)
                 yield Breach(
                     f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}",
                     f"{alloc.name} makes {len(filling)}: {names(filling)}",
+                    ("drained-batch",) * retired,
                 )
 
 
 @step_rule(
     "count.names",
-    "A replacement keeps its predecessor's name. Any other new allocation takes an index below "
-    "the count. Neither shares its name with a live one.",
+    "A replacement keeps its predecessor's name, unless another has it too. Any other new "
+    "allocation takes an index below the count. Only a canary shares a live one's name.",
 )
 def right_names(step: Step) -> Iterator[Breach]:
     for alloc in step.placed:
         previous = step.after.allocs.get(alloc.previous or "")
         twins = [each for each in _filling(step, alloc) if each.index == alloc.index and each.live]
-        if previous is not None and previous.name != alloc.name:
+        if alloc.canary:
+            continue
+        if previous is not None and previous.name != alloc.name and not _is_shared(step, previous):
             expected = f"the replacement of {previous.name} takes its name"
             yield Breach(expected, f"it is named {alloc.name}", ("renamed",))
         elif previous is None and alloc.index >= alloc.ask.count:
@@ -66,7 +76,8 @@ def right_names(step: Step) -> Iterator[Breach]:
             yield Breach(expected, f"a new one is named {alloc.name}", ("index",))
         elif len(twins) > 1 and not alloc.job.per_node:
             expected = f"one live allocation is named {alloc.name}"
-            yield Breach(expected, f"{len(twins)} are: {names(twins)}", ("duplicate",))
+            tags = ("duplicate", group_history(step.after, alloc.job.id, alloc.group) or "plain")
+            yield Breach(expected, f"{len(twins)} are: {names(twins)}", tags)
 
 
 @step_rule(
@@ -101,5 +112,11 @@ def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
     return [
         each
         for each in step.after.allocs_of(alloc.job.id)
-        if each.group == alloc.group and fills_slot(each, alloc.job)
+        if (each.group, each.canary) == (alloc.group, alloc.canary) and fills_slot(each, alloc.job)
     ]
+
+
+def _is_shared(step: Step, previous: Alloc) -> bool:
+    """Whether another allocation had the name before the step, or took it in the same plan."""
+    others = [it for it in step.before.allocs.values() if it.desired == "run"] + step.placed
+    return any(it.name == previous.name and it.id != previous.id for it in others)

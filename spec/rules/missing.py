@@ -9,14 +9,15 @@ from dataclasses import dataclass
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.devices import order_matters
 from allocheck.spec.distinct import admits, limits
-from allocheck.spec.events import JobChange, StopJob
 from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import Slot, reconcile
-from allocheck.spec.resources import cores_of, fits, left_over
+from allocheck.spec.resources import fits, left_over
+from allocheck.spec.rollouts import paced
 from allocheck.spec.rules.base import Step
 
 
@@ -45,73 +46,58 @@ class Opening:
 
 def missing(cluster: Cluster, job_id: str) -> list[Slot]:
     """For service and batch, only each group's next placement: when that fails, the group's
-    turn is over."""
+    turn is over. Nothing is asked of a group while one of its allocations is unknown."""
     job, allocs = cluster.jobs.get(job_id), cluster.allocs_of(job_id)
     if job is None or job.stopped:
         return []
     if job.per_node:
         return reconcile_nodes(job, cluster.nodes, allocs, cluster.release).place
-    outcome = reconcile(job, cluster.nodes, allocs, cluster.now_s - TIMER_SLACK_S)
+    outcome = reconcile(cluster, job_id, allocs, cluster.now_s - TIMER_SLACK_S)
     slots = []
     for group in job.groups:
+        own = [alloc for alloc in allocs if alloc.group == group.name]
+        if any(alloc.live and alloc.client == "unknown" for alloc in own):
+            continue
         outdated = [Slot(group, a.index, a) for a in outcome.update if a.group == group.name]
-        slots += (outdated + [slot for slot in outcome.place if slot.group is group])[:1]
+        new = [slot for slot in outcome.place if slot.group is group]
+        replacing, new = paced(cluster, job, group, own, outdated, new)
+        slots += (replacing + new)[:1]
     return slots
 
 
 def openings(cluster: Cluster, job_id: str) -> Iterator[Opening]:
-    for slot in missing(cluster, job_id):
+    # Which older version stands in while there are canaries is the scheduler's choice.
+    for slot in (each for each in missing(cluster, job_id) if each.older is None):
         job = cluster.jobs[job_id]
         # The stop of a live predecessor is part of the same plan.
         leaving = slot.previous if slot.previous and slot.previous.live else None
         holders = [each for each in cluster.allocs.values() if each.holds and each is not leaving]
-        siblings = [each for each in holders if each.job.id == job_id]
-        for node in cluster.nodes.values():
-            if (
-                node.takes_work
-                and slot.node in (None, node.name)
-                and not unsuitable(job, slot.group, node)
-                and all(admits(it, node, siblings, cluster.nodes) for it in limits(job, slot.group))
-            ):
-                yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
+        yield from openings_among(cluster, job, slot, holders)
+
+
+def openings_among(
+    cluster: Cluster, job: Job, slot: Slot, holders: list[Alloc]
+) -> Iterator[Opening]:
+    siblings = [each for each in holders if each.job.id == job.id]
+    for node in cluster.nodes.values():
+        if (
+            node.takes_work
+            and slot.node in (None, node.name)
+            and not unsuitable(job, slot.group, node)
+            and all(admits(it, node, siblings, cluster.nodes) for it in limits(job, slot.group))
+            and not order_matters(node, slot.group)
+        ):
+            yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
 
 
 def goes_unnoticed(step: Step, opening: Opening) -> bool:
-    """A service allocation that completes is replaced at the job's next evaluation, and causes
-    none (see triggers.py). Being blocked for another group does not change that."""
-    if opening.job.type != "service" or opening.job.id in step.evaluated:
+    """A service allocation that completes, and a system one that is stopped alone, are replaced
+    at the job's next evaluation, and cause none (see triggers.py). Being blocked for another
+    group does not change that."""
+    job, slot = opening.job, opening.slot
+    if job.per_node:
+        return slot.previous is not None and slot.previous.migration != "none"
+    if job.type != "service" or job.id in step.evaluated:
         return False
-    namesakes = [each for each in step.after.allocs_of(opening.job.id) if each.name == opening.name]
-    return any((each.desired, each.client) == ("run", "complete") for each in namesakes[-1:])
-
-
-def unwoken_by(step: Step, job_id: str) -> str | None:
-    """A cause tag, where room appeared with no word from any node or client."""
-    by_operator = isinstance(step.event, JobChange | StopJob) and job_id not in step.evaluated
-    return "room-from-another-job" if by_operator else None
-
-
-def complication(cluster: Cluster, opening: Opening) -> str:
-    """A cause tag: the first thing that makes this placement less than plain."""
-    ports = [(p.address, p.number) for each in opening.holders for p in each.grant.ports]
-    cores = [core for each in opening.holders for core in cores_of(each)]
-    job, group = opening.job, opening.slot.group
-    if len(set(ports)) < len(ports):
-        return "port-held-twice"
-    if len(set(cores)) < len(cores):
-        return "core-held-twice"
-    used = {port.network for port in group.ports}
-    others = {port.network for each in job.groups for port in each.ports} - used
-    if any(_lacks(node, name) for node in cluster.nodes.values() for name in others if not used):
-        return "network-of-another-group"
-    if any(_lacks(node, name) for node in cluster.nodes.values() for name in used):
-        return "network-not-everywhere"
-    if len({each.address for each in opening.node.networks if each.name in used}) > 1:
-        return "several-addresses"
-    if any(limit.operator == "distinct_property" for limit in limits(job, group)):
-        return "distinct-property"
-    return "plain"
-
-
-def _lacks(node: Node, network: str) -> bool:
-    return all(each.name != network for each in node.networks)
+    allocs = [each for each in step.after.allocs_of(job.id) if each.group == slot.group.name]
+    return any((each.desired, each.client) == ("run", "complete") for each in allocs)

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
+from allocheck.spec.devices import asks_of, order_matters
 from allocheck.spec.preemption import could_make_room, may_evict
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.rules.base import Breach, Step, names, step_rule
-from allocheck.spec.rules.missing import Opening, complication, goes_unnoticed, openings, unwoken_by
+from allocheck.spec.rules.causes import complication, unwoken_by
+from allocheck.spec.rules.missing import Opening, goes_unnoticed, openings
 
 
 @step_rule(
@@ -54,7 +56,7 @@ def needed(step: Step) -> Iterator[Breach]:
         ]
         slot = Slot(alloc.ask, alloc.index)
         opening = Opening(alloc.job, slot, step.after.nodes[alloc.node], holders)
-        if opening.has_room:
+        if opening.has_room and not order_matters(opening.node, alloc.ask):
             yield Breach(
                 f"{alloc.name} fits {alloc.node} as it is ({opening.room})",
                 f"it evicted {names(evicted)}",
@@ -76,8 +78,8 @@ def placed(step: Step) -> Iterator[Breach]:
             job, group, node = opening.job, opening.slot.group, opening.node
             # A blocked job need wake only for a node that suits it.
             woken = node.name in step.freed and job_id in after.blocked
-            woken = woken and not goes_unnoticed(step, opening)
-            if opening.has_room or not (woken or job_id in step.evaluated):
+            asked = (woken or job_id in step.evaluated) and not goes_unnoticed(step, opening)
+            if opening.has_room or not asked:
                 continue
             if could_make_room(job, group, node, opening.holders):
                 victims = [each for each in opening.holders if may_evict(job, each)]
@@ -92,7 +94,8 @@ def placed(step: Step) -> Iterator[Breach]:
 def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str:
     """A cause tag: what the victims had to give up."""
     node, group, holders = opening.node, opening.slot.group, opening.holders
-    if offer(node, replace(group, ports=()), holders) == "cores":
+    bare = replace(group, ports=(), tasks=tuple(replace(it, devices=()) for it in group.tasks))
+    if offer(node, bare, holders) == "cores":
         return "cores"
     static = {port.static for port in group.ports}
     drawn = {  # the numbers that victims hold as dynamic ports
@@ -107,4 +110,9 @@ def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str
     ):
         return "dynamic-port"
     tag = complication(step.after, opening)
+    if (
+        tag in ("plain", "devices-differ")
+        and offer(node, replace(group, ports=()), holders) == "devices"
+    ):
+        return "several-devices" if len(asks_of(group)) > 1 else "device"
     return "static-port" if tag == "plain" and offer(node, group, holders) == "static-port" else tag

@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 
 from allocheck.spec.cluster import Cluster
+from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.drains import has_work, is_over
+from allocheck.spec.reconciler import Slot
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.missing import complication, goes_unnoticed, missing, openings, unwoken_by
+from allocheck.spec.rules.causes import complication, group_history, unwoken_by
+from allocheck.spec.rules.missing import goes_unnoticed, missing, openings
 
 
 @step_rule(
@@ -35,12 +39,39 @@ def wakes(step: Step) -> Iterator[Breach]:
         # A blocked job may be released by a complete evaluation, and fall short only later.
         if slots and (job_id in step.evaluated or missing(step.before, job_id)):
             slot = slots[0]
-            why = "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
             yield Breach(
                 f"{job_id}.{slot.group.name}[{slot.index}] is placed, or {job_id} is blocked",
                 "it is missing, and nothing will wake the job",
-                (why,),
+                (_why_wanted(step.after, job_id, slot),),
             )
+
+
+def _why_wanted(cluster: Cluster, job_id: str, slot: Slot) -> str:
+    if history := group_history(cluster, job_id, slot.group.name):
+        return history
+    if slot.rescheduled and slot.previous and slot.previous.deployment and slot.previous.healthy:
+        return "failed-once-healthy"
+    return "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
+
+
+@state_rule(
+    "progress.drains",
+    "At rest, a drain has moved all that it may, and has ended if nothing remains but system jobs "
+    "or its deadline is past.",
+    at_rest=True,
+)
+def drains(cluster: Cluster) -> Iterator[Breach]:
+    earlier_s = cluster.now_s - TIMER_SLACK_S
+    draining = [node for node in cluster.nodes.values() if node.drain]
+    if over := [node.name for node in draining if is_over(cluster, node, earlier_s)]:
+        yield Breach(f"the drain of {over[0]} is over", "it goes on", ("unfinished",))
+    elif has_work(cluster, earlier_s):
+        expected = f"another allocation leaves {' or '.join(node.name for node in draining)}"
+        yield Breach(expected, "none is told to", ("stalled",))
+    for alloc in cluster.allocs.values():
+        if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
+            expected = f"{alloc.address} is stopped, since it is marked to migrate"
+            yield Breach(expected, "it is live", ("marked",))
 
 
 @state_rule(

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from allocheck.spec.cluster import Alloc, Attempt
 from allocheck.spec.constants import TIMER_SLACK_S
-from allocheck.spec.reconciler import fills_slot
+from allocheck.spec.reconciler import fills_slot, is_held
 from allocheck.spec.rescheduling import due_at_s, inherited_attempts
 from allocheck.spec.rules.base import Breach, Step, step_rule
+from allocheck.spec.rules.causes import group_history
 from allocheck.spec.updates import is_destructive
 
 
@@ -74,7 +75,10 @@ def chain(step: Step) -> Iterator[Breach]:
         if failed.client != "failed" or failed.id in replaced or job is None or job.stopped:
             continue
         group = job.group(failed.group)
-        if group is None or job.per_node:
+        # A canary may be cancelled, and a reconnect stops those that lose.
+        if group is None or job.per_node or failed.canary:
+            continue
+        if any(each.was_unknown for each in step.after.allocs_of(job.id)):
             continue
         others = [a for a in step.after.allocs_of(job.id) if a.group == group.name]
         needed = sum(fills_slot(alloc, job) for alloc in others) < group.count
@@ -96,12 +100,17 @@ def follow_up(step: Step) -> Iterator[Breach]:
             due_s = due_at_s(alloc)
             if due_s is None or job.stopped or alloc.forced or not fills_slot(alloc, job):
                 continue
+            if alloc.client != "failed" or is_held(alloc, step.after.deployment_of(job_id)):
+                continue
             wait_s, timer_s = due_s - step.after.now_s, alloc.follow_up_at_s
             if wait_s > TIMER_SLACK_S and (timer_s is None or abs(timer_s - due_s) > TIMER_SLACK_S):
                 yield Breach(
                     f"a timer looks at {alloc.name} again in {wait_s} s",
                     "none is set" if timer_s is None else f"in {timer_s - step.after.now_s} s",
-                    ("none" if timer_s is None else "wrong-time",),
+                    (
+                        group_history(step.after, job_id, alloc.group)
+                        or ("none" if timer_s is None else "wrong-time"),
+                    ),
                 )
 
 

@@ -10,7 +10,7 @@ from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 
 @step_rule("purity.dry-run", "A dry run changes no node, job or allocation, and blocks no job.")
 def dry_run(step: Step) -> Iterator[Breach]:
-    if isinstance(step.event, DryRun):
+    if isinstance(step.event, DryRun) and step.unhurried:
         for part in ("nodes", "jobs", "allocs", "blocked", "preemption"):
             before, after = getattr(step.before, part), getattr(step.after, part)
             for path, was, now in _differences(part, before, after):

@@ -6,7 +6,8 @@ from dataclasses import replace
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
-from allocheck.spec.rules.missing import complication, openings
+from allocheck.spec.rules.causes import complication
+from allocheck.spec.rules.missing import goes_unnoticed, openings
 
 
 @state_rule(
@@ -31,7 +32,7 @@ def once_a_node(cluster: Cluster) -> Iterator[Breach]:
 def every_node(step: Step) -> Iterator[Breach]:
     for job_id in sorted(step.evaluated - step.after.blocked):
         for opening in openings(step.after, job_id):
-            if opening.job.per_node:
+            if opening.job.per_node and not goes_unnoticed(step, opening):
                 yield Breach(
                     f"{opening.name} is placed on {opening.node.name}, or {job_id} is blocked",
                     "it is missing, and nothing will wake the job",
@@ -43,7 +44,7 @@ def every_node(step: Step) -> Iterator[Breach]:
 @step_rule(
     "system.nowhere-else",
     "Once evaluated, a system or sysbatch job has no live allocation that it does not want, and "
-    "none of an older version on an eligible node.",
+    "none of an older version on an eligible node unless a deployment holds it back.",
 )
 def nowhere_else(step: Step) -> Iterator[Breach]:
     after = step.after
@@ -51,8 +52,10 @@ def nowhere_else(step: Step) -> Iterator[Breach]:
         job = after.jobs[job_id]
         if job.per_node:
             outcome = reconcile_nodes(job, after.nodes, after.allocs_of(job_id), after.release)
-            for alloc in outcome.stop:
+            for alloc in (each for each in outcome.stop if each.client != "unknown"):
                 yield Breach(f"{alloc.address} is stopped", "it is live", ("unwanted",))
             for alloc in outcome.update:
+                if any(group.update.max_parallel for group in job.groups):
+                    continue
                 expected = f"{alloc.address} is updated or stopped"
                 yield Breach(expected, "it runs the old version", ("outdated",))

@@ -1,7 +1,6 @@
-"""Witnesses: situations that a run must reach for the rules' silence to mean anything."""
+"""Witnesses of placement, preemption, rescheduling and the ledger."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
@@ -12,15 +11,7 @@ from allocheck.spec.resources import capacity, charge, cores_of, offer, usage
 from allocheck.spec.rules.base import Step
 from allocheck.spec.rules.missing import openings
 from allocheck.spec.rules.reschedule import reschedules
-from allocheck.spec.target import Feature
-
-
-@dataclass(frozen=True)
-class Witness:
-    id: str
-    description: str
-    needs: Feature | None = None  # a target without this feature is not expected to reach it
-
+from allocheck.spec.witnesses.base import Witness
 
 _SHORTAGES = ("cpu", "memory", "disk", "cores", "static-port", "dynamic-port")
 _OPERATORS = {
@@ -63,6 +54,8 @@ WITNESSES: tuple[Witness, ...] = (
         Witness(f"preemption.freed-{it}", f"a preemption made room for {it}", "preemption")
         for it in _SHORTAGES
     ),
+    Witness("preemption.freed-devices", "a preemption made room for a device", "devices"),
+    Witness("devices.short-of-devices", "a job blocked for a device", "devices"),
     Witness("preemption.several", "one placement evicted several allocations", "preemption"),
     Witness("preemption.follow-up", "a victim's job was placed again at once", "preemption"),
     Witness("reschedule.several", "one plan rescheduled several allocations", "reschedule"),
@@ -108,7 +101,12 @@ def _of_blocked_jobs(step: Step) -> Iterator[str]:
         for opening in openings(step.after, job_id):
             short_of = offer(opening.node, opening.slot.group, opening.holders)
             if isinstance(short_of, str):
-                family = {"cores": "cores", "static-port": "ports", "dynamic-port": "ports"}
+                family = {
+                    "cores": "cores",
+                    "devices": "devices",
+                    "static-port": "ports",
+                    "dynamic-port": "ports",
+                }
                 yield f"{family.get(short_of, 'capacity')}.short-of-{short_of}"
                 live = [each for each in opening.holders if each.live]
                 if not isinstance(offer(opening.node, opening.slot.group, live), str):
@@ -203,7 +201,7 @@ def _of_a_placement(step: Step, alloc: Alloc) -> Iterator[str]:
         yield "system.sysbatch-rerun"
     if any(each.desired == "evict" and each.job.id == alloc.job.id for each in step.stopped):
         yield "preemption.follow-up"
-    if victims := [step.after.allocs[each] for each in alloc.victims]:
+    if victims := [step.after.allocs[it] for it in alloc.victims if it in step.after.allocs]:
         if isinstance(short_of := offer(node, alloc.ask, others + victims), str):
             yield f"preemption.freed-{short_of}"
         if len(victims) > 1:

@@ -1,0 +1,96 @@
+"""Moves: for each kind of event, how to draw one whose subject exists on a cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from allocheck.fuzz.moves import allocs, jobs, nodes, workloads
+from allocheck.fuzz.parts import HOUR_S, SHORT_DELAY_S, Parts
+from allocheck.spec import events as ev
+from allocheck.spec.cluster import Algorithm, Cluster
+from allocheck.spec.reference.intake import take_in
+from allocheck.spec.subjects import why_no_op
+from allocheck.spec.target import Feature
+
+
+def set_preemption(parts: Parts, cluster: Cluster) -> ev.Event | None:
+    types = tuple(kind for kind in parts.job_types if not parts.source.one_in(3))
+    return ev.SetPreemption(types) if frozenset(types) != cluster.preemption else None
+
+
+def wait(parts: Parts, cluster: Cluster) -> ev.Event | None:
+    return ev.Wait(parts.source.pick((HOUR_S, 600, 2 * HOUR_S, 4 * HOUR_S, 9 * HOUR_S)))
+
+
+def wait_seconds(parts: Parts, cluster: Cluster) -> ev.Event | None:
+    """Until the next short timer has rung. With none, a real server's time would be wasted."""
+    times = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
+    times += [node.drain.deadline_at_s for node in cluster.nodes.values() if node.drain]
+    active = (each for each in cluster.deployments.values() if each.active)
+    times += [rollout.deadline_at_s for each in active for rollout in each.groups.values()]
+    ahead = [
+        it - cluster.now_s for it in times if it and 0 < it - cluster.now_s <= 2 * SHORT_DELAY_S
+    ]
+    return ev.Wait(min(ahead) + 1) if ahead else None
+
+
+def configure(parts: Parts, cluster: Cluster) -> ev.Event | None:
+    algorithm: Algorithm = "spread" if parts.maybe("algorithms", 2) else "binpack"
+    event = ev.Configure(algorithm, parts.maybe("memory-max", 2))
+    return event if event != ev.Configure(cluster.algorithm, cluster.oversubscription) else None
+
+
+def burst(parts: Parts, cluster: Cluster) -> ev.Event | None:
+    """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
+    moves = [(it, it.weight) for it in MOVES if it.hasty and it.needs in (None, *parts.features)]
+    events: list[ev.Hasty] = []
+    for _ in range(parts.source.pick((2, 3, 5, 8))):
+        event = parts.source.weighted(moves).draw(parts, cluster)
+        if isinstance(event, ev.Hasty) and not why_no_op(cluster, event):
+            events.append(event)
+            cluster = take_in(cluster, event)
+    return ev.Together(tuple(events)) if len(events) > 1 else None
+
+
+@dataclass(frozen=True)
+class Move:
+    """One kind of event. `draw` gives None where the cluster has no subject for it."""
+
+    draw: Callable[[Parts, Cluster], ev.Event | None]
+    weight: int
+    needs: Feature | None = None
+    hasty: bool = False  # whether it can be part of a burst
+
+
+MOVES = (
+    Move(jobs.run_job, 8, hasty=True),
+    Move(allocs.confirm_stop, 8, hasty=True),
+    Move(nodes.add_node, 1, hasty=True),
+    Move(allocs.report_running, 1),
+    Move(allocs.report_complete, 3, hasty=True),
+    Move(allocs.report_failed, 9, "failures", hasty=True),
+    Move(jobs.scale, 7, "scaling", hasty=True),
+    Move(jobs.update, 12, "updates", hasty=True),
+    Move(jobs.stop_job, 3, "stopping", hasty=True),
+    Move(jobs.evaluate, 3, "evaluate", hasty=True),
+    Move(jobs.dry_run, 3, "dry-run"),
+    Move(nodes.node_status, 5, "node-down", hasty=True),
+    Move(nodes.eligibility, 5, "eligibility", hasty=True),
+    Move(nodes.set_meta, 3, "meta-changes", hasty=True),
+    Move(nodes.update_node, 3, "node-changes"),
+    Move(set_preemption, 1, "preemption"),
+    Move(configure, 1, "algorithms"),
+    Move(wait, 5, "clock"),
+    Move(wait_seconds, 8, "timers"),
+    Move(allocs.report_health, 10, "deployments"),
+    Move(jobs.steer_deployment, 5, "deployments"),
+    Move(nodes.drain, 7, "drains"),
+    Move(allocs.report_health, 4, "drains"),
+    Move(allocs.stop_alloc, 4, "alloc-stop"),
+    Move(allocs.report_running, 10, "disconnects"),
+    Move(nodes.node_status, 8, "disconnects"),
+    Move(burst, 4, "bursts"),
+    Move(workloads.add_workload, 6, "elastic"),
+    Move(workloads.request, 9, "elastic"),
+    Move(workloads.start_migration, 2, "elastic"),
+    Move(workloads.remove_workload, 2, "elastic"),
+)

@@ -1,0 +1,58 @@
+"""What each release can be asked to do."""
+
+from collections.abc import Iterator
+
+from allocheck.spec import events as ev
+from allocheck.spec.devices import IDS, asks_of
+from allocheck.spec.errors import InputError
+from allocheck.spec.jobs import Disconnect, JobSpec
+from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.target import ALL_FEATURES, Feature
+
+Version = tuple[int, int, int]
+_SINCE: dict[Feature, Version] = {
+    "wildcards": (1, 5, 0),
+    "device-ids": (1, 5, 0),
+    "pools": (1, 6, 0),
+    "topology": (1, 7, 0),
+    "reconnect-strategies": (1, 8, 0),
+    "system-deployments": (1, 11, 0),
+}
+
+
+class Unsupported(InputError):
+    """The scenario uses something that this release does not have."""
+
+
+def features_of(version: Version) -> frozenset[Feature]:
+    later = {feature for feature, since in _SINCE.items() if version < since}
+    return ALL_FEATURES - later - {"clock", "elastic", "variation"}
+
+
+def require(version: Version, subject: JobSpec | NodeSpec | ev.Event) -> None:
+    if isinstance(subject, ev.LedgerEvent | ev.Vary) or (
+        isinstance(subject, NodeSpec) and subject.overcommit != NodeSpec.overcommit
+    ):
+        raise Unsupported("real Nomad takes no elastic workload, overcommit ratio or `vary`")
+    for feature in _uses(subject):
+        if version < _SINCE[feature]:
+            since = ".".join(map(str, _SINCE[feature]))
+            raise Unsupported(f"the scenario uses {feature}, which Nomad has only from {since}")
+
+
+def _uses(subject: JobSpec | NodeSpec | ev.Event) -> Iterator[Feature]:
+    if isinstance(subject, JobSpec | NodeSpec) and subject.pool != "default":
+        yield "pools"
+    if isinstance(subject, NodeSpec) and (subject.core_speeds or subject.total_mhz):
+        yield "topology"
+    if not isinstance(subject, JobSpec):
+        return
+    if any("*" in each for each in subject.datacenters):
+        yield "wildcards"
+    for group in subject.groups:
+        if any(each.attribute == IDS for ask in asks_of(group) for each in ask.constraints):
+            yield "device-ids"
+        if group.disconnect != Disconnect(group.disconnect.lost_after_s):
+            yield "reconnect-strategies"
+        if subject.per_node and group.update.max_parallel:
+            yield "system-deployments"

@@ -1,0 +1,60 @@
+"""What a server does late, with no evaluation pending meanwhile.
+
+The deployment watcher and the drainer act after a second or more, and timers when they are due.
+This only says how long to keep looking: the rules judge what has happened by then.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from allocheck.nomad.wire import Json
+from allocheck.spec import deployments, drains
+from allocheck.spec.cluster import Cluster, Deployment
+
+_SOON_S = 10
+
+
+def may_stir(cluster: Cluster) -> bool:
+    return (
+        bool(cluster.deployments)
+        or any(node.drain for node in cluster.nodes.values())
+        or any(
+            (it.follow_up_at_s or 10**9) < cluster.now_s + _SOON_S for it in cluster.allocs.values()
+        )
+    )
+
+
+def is_about_to_act(before: Cluster, after: Cluster, evaluations: Sequence[Json]) -> bool:
+    """Times are rounded, so what is due within a second counts."""
+    soon_s = after.now_s + 1
+    if drains.has_work(after, soon_s):
+        return True
+    if any((it.follow_up_at_s or 10**9) <= soon_s for it in after.allocs.values()):
+        return True
+    for deployment in filter(None, map(after.deployment_of, after.jobs)):
+        # A release may let the deadline of a paused one run on.
+        due = replace(deployment, status="running")
+        if deployment.active and (
+            deployments.overdue(due, soon_s) != deployments.overdue(due, after.now_s - 2)
+            or deployments.hopeless(after, deployment)
+            or deployments.promotes_itself(after, deployment)
+            or _awaits_watcher(before, after, deployment, evaluations)
+        ):
+            return True
+    return False
+
+
+def _awaits_watcher(
+    before: Cluster, after: Cluster, deployment: Deployment, evaluations: Sequence[Json]
+) -> bool:
+    """It answers each verdict on health with an evaluation."""
+    has_news = any(
+        alloc.healthy is not None and before.allocs.get(alloc.id, alloc).healthy is None
+        for alloc in after.allocs.values()
+        if alloc.deployment == deployment.id and alloc.group in deployment.groups
+    )
+    return has_news and not any(
+        (each["TriggeredBy"], each.get("DeploymentID")) == ("deployment-watcher", deployment.id)
+        and each["CreateIndex"] > before.commits
+        for each in evaluations
+    )

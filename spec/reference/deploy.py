@@ -1,0 +1,60 @@
+"""Beginning a deployment, and making a plan's allocations its members."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from allocheck.spec.cluster import Cluster, Deployment, Rollout
+from allocheck.spec.jobs import Job
+from allocheck.spec.reference.plan import Plan
+from allocheck.spec.rollouts import canaries_wanted, deploys
+
+
+class Work(NamedTuple):
+    """What the reconciler wanted for a group, before any pacing."""
+
+    replacing: int
+    in_place: int
+    new: int
+
+
+def enrolled(snapshot: Cluster, job: Job, work: Mapping[str, Work], plan: Plan) -> Plan:
+    deployment = snapshot.deployment_of(job.id)
+    if deployment is None or deployment.active:
+        deployment = _with_rollouts(snapshot, job, work, plan, deployment)
+    joined = deployment.id if deployment and deployment.active else None
+    for alloc in plan.allocs.values():
+        old = snapshot.allocs.get(alloc.id)
+        is_fresh = old is None or old.job.version != alloc.job.version
+        if is_fresh and alloc.job.version == job.version and alloc.deployment != joined:
+            canary = alloc.canary and old is None
+            plan = plan.having(replace(alloc, deployment=joined, healthy=None, canary=canary))
+    return replace(plan, deployment=deployment)
+
+
+def _with_rollouts(
+    snapshot: Cluster, job: Job, work: Mapping[str, Work], plan: Plan, deployment: Deployment | None
+) -> Deployment | None:
+    """A version deploys when it first has something to place or update."""
+    rollouts = dict(deployment.groups) if deployment else {}
+    for group in (each for each in job.groups if deploys(snapshot, job, each)):
+        wishes, rollout = work[group.name], rollouts.get(group.name)
+        has_run = snapshot.stable.get(job.id) == job or any(
+            (alloc.group, alloc.job.version) == (group.name, job.version)
+            for alloc in snapshot.allocs.values()
+        )
+        if rollout is None and not (
+            wishes.replacing or wishes.in_place or (wishes.new and not has_run)
+        ):
+            continue
+        canaries = canaries_wanted(job, group, wishes.replacing, rollout)
+        rollout = replace(rollout or Rollout(sum(wishes)), canaries=canaries)
+        if job.per_node:  # it is wanted wherever it has found room
+            allocs = plan.allocs_of_job(snapshot)
+            rollout = replace(
+                rollout, wanted=sum(it.live and it.group == group.name for it in allocs)
+            )
+        rollouts[group.name] = rollout
+    if deployment or not rollouts:
+        return deployment and replace(deployment, groups=rollouts)
+    return Deployment(f"{job.id}#{snapshot.commits + 1}", job.id, job.version, rollouts)

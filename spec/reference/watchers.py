@@ -1,0 +1,91 @@
+"""What happens between evaluations: deployments are judged, and drains go on."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from allocheck.spec import deployments, drains
+from allocheck.spec.cluster import Alloc, Cluster, Deployment
+from allocheck.spec.jobs import Job
+from allocheck.spec.reference.commit import enqueue
+
+
+def watched(cluster: Cluster) -> Cluster:
+    for deployment in [each for each in cluster.deployments.values() if each.active]:
+        cluster = _judged(cluster, deployment)
+    while drains.has_work(cluster, cluster.now_s):
+        for node in list(cluster.nodes.values()):
+            if drains.is_over(cluster, node, cluster.now_s):
+                cluster = marked(cluster, drains.remaining(cluster, node))
+                nodes = {**cluster.nodes, node.name: replace(node, drain=None)}
+                cluster = replace(cluster, nodes=nodes)
+        cluster = marked(cluster, drains.next_to_move(cluster))
+    return cluster
+
+
+def marked(cluster: Cluster, allocs: list[Alloc]) -> Cluster:
+    retiring = ("batch",) if cluster.release.retires_drained_batch else ()
+    changed = (
+        replace(it, migration="retire" if it.job.type in retiring else "replace") for it in allocs
+    )
+    return enqueue(with_allocs(cluster, changed), {alloc.job.id for alloc in allocs})
+
+
+def _judged(cluster: Cluster, deployment: Deployment) -> Cluster:
+    job = cluster.jobs[deployment.job]
+    if job.version != deployment.version:
+        return with_deployment(cluster, replace(deployment, status="cancelled"))
+    rollouts = {}
+    for name, old in deployment.groups.items():
+        new = deployments.counted(old, deployments.members(cluster, deployment, name))
+        if new.healthy > old.healthy or not old.placed:
+            new = deployments.extended(new, deployments.policy(job, name), cluster.now_s)
+        rollouts[name] = new
+    deployment = replace(deployment, groups=rollouts)
+    cluster = with_deployment(cluster, deployment)
+
+    failing = deployments.hopeless(cluster, deployment)
+    if failing := failing or deployments.overdue(deployment, cluster.now_s):
+        return failed(cluster, deployment, failing)
+    if deployments.promotes_itself(cluster, deployment):
+        return promoted(cluster, deployment)
+    outdated = any(it.live and it.job.version != job.version for it in cluster.allocs_of(job.id))
+    settled = deployment.status == "running" and job.id not in cluster.queue
+    if settled and deployments.has_earned_success(deployment) and (job.per_node or not outdated):
+        cluster = replace(cluster, stable={**cluster.stable, job.id: job})
+        # What failed after it was found healthy may be rescheduled now.
+        return enqueue(with_deployment(cluster, replace(deployment, status="successful")), {job.id})
+    return cluster
+
+
+def failed(cluster: Cluster, deployment: Deployment, failing: list[str]) -> Cluster:
+    job = cluster.jobs[deployment.job]
+    if stable := deployments.reverts_to(cluster, job, failing):
+        number = cluster.commits + 1
+        job = replace(stable, version=number)
+        cluster = replace(cluster, jobs={**cluster.jobs, job.id: job}, commits=number)
+    return enqueue(with_deployment(cluster, replace(deployment, status="failed")), {job.id})
+
+
+def promoted(cluster: Cluster, deployment: Deployment) -> Cluster:
+    canaries = [it for it in cluster.allocs.values() if it.deployment == deployment.id]
+    cluster = with_allocs(cluster, (replace(alloc, canary=False) for alloc in canaries))
+    groups = {name: replace(it, promoted=True) for name, it in deployment.groups.items()}
+    deployment = with_more_time(cluster, replace(deployment, groups=groups))
+    return enqueue(with_deployment(cluster, deployment), {deployment.job})
+
+
+def with_more_time(cluster: Cluster, deployment: Deployment) -> Deployment:
+    job: Job = cluster.jobs[deployment.job]
+    groups = {
+        name: deployments.extended(it, deployments.policy(job, name), cluster.now_s)
+        for name, it in deployment.groups.items()
+    }
+    return replace(deployment, groups=groups)
+
+
+def with_deployment(cluster: Cluster, deployment: Deployment) -> Cluster:
+    return replace(cluster, deployments={**cluster.deployments, deployment.id: deployment})
+
+
+def with_allocs(cluster: Cluster, allocs: Iterable[Alloc]) -> Cluster:
+    return replace(cluster, allocs={**cluster.allocs, **{alloc.id: alloc for alloc in allocs}})

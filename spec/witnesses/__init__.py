@@ -1,0 +1,14 @@
+"""Witnesses: situations that a run must reach for the rules' silence to mean anything."""
+
+from allocheck.spec.rules.base import Step
+from allocheck.spec.witnesses import operations, placement
+from allocheck.spec.witnesses.base import Witness
+
+__all__ = ["WITNESSES", "Witness", "witnessed"]
+WITNESSES = tuple(
+    sorted(placement.WITNESSES + operations.WITNESSES, key=lambda it: it.id.partition(".")[0])
+)
+
+
+def witnessed(step: Step) -> set[str]:
+    return placement.witnessed(step) | operations.witnessed(step)
