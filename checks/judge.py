@@ -63,7 +63,9 @@ def violations_in(step: Step, index: int, rules: Iterable[Rule] = RULES) -> Iter
     """The first breach of each harmless rule, up to the first breach of any other rule."""
     for rule in rules:
         for breach in rule.check(step):
-            yield Violation(rule.id, breach.tags, breach.expected, breach.observed, index)
+            yield Violation(
+                breach.under or rule.id, breach.tags, breach.expected, breach.observed, index
+            )
             if not rule.harmless:
                 return
             break
@@ -100,15 +102,15 @@ class Judge:
             self.reference.reset()
         return self.run
 
-    def play(self, events: Iterable[Event]) -> Run:
+    def play(self, events: Iterable[Event], *, look_twice: bool = True) -> Run:
         run = self.start()
         for event in events:
-            self.apply(event)
+            self.apply(event, look_twice=look_twice)
             if run.ended:
                 break
         return run
 
-    def apply(self, event: Event) -> list[Violation]:
+    def apply(self, event: Event, *, look_twice: bool = True) -> list[Violation]:
         """Take one step of the current run, and give the violations that are new in it."""
         run, index = self.run, len(self.run.events)
         before = run.clusters[-1]
@@ -121,7 +123,7 @@ class Judge:
         expected = self.reference.apply(event) if self.reference and self._agreeing else None
         step = Step(before, event, outcome_of(self.target, before, event), expected)
         found = self._new_violations(step, index)
-        if found and (later := self.target.look_again()) is not None:
+        if found and look_twice and (later := self.target.look_again()) is not None:
             step = Step(before, event, later, expected)
             found = self._new_violations(step, index)
         if found and expected != step.after:

@@ -61,6 +61,8 @@ def run(arguments: Namespace, output: Output) -> int:
         scenarios=tally.scenarios,
         seconds=round(campaign.seconds, 2),
         seed=options.seed,
+        target=target.label,
+        found_after_s=campaign.found_after_s,
         hits=dict(tally.hit_counts.most_common()),
         unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
     )

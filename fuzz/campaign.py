@@ -19,6 +19,7 @@ _LEAST_GRACE_S = 60
 _CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
 _SHORT_ENOUGH = 6  # a longer result may be a local minimum, and earns a try from other hits
 _MOST_REFINEMENTS = 3
+_LONGEST_REFINEMENT_S = 240
 _COVERAGE_STRETCH_S = 300  # each one starts by replaying the corpus, so they are long
 _Unit = Search | CoverageSearch | Minimise | Refine
 
@@ -54,6 +55,7 @@ class Campaign:
         self._provenance = provenance_of(options.target, options.engine, options.seed)
         self.tally = Tally()
         self.findings: dict[str, Finding] = {}
+        self.found_after_s: dict[str, float] = {}
         self.seconds = 0.0
         self._started = 0.0
         self._next_scenario = 0
@@ -95,11 +97,12 @@ class Campaign:
         waiting = [it for it in self.findings if it not in refining and self._needs_refining(it)]
         waiting.sort(key=self._refinements.__getitem__)
         if self._searching():
-            # Half the workers at most leave the search, and only for a first refinement.
-            spare = len(refining) < options.workers // 2
-            if spare and waiting and not self._refinements[waiting[0]]:
-                return self._refine(waiting[0], _LEAST_GRACE_S - _CLOSING_S)
-            return self._search(self._started + options.seconds - now)
+            # Half the workers at most leave the search.
+            left_s = self._started + options.seconds - now
+            if len(refining) < options.workers // 2 and waiting:
+                seconds = min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_REFINEMENT_S)
+                return self._refine(waiting[0], seconds)
+            return self._search(left_s)
         searched_s = min(self.seconds, options.seconds)
         grace_s = max(_LEAST_GRACE_S, searched_s / 2) - _CLOSING_S
         left_s = self._started + searched_s + grace_s - now
@@ -154,6 +157,7 @@ class Campaign:
             [it[0] for it in result.hits.values()] if isinstance(result, Tally) else [result]
         )
         for finding in candidates:
+            self.found_after_s.setdefault(finding.id, round(self.seconds, 1))
             known = self.findings.get(finding.id)
             if known is None or _merit(finding) > _merit(known):
                 self.findings[finding.id] = finding

@@ -25,7 +25,7 @@ from allocheck.spec.target import Feature
 
 HOUR_S = 3600  # a delay is over already or hours long, so the wall clock never matters
 # With "timers", deadlines and delays may be seconds instead, and a scenario waits for them.
-SHORT_DEADLINE_S, SHORT_DELAY_S = 3, 5
+SHORT_S = 5
 FIRST_DYNAMIC = 20000
 STATIC_PORTS = (8080, 8080, 8081, FIRST_DYNAMIC)
 _DELAY_FUNCTIONS: tuple[DelayFunction, ...] = ("constant", "exponential", "fibonacci")
@@ -87,13 +87,13 @@ class Parts:
             canary=canary * 50 if kind == "system" else canary,
             auto_promote=bool(canary) and self._auto_promote,
             auto_revert=source.one_in(2),
-            progress_deadline_s=SHORT_DEADLINE_S if self.maybe("timers", 2) else deadline_s,
+            progress_deadline_s=SHORT_S if self.maybe("timers", 2) else deadline_s,
         )
 
     def disconnect(self, kind: JobType) -> Disconnect:
         if kind == "sysbatch" or "disconnects" not in self.features or self.source.one_in(4):
             return Disconnect()
-        lost_after_s = 2 * SHORT_DELAY_S if self.maybe("timers", 4) else 3 * HOUR_S
+        lost_after_s = 2 * SHORT_S if self.maybe("timers", 4) else 3 * HOUR_S
         if "reconnect-strategies" not in self.features:
             return Disconnect(lost_after_s)
         return Disconnect(
@@ -206,7 +206,7 @@ class Parts:
             attempts=attempts,
             unlimited=not attempts,
             interval_s=pick((Reschedule.interval_s, 8 * HOUR_S)),
-            delay_s=SHORT_DELAY_S if self.maybe("timers", 2) else Reschedule.delay_s,
+            delay_s=SHORT_S if self.maybe("timers", 2) else Reschedule.delay_s,
             delay_function=function,
             max_delay_s=pick((Reschedule.max_delay_s, 2 * HOUR_S, 3 * HOUR_S)),
         )

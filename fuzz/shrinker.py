@@ -98,7 +98,8 @@ class Shrinker:
     def _shows(self, events: Scenario) -> bool:
         if not self._has_time():
             raise _OutOfTime
-        run = self._judge.play(events)
+        # A second look is slow. What shows only without one fails the confirmation.
+        run = self._judge.play(events, look_twice=False)
         if violation := run.violation(self.best.id):
             self.best = replace(self.best, **recorded(run, violation, self._judge.target))
         return violation is not None

@@ -125,7 +125,7 @@ def _simpler(value: Any) -> Iterator[Any]:
         for name, item in vars(value).items():
             if name in defaults:
                 yield replace(value, **{name: defaults[name]})
-            if name == "count" and item > 1:
+            if name == "count" and (item or 0) > 1:
                 yield replace(value, count=item - 1)
             elif name in defaults or name not in _optional_fields(value):
                 yield from (replace(value, **{name: each}) for each in _simpler(item))
@@ -138,7 +138,8 @@ def _simpler(value: Any) -> Iterator[Any]:
         if len(value) > 1:
             yield from (value[:index] + value[index + 1 :] for index in range(len(value)))
         for index, item in enumerate(value):
-            yield from ((*value[:index], each, *value[index + 1 :]) for each in _simpler(item))
+            if not isinstance(item, tuple):  # a key and its value stay together
+                yield from ((*value[:index], each, *value[index + 1 :]) for each in _simpler(item))
 
 
 def _optional_fields(value: Any) -> set[str]:

@@ -1,7 +1,6 @@
 """A node's running accounts, and the one routine that reserves from them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import repeat
 
 from allocheck.impl.bitsets import Pool
@@ -13,6 +12,7 @@ from allocheck.spec.choices import Choose
 from allocheck.spec.cluster import Alloc, DeviceGrant, Grant, PortGrant, TaskGrant
 from allocheck.spec.jobs import DeviceAsk, Group, Port, Task
 from allocheck.spec.nodes import Node, Resource
+from allocheck.spec.records import replace
 
 
 class Book:

@@ -10,7 +10,7 @@ from allocheck.impl.predicates import (
     reaches,
 )
 from allocheck.impl.preferences import Preferences
-from allocheck.spec.jobs import Group, Job
+from allocheck.spec.jobs import DeviceAsk, Group, Job
 from allocheck.spec.nodes import Node
 
 _OFF = frozenset({"false", "False", "FALSE", "f", "F", "0"})
@@ -46,10 +46,7 @@ class CompiledGroup:
                 reaches(job, node)
                 and drivers.issubset(node.drivers)
                 and networks.issubset([network.name for network in node.networks])
-                and all(
-                    any(len(eligible_instances(ask, it)) >= ask.count for it in node.devices)
-                    for ask in devices
-                )
+                and (not devices or _has_devices(node, devices))
             )
         ]
         levels = [(None, job.constraints), (group.name, group.constraints)]
@@ -73,6 +70,20 @@ class CompiledGroup:
         if known is None or known[0] is not node:
             known = self._suited[node.name] = node, all(test(node) for test in self._tests)
         return known[1]
+
+
+def _has_devices(node: Node, asks: list[DeviceAsk]) -> bool:
+    demand: dict[frozenset[tuple[str, str]], int] = {}
+    for ask in asks:
+        by_model = {device.name: eligible_instances(ask, device) for device in node.devices}
+        if max(map(len, by_model.values()), default=0) < ask.count:
+            return False
+        supply = frozenset((name, it) for name, instances in by_model.items() for it in instances)
+        demand[supply] = demand.get(supply, 0) + ask.count
+    return all(
+        sum(count for inner, count in demand.items() if supply.issuperset(inner)) <= len(supply)
+        for supply in demand
+    )
 
 
 def shape_of(group: Group) -> tuple[object, ...]:

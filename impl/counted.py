@@ -1,7 +1,6 @@
 """The service and batch scheduler."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from allocheck.impl.pacing import Pace, enrol
 from allocheck.impl.reconnects import settle_reconnects
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.jobs import Job
+from allocheck.spec.records import replace
 
 
 class _Vacancy(NamedTuple):
@@ -140,8 +140,9 @@ def _is_due(run: Evaluation, alloc: Alloc) -> bool:
     if alloc.failed_at_s is None or _awaits_deployment(run, alloc):
         return False
     retry_s = retry_time_s(alloc)
-    hurried = alloc.client == "unknown" and not run.state.release.disconnect_awaits_delay
-    return alloc.forced or (retry_s is not None and (hurried or retry_s <= run.state.now_s))
+    if alloc.client == "unknown" and not run.state.release.disconnect_awaits_delay:
+        return alloc.ask.disconnect.replace
+    return alloc.forced or (retry_s is not None and retry_s <= run.state.now_s)
 
 
 def _awaits_deployment(run: Evaluation, alloc: Alloc) -> bool:

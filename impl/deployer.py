@@ -1,12 +1,11 @@
 """Deployments between evaluations: their counters, their deadlines and their ends."""
 
-from dataclasses import replace
-
 from allocheck.impl.backoff import within_budget
 from allocheck.impl.state import Family, State
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Deployment, DeploymentStatus, Rollout
 from allocheck.spec.jobs import Job
+from allocheck.spec.records import replace
 
 
 def watch_deployments(state: State) -> None:
@@ -64,7 +63,7 @@ class _Watch:
         waiting = [name for name, it in self.rollouts.items() if it.canarying]
         if doomed or late:
             self.fail(doomed or late)
-        elif waiting and all(map(self._promotes_itself, waiting)):
+        elif running and waiting and all(map(self._promotes_itself, waiting)):
             self.promote()
         elif running and not waiting and self._is_complete():
             self.store("successful")

@@ -1,9 +1,8 @@
 """Marking the allocations of draining nodes for migration."""
 
-from dataclasses import replace
-
 from allocheck.impl.state import State
 from allocheck.spec.cluster import Alloc
+from allocheck.spec.records import replace
 
 
 def advance_drains(state: State) -> None:

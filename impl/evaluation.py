@@ -1,7 +1,6 @@
 """One evaluation of one job: the moves that both kinds of scheduler make."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import TypeVar
 
 from allocheck.impl.books import Book
@@ -11,6 +10,7 @@ from allocheck.impl.selection import best_book, make_room, permitted
 from allocheck.impl.state import State
 from allocheck.spec.choices import Choose
 from allocheck.spec.cluster import Alloc, Attempt, DesiredStatus, alloc_id
+from allocheck.spec.records import replace
 
 _Work = TypeVar("_Work")
 

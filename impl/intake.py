@@ -1,7 +1,6 @@
 """Storing what an event says, and queueing the jobs that it concerns."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from allocheck.impl.backoff import within_budget
 from allocheck.impl.deployer import record_order
@@ -12,6 +11,7 @@ from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Draining, Node
+from allocheck.spec.records import replace
 from allocheck.spec.releases import release_of
 
 
@@ -102,6 +102,10 @@ def _record_node(state: State, event: ev.AddNode | ev.NodeChange) -> set[str]:
     if isinstance(event, ev.Drain) or (isinstance(event, ev.SetEligible) and not event.eligible):
         return set()
     jobs = set() if isinstance(event, ev.NodeDown) else set(state.blocked)
+    if isinstance(event, ev.UpdateNode) and event == ev.UpdateNode(
+        node.name, memory_mb=node.memory_mb
+    ):
+        return jobs
     holders = state.books[node.name].holders.values()
     jobs.update(alloc.job.id for alloc in holders if alloc.job.type in ("service", "batch"))
     for job_id, family in state.families.items():

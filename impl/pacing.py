@@ -1,10 +1,9 @@
 """What a deployment allows an evaluation to do, and what the evaluation adds to it."""
 
-from dataclasses import replace
-
 from allocheck.impl.evaluation import Evaluation
 from allocheck.spec.cluster import Deployment, Rollout
 from allocheck.spec.jobs import Group, Job
+from allocheck.spec.records import replace
 
 
 class Pace:

@@ -1,9 +1,8 @@
 """Choosing between an allocation that has come back and what replaced it."""
 
-from dataclasses import replace
-
 from allocheck.impl.evaluation import Evaluation
 from allocheck.spec.cluster import Alloc
+from allocheck.spec.records import replace
 
 
 def settle_reconnects(run: Evaluation) -> None:

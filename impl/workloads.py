@@ -1,10 +1,9 @@
 """Events of elastic workloads, on a node's book."""
 
-from dataclasses import replace
-
 from allocheck.impl.books import Book
 from allocheck.spec import events as ev
 from allocheck.spec.nodes import Workload
+from allocheck.spec.records import replace
 
 
 def record_workload(book: Book, event: ev.LedgerEvent) -> bool:

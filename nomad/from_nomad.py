@@ -222,7 +222,6 @@ def read_alloc(record: Json, job: Job, node_names: Mapping[str, str], clock: Clo
         healthy=health.get("Healthy"),
         migration="none" if not wishes.get("Migrate") else "retire" if retired else "replace",
         was_unknown=bool(silences),
-        superseded=unknown and bool(record.get("NextAllocation")),
         score=round(SCORE_ONE * max((it["NormScore"] for it in scores), default=0)),
     )
 

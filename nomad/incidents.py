@@ -11,6 +11,7 @@ _FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", 
 _REFUSALS = {
     "port": "ports",
     "cores": "cores",
+    "device": "devices",
     "node is": "node-state",
     "cpu": "capacity",
     "memory": "capacity",
@@ -27,15 +28,16 @@ def crash_in(log: Sequence[str]) -> Incident | None:
     return None
 
 
-def panic_in(log: Sequence[str]) -> Incident | None:
+def panic_in(log: Sequence[str], *, alone: bool = True) -> Incident | None:
+    """A scheduler that is not alone may meet an error through no fault, and tries again."""
     for entry in _entries(log):
         message, error = entry.get("@message", ""), str(entry.get("error", ""))
         if "panicked" in message:
             # What precedes the panic's own frame is the code that recovered from it.
             where = _culprit(str(entry.get("stack_trace", "")).rpartition("\npanic(")[2])
             return Incident("panic", where, f"an evaluation panicked in {where}: {error}")
-        if message == "error invoking scheduler":
-            return Incident("panic", "scheduler-error", f"an evaluation failed: {error}")
+        if alone and message == "error invoking scheduler":
+            return Incident("panic", _gist(error), f"an evaluation failed: {error}")
     return None
 
 
@@ -51,6 +53,12 @@ def out_of_attempts(evaluation: Json, log: Sequence[str]) -> Incident:
     where = next((word for text, word in _REFUSALS.items() if text in reason), "other")
     detail = f"{evaluation['JobID']}: {evaluation['StatusDescription']}; last refusal: {reason}"
     return Incident("plan-attempts", where, detail)
+
+
+def _gist(error: str) -> str:
+    """Its last few plain words: no ID or name."""
+    words = re.sub(r'"[^"]*"|\S*[0-9]\S*', "", error).lower()
+    return "-".join(re.findall("[a-z]+", words)[-3:])
 
 
 def _entries(log: Sequence[str]) -> Iterator[Json]:

@@ -21,6 +21,7 @@ from allocheck.nomad.wire import Http, Json
 from allocheck.spec.cluster import Alloc, Cluster, Deployment, Incident
 from allocheck.spec.jobs import Job, join_id
 from allocheck.spec.nodes import Node
+from allocheck.spec.releases import Release
 
 
 class Reader:
@@ -39,7 +40,7 @@ class Reader:
         """`before` is the cluster before the event."""
         # Every node is read again: a record can change in memory with no new index.
         nodes = {name: self._node(it) for name, it in node_ids.items()}
-        stubs = {self._job_id(it, "ID"): it for it in self._list("jobs")}
+        stubs = {self.job_id(it, "ID"): it for it in self._list("jobs")}
         jobs = {job_id: self._job(job_id, stub) for job_id, stub in stubs.items()}
         deployments = self._deployments(jobs)
         allocs = self._read_allocs(
@@ -47,7 +48,7 @@ class Reader:
         )
         by_job: dict[str, list[Json]] = {}
         for each in sorted(evaluations, key=lambda it: it["ModifyIndex"]):
-            by_job.setdefault(self._job_id(each), []).append(each)
+            by_job.setdefault(self.job_id(each), []).append(each)
         stable = {
             key: it
             for key, it in before.stable.items()
@@ -70,7 +71,10 @@ class Reader:
             refusals={
                 key: refusal
                 for key, it in by_job.items()
-                if it[-1]["ModifyIndex"] > before.commits and (refusal := read_refusal(it[-1]))
+                # One that is blocked again keeps its first report.
+                if it[-1]["ModifyIndex"] > before.commits
+                and it[-1]["Status"] == "complete"
+                and (refusal := read_refusal(it[-1]))
             },
             now_s=self._clock(time.time()),
             commits=max(
@@ -84,7 +88,7 @@ class Reader:
             it for each in self._namespaces for it in self._http.get(what, namespace=each, **query)
         ]
 
-    def _job_id(self, record: Json, key: str = "JobID") -> str:
+    def job_id(self, record: Json, key: str = "JobID") -> str:
         namespace = record["Namespace"].removeprefix(self._namespaces[0]).removeprefix("-")
         return join_id(namespace or "default", record[key])
 
@@ -112,24 +116,26 @@ class Reader:
         return {
             record["ID"]: read_deployment(record, job.id, self._clock)
             for record in sorted(self._list("deployments"), key=lambda it: it["CreateIndex"])
-            if (job := jobs.get(self._job_id(record))) and job.created == record["JobCreateIndex"]
+            if (job := jobs.get(self.job_id(record))) and job.created == record["JobCreateIndex"]
         }
 
     def _incidents(
         self, before: Cluster, after: Cluster, evaluations: Sequence[Json]
     ) -> Iterator[Incident]:
         for each in (it for it in evaluations if it["ModifyIndex"] > before.commits):
-            job = after.jobs.get(self._job_id(each))
+            job = after.jobs.get(self.job_id(each))
             named = each.get("DeploymentID") if job and each["CreateIndex"] >= job.created else None
             if job and named and named not in after.deployments:
                 detail = f"a {each['Status']} evaluation of {job.id} names one that does not"
                 yield Incident("dangling", "deployment", detail)
-            for alloc in (after.allocs[key] for key in after.allocs.keys() - before.allocs.keys()):
-                if self._allocs[alloc.id][3] == each["ID"] and each["Type"] != alloc.job.type:
-                    detail = (
-                        f"the {each['Type']} scheduler placed {alloc.job.type} work: {alloc.name}"
-                    )
-                    yield Incident("wrong-scheduler", each["TriggeredBy"], detail)
+            placed = (after.allocs[key] for key in after.allocs.keys() - before.allocs.keys())
+            served = [it.job for it in placed if self._allocs[it.id][3] == each["ID"]]
+            # The evaluation of a stop is always a service's, and older ones may be a namesake's.
+            if job and not job.stopped and each["CreateIndex"] > max(before.commits, job.created):
+                served += [job] * (each["TriggeredBy"] != "job-deregister")
+            if wrong := next((it for it in served if it.type != each["Type"]), None):
+                detail = f"the {each['Type']} scheduler evaluated {wrong.id}, a {wrong.type} job"
+                yield Incident("wrong-scheduler", each["TriggeredBy"], detail)
 
     def _read_allocs(
         self,
@@ -149,10 +155,13 @@ class Reader:
             known = self._allocs.get(stub["ID"])
             if known is None or known[0] != stub["ModifyIndex"]:
                 record = self._http.get(f"allocation/{stub['ID']}", namespace=stub["Namespace"])
-                job = self._job(self._job_id(record), record["Job"])
+                job = self._job(self.job_id(record), record["Job"])
                 alloc = read_alloc(record, job, node_names, self._clock)
                 if before.release.unplaced_failure_reads_stop and awaits_room(record):
                     alloc = replace(alloc, desired="run", stopped_in=None)
+                if alloc.stopped_in and (alloc.was_unknown or alloc.canary):
+                    # Every plan stops these again, so the index is only a bound.
+                    alloc = replace(alloc, stopped_in=min(alloc.stopped_in, before.commits + 1))
                 if known and known[1].stopped_in and alloc.stopped_in:  # later plans touch it too
                     alloc = replace(alloc, stopped_in=known[1].stopped_in)
                 known = (
@@ -174,7 +183,24 @@ class Reader:
             ):
                 alloc = replace(alloc, canary=False)
             allocs[alloc.id] = alloc
-        return allocs
+        return _with_succession(allocs, before.release)
+
+
+def _with_succession(allocs: dict[str, Alloc], release: Release) -> dict[str, Alloc]:
+    replaced = {alloc.previous for alloc in allocs.values()}
+    for alloc in allocs.values():
+        if alloc.client == "unknown" and alloc.id in replaced:
+            allocs[alloc.id] = replace(alloc, superseded=True)
+        ended = (alloc.job.type, alloc.desired, alloc.client) == ("batch", "stop", "complete")
+        # Older releases replace migrated batch work only until its client says that it has ended.
+        if (
+            ended
+            and not release.retires_drained_batch
+            and alloc.migration != "none"
+            and alloc.id not in replaced
+        ):
+            allocs[alloc.id] = replace(alloc, migration="retire")
+    return allocs
 
 
 def _waits(evaluations: Sequence[Json]) -> bool:

@@ -1,5 +1,6 @@
 """One scenario's namespaces and virtual nodes on a server."""
 
+import random
 import time
 from contextlib import suppress
 from typing import Any
@@ -29,6 +30,7 @@ from allocheck.spec.subjects import reported, to_stop
 
 _LONGEST_WAIT_S = 120
 _MOST_SCHEDULERS = 4
+_LONGEST_GAP_S = 0.002
 # A scheduler that is told to end may still take one evaluation from a poll of up to 500 ms.
 _SCHEDULERS_END_S = 0.6
 
@@ -93,6 +95,8 @@ class Stage:
             with suppress(Refused):
                 self.send(cluster, event)
             cluster = take_in(cluster, event)
+            # Each event lands at another point of the work that the last one caused.
+            time.sleep(random.uniform(0, _LONGEST_GAP_S))
 
     def purge_jobs(self) -> None:
         for namespace in self.namespaces:

@@ -13,10 +13,10 @@ from allocheck.nomad.reader import Reader
 from allocheck.nomad.rest import Restless, RestWatcher
 from allocheck.nomad.server import start_server
 from allocheck.nomad.stage import Stage
-from allocheck.nomad.wire import Http, Refused, Rpc, Unreachable
+from allocheck.nomad.wire import Http, Json, Refused, Rpc, Unreachable
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import TargetError
-from allocheck.spec.events import Event, NodeUp
+from allocheck.spec.events import Evaluate, Event, NodeUp
 from allocheck.spec.releases import release_of
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
@@ -112,7 +112,9 @@ class _Driver:
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
         self.log += lines
-        self._panicked = self._panicked or panic_in(lines) is not None
+        self._panicked = (
+            self._panicked or panic_in(lines, alone=not self._stage.concurrent) is not None
+        )
         return self._panicked
 
     def apply(self, event: Event) -> Cluster:
@@ -149,11 +151,31 @@ class _Driver:
         return self.cluster
 
     def _read(self) -> list[Incident]:
+        evaluations = self._read_at_rest()
+        if self._has_panicked() and (panic := panic_in(self.log, alone=not self._stage.concurrent)):
+            return [panic]
+        since = self.before.commits
+        failed = [
+            it for it in evaluations if it["ModifyIndex"] > since and it["Status"] == "failed"
+        ]
+        if failed and (self._racing or self._stage.concurrent):
+            # Losing a race is no fault. The server would try again in a minute; try now, alone.
+            since = self.cluster.commits
+            for job_id in {self._reader.job_id(each) for each in failed} & self.cluster.jobs.keys():
+                self._stage.send(self.cluster, Evaluate(job_id))
+                evaluations = self._read_at_rest()
+            failed = [
+                it for it in evaluations if it["CreateIndex"] > since and it["Status"] == "failed"
+            ]
+        return [out_of_attempts(each, self.log) for each in failed]
+
+    def _read_at_rest(self) -> list[Json]:
+        """Gives the evaluations."""
         stage, deadline = self._stage, time.monotonic() + _PATIENCE_S
         while True:
             evaluations = self._rest.wait(concurrent=stage.concurrent)
-            if self._has_panicked() and (panic := panic_in(self.log)):
-                return [panic]
+            if self._has_panicked():
+                return evaluations
             earlier, cluster = (
                 self.cluster,
                 self._reader.read(self.before, stage.node_ids, evaluations),
@@ -167,10 +189,7 @@ class _Driver:
                 time.sleep(_LATE_POLL_S)
             elif self._rest.evaluations() == evaluations:  # else it moved during the read
                 break
-        if self._racing or stage.concurrent:
-            return []
-        new = (each for each in evaluations if each["ModifyIndex"] > self.before.commits)
-        return [out_of_attempts(each, self.log) for each in new if each["Status"] == "failed"]
+        return evaluations
 
     def _cause_of(self, error: TargetError) -> Incident:
         """A call failed. That is a finding only if the log shows that Nomad panicked."""

@@ -1,9 +1,8 @@
 """The life of a deployment: its counters, and when it fails, is promoted and succeeds."""
 
-from dataclasses import replace
-
 from allocheck.spec.cluster import Alloc, Cluster, Deployment, Rollout
 from allocheck.spec.jobs import Job, Update
+from allocheck.spec.records import replace
 from allocheck.spec.rescheduling import has_attempts_left
 
 
@@ -78,7 +77,10 @@ def promotable(cluster: Cluster, deployment: Deployment) -> bool:
 def promotes_itself(cluster: Cluster, deployment: Deployment) -> bool:
     job = cluster.jobs[deployment.job]
     waiting = (name for name, it in deployment.groups.items() if it.canarying)
-    return all(policy(job, it).auto_promote for it in waiting) and promotable(cluster, deployment)
+    automatic = deployment.status == "running" and all(
+        policy(job, it).auto_promote for it in waiting
+    )
+    return automatic and promotable(cluster, deployment)
 
 
 def has_earned_success(deployment: Deployment) -> bool:

@@ -67,12 +67,23 @@ def offer_devices(
     return granted
 
 
+def _pool(ask: DeviceAsk, node: NodeSpec) -> frozenset[tuple[str, str]]:
+    return frozenset((each.name, it) for each in node.devices for it in matching(ask, each))
+
+
+def unmet_ask(node: NodeSpec, group: Group) -> DeviceAsk | None:
+    """One that even the empty node cannot meet, beside the asks that can use only the same."""
+    asks = [(ask, _pool(ask, node)) for task in group.tasks for ask in task.devices]
+    for ask, pool in asks:
+        no_model = all(len(matching(ask, device)) < ask.count for device in node.devices)
+        if no_model or sum(other.count for other, its in asks if its <= pool) > len(pool):
+            return ask
+    return None
+
+
 def order_matters(node: NodeSpec, group: Group) -> bool:
     """Whether one way of meeting an ask could starve another. Then no placement is promised."""
-    pools = {
-        frozenset((device.name, it) for device in node.devices for it in matching(ask, device))
-        for ask in asks_of(group)
-    }
+    pools = {_pool(ask, node) for ask in asks_of(group)}
     overlapping = sum(map(len, pools)) > len(frozenset().union(*pools))
     mixed = any(len({model for model, _ in pool}) > 1 for pool in pools)
     return overlapping or (mixed and len(asks_of(group)) > 1)

@@ -1,10 +1,10 @@
 """Nodes that fall silent, and what survives when they come back."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.nodes import Node, NodeStatus
+from allocheck.spec.records import replace
 
 
 def status_when_silent(cluster: Cluster, node: str) -> NodeStatus:

@@ -8,7 +8,7 @@ from allocheck.spec.feasibility import resolve
 from allocheck.spec.jobs import Group, JobSpec
 from allocheck.spec.nodes import Node
 
-_FALSE = ("0", "f", "F", "false", "FALSE", "False")
+OFF = ("0", "f", "F", "false", "FALSE", "False")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def limits(job: JobSpec, group: Group) -> Iterator[Limit]:
     for constraints, scope in ((job.constraints, None), (group.constraints, group.name)):
         hosts = [each for each in constraints if each.operator == "distinct_hosts"]
         # Only the first is read, and system jobs ignore it (their scheduler has no such filter).
-        if hosts and hosts[0].value not in _FALSE and not job.per_node:
+        if hosts and hosts[0].value not in OFF and not job.per_node:
             yield Limit("distinct_hosts", "${node.unique.name}", 1, scope)
         for each in constraints:
             if each.operator == "distinct_property":

@@ -4,11 +4,11 @@ The model is the scheduler plugin of neondatabase/autoscaling. Each resource has
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Account, Cluster
 from allocheck.spec.nodes import Node, Resource, Workload
+from allocheck.spec.records import replace
 from allocheck.spec.resources import capacity, usage
 
 

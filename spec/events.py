@@ -5,7 +5,7 @@ which the event can apply to; `web.api[0]@n1` is the one on that node, and `web.
 `web.api[0]:regular` tell a canary from its namesake.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, assert_never
 
 from allocheck.spec.cluster import Algorithm
@@ -25,6 +25,7 @@ from allocheck.spec.jobs import (
     Update,
 )
 from allocheck.spec.nodes import NodeSpec, Resource
+from allocheck.spec.records import replace
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from allocheck.spec.devices import asks_of, matching
+from allocheck.spec.devices import unmet_ask
 from allocheck.spec.jobs import Constraint, Group, JobSpec
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.operators import holds
@@ -57,9 +57,8 @@ def unsuitable(job: JobSpec, group: Group, node: NodeSpec) -> tuple[str, str] | 
     for port in group.ports:
         if all(network.name != port.network for network in node.networks):
             return "network", f"it lacks the host network {port.network}"
-    for ask in asks_of(group):
-        if all(len(matching(ask, device)) < ask.count for device in node.devices):
-            return "device", f"it lacks {ask.count} healthy, matching {ask.name}"
+    if ask := unmet_ask(node, group):
+        return "device", f"it has too few healthy devices that match {ask.name}"
     for each in constraints_of(job, group):
         left = resolve(each.attribute, node)
         if not holds(each.operator, left, resolve(each.value, node)):

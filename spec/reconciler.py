@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from allocheck.spec.cluster import Alloc, Cluster, Deployment
 from allocheck.spec.disconnects import is_lost
 from allocheck.spec.jobs import Group, Job
-from allocheck.spec.rescheduling import due_at_s, is_due
+from allocheck.spec.rescheduling import is_due
 from allocheck.spec.updates import is_destructive
 
 
@@ -141,7 +141,7 @@ def _is_replaced_now(cluster: Cluster, alloc: Alloc, now_s: int) -> bool:
     if alloc.desired != "run" or is_held(alloc, cluster.deployment_of(alloc.job.id)):
         return False
     if alloc.client == "unknown" and not cluster.release.disconnect_awaits_delay:
-        return due_at_s(alloc) is not None
+        return alloc.ask.disconnect.replace
     return is_due(alloc, now_s)
 
 

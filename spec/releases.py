@@ -1,8 +1,10 @@
 """Where Nomad changed on purpose. A fault that a release fixed is no entry here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
+
+from allocheck.spec.records import replace
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Release:
     system_deployments: bool = True
     # Whether batch work that a drain stops stays stopped. Begun in 1.11.0 by pull request 26961.
     retires_drained_batch: bool = True
-    # Whether the replacement of an unknown allocation waits for the reschedule delay. Begun in
+    # Whether the replacement of an unknown allocation follows the reschedule policy. Begun in
     # 1.11.2 by pull request 27053.
     disconnect_awaits_delay: bool = True
 

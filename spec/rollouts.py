@@ -1,11 +1,11 @@
 """The pace of a deployment: which of the reconciler's wishes may be granted now."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster, Deployment, Rollout
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.reconciler import Slot, fills_slot
+from allocheck.spec.records import replace
 
 
 def deploys(cluster: Cluster, job: Job, group: Group) -> bool:

@@ -23,6 +23,8 @@ def evaluated_jobs(before: Cluster, event: ev.Event) -> set[str]:
             return set()
         case ev.NodeDown() | ev.NodeUp() | ev.SetEligible() | ev.CancelDrain():
             return _jobs_concerned(before, before.nodes[event.node])
+        case ev.UpdateNode() if ev.new_values(event).keys() == {"memory_mb"}:
+            return set()  # it suits the same jobs as before
         case ev.SetMeta() | ev.UpdateNode():
             return _jobs_concerned(before, ev.registered_again(before.nodes[event.node], event))
         case ev.StopAlloc():

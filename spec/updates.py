@@ -1,10 +1,9 @@
 """Which changes of a job its allocations can take without restarting."""
 
-from dataclasses import replace
-
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.nodes import Node
+from allocheck.spec.records import replace
 from allocheck.spec.resources import charge, exclusive_ports, left_over, reserved_ports
 
 

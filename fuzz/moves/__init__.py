@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from allocheck.fuzz.moves import allocs, jobs, nodes, workloads
-from allocheck.fuzz.parts import HOUR_S, SHORT_DELAY_S, Parts
+from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Algorithm, Cluster
 from allocheck.spec.reference.intake import take_in
@@ -27,9 +27,7 @@ def wait_seconds(parts: Parts, cluster: Cluster) -> ev.Event | None:
     times += [node.drain.deadline_at_s for node in cluster.nodes.values() if node.drain]
     active = (each for each in cluster.deployments.values() if each.active)
     times += [rollout.deadline_at_s for each in active for rollout in each.groups.values()]
-    ahead = [
-        it - cluster.now_s for it in times if it and 0 < it - cluster.now_s <= 2 * SHORT_DELAY_S
-    ]
+    ahead = [it - cluster.now_s for it in times if it and 0 < it - cluster.now_s <= 2 * SHORT_S]
     return ev.Wait(min(ahead) + 1) if ahead else None
 
 

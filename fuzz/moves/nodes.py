@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from allocheck.fuzz import vocabulary
 from allocheck.fuzz.nodes import draw_node
-from allocheck.fuzz.parts import HOUR_S, SHORT_DEADLINE_S, Parts
+from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.target import Feature
@@ -62,7 +62,7 @@ def drain(parts: Parts, cluster: Cluster) -> ev.Event | None:
     if drained and source.one_in(2):
         node = source.pick(drained)
         return ev.CancelDrain(node.name) if node.drain else ev.SetEligible(node.name, True)
-    deadline_s = SHORT_DEADLINE_S if parts.maybe("timers", 3) else source.pick((None, 0, HOUR_S))
+    deadline_s = SHORT_S if parts.maybe("timers", 3) else source.pick((None, 0, HOUR_S))
     return (
         ev.Drain(_some_node(parts, cluster), deadline_s, source.one_in(4))
         if cluster.nodes

@@ -1,9 +1,8 @@
 """The second move: the plan applier. It commits node by node, on the cluster as it is now."""
 
-from dataclasses import replace
-
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.devices import instances_of
+from allocheck.spec.records import replace
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.resources import charge, cores_of, exclusive_ports, left_over
 

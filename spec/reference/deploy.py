@@ -1,11 +1,11 @@
 """Beginning a deployment, and making a plan's allocations its members."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from allocheck.spec.cluster import Cluster, Deployment, Rollout
 from allocheck.spec.jobs import Job
+from allocheck.spec.records import replace
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rollouts import canaries_wanted, deploys
 

@@ -1,6 +1,5 @@
 """What an event changes by itself, before any scheduling."""
 
-from dataclasses import replace
 from functools import reduce
 
 from allocheck.spec import events as ev
@@ -9,6 +8,7 @@ from allocheck.spec.disconnects import status_when_silent
 from allocheck.spec.elastic import workload_after
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Draining, Node
+from allocheck.spec.records import replace
 from allocheck.spec.reference.commit import enqueue
 from allocheck.spec.reference.watchers import (
     failed,

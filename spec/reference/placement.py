@@ -1,7 +1,6 @@
 """Placing one allocation: find the nodes that could take it, and choose one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from allocheck.spec.choices import Choose, canonical
 from allocheck.spec.cluster import Alloc, Cluster, Grant, alloc_id
@@ -11,6 +10,7 @@ from allocheck.spec.jobs import Group, Job
 from allocheck.spec.nodes import Node
 from allocheck.spec.preemption import could_make_room, pick_victims
 from allocheck.spec.reconciler import Slot
+from allocheck.spec.records import replace
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rescheduling import inherited_attempts
 from allocheck.spec.resources import fits, offer, shortage

@@ -1,9 +1,10 @@
 """A plan: what one evaluation of one job wants to change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from allocheck.spec.cluster import Alloc, Cluster, Deployment
+from allocheck.spec.records import replace
 
 
 @dataclass(frozen=True)

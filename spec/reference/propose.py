@@ -1,7 +1,6 @@
 """The first move: evaluate one job against a snapshot, and give a plan."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from allocheck.spec.choices import Choose
 from allocheck.spec.cluster import Alloc, Cluster
@@ -9,6 +8,7 @@ from allocheck.spec.disconnects import expires_at_s, reconnections, turns_unknow
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.reconciler import Slot, fills_slot, free_index, is_held, reconcile
+from allocheck.spec.records import replace
 from allocheck.spec.reference.deploy import Work, enrolled
 from allocheck.spec.reference.placement import allows, place, refused
 from allocheck.spec.reference.plan import Plan

@@ -1,12 +1,11 @@
 """The reference scheduler as a whole: take an event in, then propose and commit until rest."""
 
-from dataclasses import replace
-
 from allocheck.spec import events as ev
 from allocheck.spec.choices import Choose, canonical, seeded
 from allocheck.spec.cluster import Cluster, Incident, JobStatus
 from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
 from allocheck.spec.elastic import accounts
+from allocheck.spec.records import replace
 from allocheck.spec.reference.commit import commit
 from allocheck.spec.reference.intake import take_in, with_job
 from allocheck.spec.reference.propose import propose

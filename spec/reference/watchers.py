@@ -1,11 +1,11 @@
 """What happens between evaluations: deployments are judged, and drains go on."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from allocheck.spec import deployments, drains
 from allocheck.spec.cluster import Alloc, Cluster, Deployment
 from allocheck.spec.jobs import Job
+from allocheck.spec.records import replace
 from allocheck.spec.reference.commit import enqueue
 
 

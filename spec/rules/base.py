@@ -51,7 +51,10 @@ class Step:
     def evaluated(self) -> set[str]:
         """The jobs that the scheduler was obliged to look at."""
         evicted = {alloc.job.id for alloc in self.stopped if alloc.desired == "evict"}
-        return evaluated_jobs(self.before, self.event) | evicted
+        marked = {
+            new.job.id for old, new in self.changed if old.migration == "none" != new.migration
+        }
+        return evaluated_jobs(self.before, self.event) | evicted | marked
 
     @cached_property
     def freed(self) -> set[str]:
@@ -89,6 +92,9 @@ class Breach:
     observed: str
     # A few words that tell this cause from others under the same rule. Never names or numbers.
     tags: tuple[str, ...] = ()
+    # A wider rule that it breaks too. A cause that is not particular to this rule is filed there,
+    # so that it makes one finding.
+    under: str | None = None
 
 
 @dataclass(frozen=True)

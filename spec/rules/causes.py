@@ -1,22 +1,44 @@
 """Cause tags: a word for what made a situation less than plain. They tell findings apart, and
 never decide whether a rule is broken."""
 
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.devices import asks_of, instances_of
-from allocheck.spec.distinct import limits
-from allocheck.spec.events import JobChange, StopJob
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.devices import asks_of
+from allocheck.spec.distinct import OFF, limits
+from allocheck.spec.events import JobChange, StopJob, Together
 from allocheck.spec.jobs import split_id
 from allocheck.spec.nodes import Node
 from allocheck.spec.resources import cores_of
-from allocheck.spec.rules.base import Step
+from allocheck.spec.rules.base import Breach, Step
 from allocheck.spec.rules.missing import Opening
+
+# Under these a node may be passed over whatever its room, and whatever the kind of job.
+_GENERAL = frozenset({
+    "port-held-twice", "core-held-twice", "network-of-another-group", "network-not-everywhere",
+    "other-namespace", "distinct-property", "devices-differ", "distinct-hosts-off",
+    "room-from-another-job", "room-from-an-update",
+})  # fmt: skip
+
+
+def refusal(expected: str, observed: str, tag: str) -> Breach:
+    return Breach(expected, observed, (tag,), "progress.placed" if tag in _GENERAL else None)
 
 
 def unwoken_by(step: Step, job_id: str) -> str | None:
     """Where room appeared with no word from any node or client."""
-    if not isinstance(step.event, JobChange | StopJob) or job_id in step.evaluated:
+    events = step.event.events if isinstance(step.event, Together) else (step.event,)
+    if job_id in step.evaluated:
         return None
-    return "room-from-another-job" if isinstance(step.event, StopJob) else "room-from-an-update"
+    if any(isinstance(each, StopJob) for each in events):
+        return "room-from-another-job"
+    return "room-from-an-update" if all(isinstance(it, JobChange) for it in events) else None
+
+
+def sets_timer(step: Step, job_id: str) -> bool:
+    """Whether the step's plan also carried an ended allocation, to note its timer."""
+    return any(
+        new.job.id == job_id and new.follow_up_at_s and not old.follow_up_at_s
+        for old, new in step.changed
+    )
 
 
 def group_history(cluster: Cluster, job_id: str, group: str) -> str | None:
@@ -30,18 +52,23 @@ def group_history(cluster: Cluster, job_id: str, group: str) -> str | None:
     return None
 
 
+def why_unwoken(step: Step, failed: Alloc) -> str | None:
+    """What a failed allocation has been through that may have cost it its reschedule."""
+    if group_history(step.after, failed.job.id, failed.group) == "disconnect":
+        return "disconnect"
+    was, now = (it.deployments.get(failed.deployment or "") for it in (step.before, step.after))
+    return "deployment-ended" if was and now and was.active and not now.active else None
+
+
 def complication(cluster: Cluster, opening: Opening) -> str:
     """The first thing that makes this placement less than plain."""
     job, group, holders = opening.job, opening.slot.group, opening.holders
     ports = [(p.address, p.number) for each in holders for p in each.grant.ports]
     cores = [core for each in holders for core in cores_of(each)]
-    instances = [instance for each in holders for instance in instances_of(each)]
     if len(set(ports)) < len(ports):
         return "port-held-twice"
     if len(set(cores)) < len(cores):
         return "core-held-twice"
-    if len(set(instances)) < len(instances):
-        return "device-held-twice"
     nodes = cluster.nodes.values()
     used = {port.network for port in group.ports}
     others = {port.network for each in job.groups for port in each.ports} - used
@@ -61,6 +88,11 @@ def complication(cluster: Cluster, opening: Opening) -> str:
         return "distinct-property"
     if asks_of(group) and len({node.devices for node in nodes if node.devices}) > 1:
         return "devices-differ"
+    hosts = [
+        each for each in job.constraints + group.constraints if each.operator == "distinct_hosts"
+    ]
+    if any(each.value in OFF for each in hosts) and any(it.job.id == job.id for it in holders):
+        return "distinct-hosts-off"
     return "plain"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
-from allocheck.spec.feasibility import resolve, unsuitable
+from allocheck.spec.feasibility import covers, resolve, unsuitable
 from allocheck.spec.rules.base import Breach, Step, names, step_rule
 
 
@@ -36,7 +36,12 @@ def suitable_node(step: Step) -> Iterator[Breach]:
             yield Breach(
                 f"{alloc.name} may not run on {alloc.node}: {phrase}",
                 f"it was {how} there",
-                ("sticky",)
+                (
+                    "sticky",
+                    "job-moved"
+                    if previous and covers(previous.job, step.after.nodes[alloc.node])
+                    else "node-moved",
+                )
                 if stuck
                 else ("out-of-scope" if keyword in ("pool", "datacenter") else keyword, how),
             )
@@ -93,6 +98,7 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
     for old in step.before.allocs.values():
         new = step.after.allocs.get(old.id, old)
         touched = old.id in replaced or new in stopped or old.client != new.client == "lost"
+        touched |= (new.job.id, new.desired, new.client) == (alloc.job.id, "run", "failed")
         if touched and (not old.live or new.client in ("failed", "complete")):
             return "ended-predecessor"
     if any(each.client == "lost" for each in stopped):

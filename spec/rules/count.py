@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reconciler import fills_slot
+from allocheck.spec.rescheduling import is_due
 from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
 from allocheck.spec.rules.causes import group_history
 from allocheck.spec.updates import is_destructive
@@ -29,14 +30,14 @@ def at_most(cluster: Cluster) -> Iterator[Breach]:
             continue
         allocs = [alloc for alloc in allocs if not alloc.canary and not alloc.job.per_node]
         if len(allocs) > group.count:
-            yield Breach(
+            expected, observed = (
                 f"{job_id}.{name} has count {group.count}",
                 f"it runs {len(allocs)}: {names(allocs)}",
-                (
-                    group_history(cluster, job_id, name)
-                    or ("reschedule" if allocs[-1].attempts else "other"),
-                ),
             )
+            tag = group_history(cluster, job_id, name) or (
+                "reschedule" if allocs[-1].attempts else "other"
+            )
+            yield _excess(cluster, allocs[0], Breach(expected, observed, (tag,)))
 
 
 @step_rule(
@@ -50,11 +51,16 @@ def justified(step: Step) -> Iterator[Breach]:
             filling = [each for each in _filling(step, alloc) if each.client != "unknown"]
             if len(filling) > alloc.ask.count:
                 retired = any(each.migration == "retire" for each in filling)
-                yield Breach(
+                breach = Breach(
                     f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}",
                     f"{alloc.name} makes {len(filling)}: {names(filling)}",
                     ("drained-batch",) * retired,
                 )
+                if any(
+                    each.client == "failed" and is_due(each, step.after.now_s) for each in filling
+                ):
+                    breach = Breach(breach.expected, breach.observed, (), "reschedule.chain")
+                yield breach if retired else _excess(step.after, alloc, breach)
 
 
 @step_rule(
@@ -77,7 +83,9 @@ def right_names(step: Step) -> Iterator[Breach]:
         elif len(twins) > 1 and not alloc.job.per_node:
             expected = f"one live allocation is named {alloc.name}"
             tags = ("duplicate", group_history(step.after, alloc.job.id, alloc.group) or "plain")
-            yield Breach(expected, f"{len(twins)} are: {names(twins)}", tags)
+            yield _excess(
+                step.after, alloc, Breach(expected, f"{len(twins)} are: {names(twins)}", tags)
+            )
 
 
 @step_rule(
@@ -106,6 +114,13 @@ def finished_stays_finished(step: Step) -> Iterator[Breach]:
                 f"it was placed again, on {alloc.node}",
                 (alloc.job.type,),
             )
+
+
+def _excess(cluster: Cluster, alloc: Alloc, breach: Breach) -> Breach:
+    """What a disconnect leaves one too many shows under any of these rules, as chance has it."""
+    if group_history(cluster, alloc.job.id, alloc.group) != "disconnect":
+        return breach
+    return Breach(breach.expected, breach.observed, ("disconnect",), "count.justified")
 
 
 def _filling(step: Step, alloc: Alloc) -> list[Alloc]:

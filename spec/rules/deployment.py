@@ -8,6 +8,7 @@ from allocheck.spec.cluster import Cluster, Deployment
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.events import FailDeployment, JobChange, Pause, Promote, StopJob, job_id_of
 from allocheck.spec.reconciler import fills_slot, is_stale_canary
+from allocheck.spec.records import replace
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 from allocheck.spec.rules.missing import missing
 
@@ -89,7 +90,14 @@ def canaries(cluster: Cluster) -> Iterator[Breach]:
 def earned(step: Step) -> Iterator[Breach]:
     after = step.after
     for _, new in ended(step, "successful"):
-        if not deployments.has_earned_success(new):
+        # A system group may be left with no node to run on.
+        running = {it.group for it in after.allocs_of(new.job) if it.live}
+        groups = {
+            name: it
+            for name, it in new.groups.items()
+            if name in running or _kind(after, new.job) == "service"
+        }
+        if not deployments.has_earned_success(replace(new, groups=groups)):
             counts = (f"{name}: {it.healthy} of {it.wanted}" for name, it in new.groups.items())
             yield Breach(
                 f"the deployment of {new.job} waits for health and promotion",
@@ -171,7 +179,11 @@ def goes_on(step: Step) -> Iterator[Breach]:
                 expected, f"it is {deployment.status}", ("overdue" if late else "hopeless",)
             )
         elif deployments.promotes_itself(after, deployment):
-            yield Breach(f"{subject} promotes its canaries", "they wait", (kind, "promotion"))
+            yield Breach(
+                f"{subject} promotes its canaries",
+                "they wait",
+                ("resumed",) if isinstance(step.event, Pause) else (kind, "promotion"),
+            )
         elif deployment.job in step.evaluated and _is_done(step, deployment):
             yield Breach(f"{subject} succeeds", "it is running", (kind, "success"))
 

@@ -28,7 +28,10 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                     yield Breach(
                         f"task {task.name} of {alloc.address} holds {asks}",
                         f"it holds {_listed(alloc)}",
-                        ("by-id",) * by_id,
+                        ("too-few",)
+                        if sum(len(it.instances) for it in grants)
+                        < sum(it.count for it in task.devices)
+                        else ("by-id",) * by_id,
                     )
 
 

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.devices import asks_of
 from allocheck.spec.feasibility import covers
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.reconciler import Slot, fills_slot, is_stale_canary
+from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys
 from allocheck.spec.rules.base import Breach, Step, names, scheduler_of, step_rule
 from allocheck.spec.rules.causes import complication, group_history
@@ -84,8 +85,19 @@ def justified(step: Step) -> Iterator[Breach]:
 )
 def in_place(step: Step) -> Iterator[Breach]:
     after = step.after
+    for new in (it for it in step.placed if not it.attempts and not it.job.per_node):
+        old = after.allocs.get(new.previous or "")
+        outdated = old is not None and old.client == "failed" and old.job.version != new.job.version
+        if old and outdated and not is_destructive(old, new.ask):
+            expected = f"{old.address} has failed, and is left to its reschedule policy"
+            yield Breach(expected, "an update replaced it", (_changed(old, new.job, new.ask),))
     for alloc, job, group in updates(step):
-        if is_destructive(alloc, group) or alloc.was_unknown:
+        # A node that comes back is not ready at once, and takes no update meanwhile.
+        was_silent = (
+            alloc.was_unknown
+            or step.before.nodes.get(alloc.node, after.nodes[alloc.node]).status != "ready"
+        )
+        if is_destructive(alloc, group) or was_silent:
             continue
         # The trial may have counted anything that held a grant at some time in the step.
         earlier = [it for it in step.before.allocs.values() if it.holds and it.id != alloc.id]
@@ -110,6 +122,8 @@ def _changed(alloc: Alloc, job: Job, group: Group) -> str:
     )
     if old != new:
         return "preferences"
+    if len({ask.name for ask in asks_of(group)}) < len(asks_of(group)):
+        return "one-device-twice"
     if alloc.ask.ports != group.ports:
         return "ports"
     return "wildcard" if any("*" in each for each in job.datacenters) else scheduler_of(alloc)

@@ -19,7 +19,10 @@ no_crash = _never(
     "crash", "evaluation.no-crash", "The server stays up.", "the server survives the event"
 )
 no_panic = _never(
-    "panic", "evaluation.no-panic", "No evaluation panics.", "every evaluation runs to its end"
+    "panic",
+    "evaluation.no-panic",
+    "No evaluation panics, or ends in an error.",
+    "every evaluation runs to its end",
 )
 comes_to_rest = _never(
     "restless",
@@ -36,6 +39,6 @@ plan_attempts = _never(
 right_scheduler = _never(
     "wrong-scheduler",
     "evaluation.right-scheduler",
-    "A job's allocations are placed by the scheduler for its type.",
+    "A job is evaluated by the scheduler for its type.",
     "each type of job has its own scheduler",
 )

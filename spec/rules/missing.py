@@ -91,12 +91,14 @@ def openings_among(
 
 
 def goes_unnoticed(step: Step, opening: Opening) -> bool:
-    """A service allocation that completes, and a system one that is stopped alone, are replaced
-    at the job's next evaluation, and cause none (see triggers.py). Being blocked for another
-    group does not change that."""
+    """A service allocation that completes, and a system one that ends or is stopped alone, are
+    replaced at the job's next evaluation, and cause none (see triggers.py). Being blocked for
+    something else does not change that."""
     job, slot = opening.job, opening.slot
     if job.per_node:
-        return slot.previous is not None and slot.previous.migration != "none"
+        last = slot.previous
+        has_ended = last is not None and last.desired == "run" and job.id not in step.evaluated
+        return has_ended or (last is not None and last.migration != "none")
     if job.type != "service" or job.id in step.evaluated:
         return False
     allocs = [each for each in step.after.allocs_of(job.id) if each.group == slot.group.name]

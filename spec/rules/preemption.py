@@ -1,16 +1,16 @@
 """Victims are outranked and needed; and where victims would do, the job is placed."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
 from allocheck.spec.devices import asks_of, order_matters
 from allocheck.spec.preemption import could_make_room, may_evict
 from allocheck.spec.reconciler import Slot
+from allocheck.spec.records import replace
 from allocheck.spec.resources import offer
 from allocheck.spec.rules.base import Breach, Step, names, step_rule
-from allocheck.spec.rules.causes import complication, unwoken_by
+from allocheck.spec.rules.causes import complication, refusal, unwoken_by
 from allocheck.spec.rules.missing import Opening, goes_unnoticed, openings
 
 
@@ -83,11 +83,11 @@ def placed(step: Step) -> Iterator[Breach]:
                 continue
             if could_make_room(job, group, node, opening.holders):
                 victims = [each for each in opening.holders if may_evict(job, each)]
-                yield Breach(
+                yield refusal(
                     f"{opening.name}, at priority {job.priority}, is placed on {node.name} by "
                     f"evicting from {names(victims)}",
                     "it is not placed",
-                    (unwoken_by(step, job_id) or _hardest_shortage(step, opening, victims),),
+                    unwoken_by(step, job_id) or _hardest_shortage(step, opening, victims),
                 )
 
 
@@ -114,5 +114,7 @@ def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str
         tag in ("plain", "devices-differ")
         and offer(node, replace(group, ports=()), holders) == "devices"
     ):
+        if offer(node, group, holders) != "devices":
+            return "port-and-device"
         return "several-devices" if len(asks_of(group)) > 1 else "device"
     return "static-port" if tag == "plain" and offer(node, group, holders) == "static-port" else tag

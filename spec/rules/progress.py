@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.drains import has_work, is_over
+from allocheck.spec.events import UpdateNode
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.causes import complication, group_history, unwoken_by
-from allocheck.spec.rules.missing import goes_unnoticed, missing, openings
+from allocheck.spec.rules.causes import (
+    complication,
+    group_history,
+    sets_timer,
+    unwoken_by,
+    why_unwoken,
+)
+from allocheck.spec.rules.missing import Opening, goes_unnoticed, missing, openings
 
 
 @step_rule(
     "progress.placed",
-    "At rest, no blocked job is missing an allocation that fits a node, even counting all that "
-    "is still stopping there.",
+    "At rest, no job that has been evaluated is left waiting for an allocation that a node could "
+    "take, even counting all that is still stopping there.",
     scope="rest",
 )
 def placed(step: Step) -> Iterator[Breach]:
@@ -24,8 +31,22 @@ def placed(step: Step) -> Iterator[Breach]:
                 yield Breach(
                     f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
                     f"{job_id} is blocked",
-                    (unwoken_by(step, job_id) or complication(step.after, opening),),
+                    (_why_refused(step, opening),),
                 )
+
+
+def _why_refused(step: Step, opening: Opening) -> str:
+    job_id = opening.job.id
+    tag = unwoken_by(step, job_id) or complication(step.after, opening)
+    if tag != "plain":
+        return tag
+    if sets_timer(step, job_id):
+        return "timer-in-plan"
+    if isinstance(step.event, UpdateNode):
+        return "node-changed"
+    return group_history(step.after, job_id, opening.slot.group.name) or (
+        "system" if opening.job.per_node else tag
+    )
 
 
 @step_rule(
@@ -42,29 +63,46 @@ def wakes(step: Step) -> Iterator[Breach]:
             yield Breach(
                 f"{job_id}.{slot.group.name}[{slot.index}] is placed, or {job_id} is blocked",
                 "it is missing, and nothing will wake the job",
-                (_why_wanted(step.after, job_id, slot),),
+                (_why_wanted(step, job_id, slot),),
             )
 
 
-def _why_wanted(cluster: Cluster, job_id: str, slot: Slot) -> str:
+def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
+    cluster = step.after
+    if slot.rescheduled and slot.previous and (history := why_unwoken(step, slot.previous)):
+        return history
+    if slot.canary and slot.group.update.canary > slot.group.count:
+        return "more-canaries-than-count"
+    members = (it for it in cluster.allocs_of(job_id) if it.job == cluster.jobs[job_id])
+    if slot.canary and any(it.canary and not it.live for it in members):
+        return "canary-ended"
     if history := group_history(cluster, job_id, slot.group.name):
         return history
-    if slot.rescheduled and slot.previous and slot.previous.deployment and slot.previous.healthy:
-        return "failed-once-healthy"
     return "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
 
 
-@state_rule(
+@step_rule(
     "progress.drains",
     "At rest, a drain has moved all that it may, and has ended if nothing remains but system jobs "
     "or its deadline is past.",
-    at_rest=True,
+    scope="rest",
 )
-def drains(cluster: Cluster) -> Iterator[Breach]:
+def drains(step: Step) -> Iterator[Breach]:
+    cluster = step.after
     earlier_s = cluster.now_s - TIMER_SLACK_S
     draining = [node for node in cluster.nodes.values() if node.drain]
     if over := [node.name for node in draining if is_over(cluster, node, earlier_s)]:
-        yield Breach(f"the drain of {over[0]} is over", "it goes on", ("unfinished",))
+        last = {it.job.type for it in step.before.allocs_on(over[0]) if it.holds}
+        tag = "after-sysbatch" if "sysbatch" in last else "unfinished"
+        if any(it.holds and it.job.id not in cluster.jobs for it in step.before.allocs_on(over[0])):
+            tag = "after-purge"
+        elif tag == "unfinished" and all(
+            it.desired != "run" or it.job.per_node
+            for it in step.before.allocs_on(over[0])
+            if it.holds
+        ):
+            tag = "after-stopping"
+        yield Breach(f"the drain of {over[0]} is over", "it goes on", (tag,))
     elif has_work(cluster, earlier_s):
         expected = f"another allocation leaves {' or '.join(node.name for node in draining)}"
         yield Breach(expected, "none is told to", ("stalled",))

@@ -40,11 +40,13 @@ def replaced_by_policy(step: Step) -> Iterator[Breach]:
         if original is None or not original.live or original.client != "unknown":
             continue
         due_s = due_at_s(original)
+        if original.ask.disconnect.replace and not after.release.disconnect_awaits_delay:
+            continue
         if due_s is None:
             yield Breach(
                 f"{original.address} is not replaced", f"{alloc.address} replaces it", ("never",)
             )
-        elif due_s > after.now_s + TIMER_SLACK_S and after.release.disconnect_awaits_delay:
+        elif due_s > after.now_s + TIMER_SLACK_S:
             expected = f"{original.address} is replaced in {due_s - after.now_s} s"
             yield Breach(expected, f"{alloc.address} replaces it now", ("early",))
 
@@ -98,6 +100,7 @@ def _is_simple(step: Step, original: Alloc, heirs: list[Alloc]) -> bool:
             it.job.version == job.version
             and (it.migration, it.canary) == ("none", False)
             and it.desired != "evict"
+            and not (it.deployment and it.healthy is False)  # it is due for replacement anyway
             and it.client != "unknown"
             for it in (original, *heirs)
         )

@@ -7,8 +7,7 @@ from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.reconciler import fills_slot, is_held
 from allocheck.spec.rescheduling import due_at_s, inherited_attempts
 from allocheck.spec.rules.base import Breach, Step, step_rule
-from allocheck.spec.rules.causes import group_history
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.rules.causes import why_unwoken
 
 
 def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
@@ -17,7 +16,8 @@ def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
         failed = step.after.allocs.get(alloc.previous or "")
         if failed is None or failed.client != "failed" or alloc.job.per_node:
             continue
-        if alloc.attempts or not is_destructive(failed, alloc.ask):
+        # Whether a change of version had to replace it is for disruption.in-place to judge.
+        if alloc.attempts or failed.job.version == alloc.job.version:
             yield failed, alloc
 
 
@@ -104,13 +104,13 @@ def follow_up(step: Step) -> Iterator[Breach]:
                 continue
             wait_s, timer_s = due_s - step.after.now_s, alloc.follow_up_at_s
             if wait_s > TIMER_SLACK_S and (timer_s is None or abs(timer_s - due_s) > TIMER_SLACK_S):
+                # Where a job's history lost the timer, it loses any other wake-up too.
+                history = why_unwoken(step, alloc)
                 yield Breach(
                     f"a timer looks at {alloc.name} again in {wait_s} s",
                     "none is set" if timer_s is None else f"in {timer_s - step.after.now_s} s",
-                    (
-                        group_history(step.after, job_id, alloc.group)
-                        or ("none" if timer_s is None else "wrong-time"),
-                    ),
+                    (history or ("none" if timer_s is None else "wrong-time"),),
+                    history and "progress.wakes",
                 )
 
 

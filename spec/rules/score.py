@@ -9,7 +9,7 @@ from allocheck.spec.jobs import split_id
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.rules.base import Breach, Step, step_rule
-from allocheck.spec.rules.causes import complication
+from allocheck.spec.rules.causes import complication, sets_timer
 from allocheck.spec.rules.missing import Opening, openings_among
 from allocheck.spec.scoring import compared, failed_on, score, terms
 
@@ -22,7 +22,7 @@ def choices(step: Step) -> Iterator[tuple[Alloc, list[Alloc], list[Opening]]]:
     nothing else but stop what it replaced, and their order is fixed."""
     placed, after = sorted(step.placed, key=lambda alloc: alloc.index), step.after
     plans = {(alloc.placed_in, alloc.group, alloc.canary) for alloc in placed}
-    if len(plans) != 1 or step.updated or placed[0].job.per_node:
+    if len(plans) != 1 or len(after.nodes) < 2 or step.updated or placed[0].job.per_node:
         return
     if any(it.victims or (it.previous and len(placed) > 1) for it in placed):
         return
@@ -68,19 +68,25 @@ def not_worse(step: Step) -> Iterator[Breach]:
             yield Breach(
                 f"{alloc.name} goes to {best}, which scores {_in_words(found[best])}",
                 f"it went to {alloc.node}, which scores {_in_words(found[alloc.node])}",
-                (_deciding(alloc, holders, {*found[best], *found[alloc.node]}),),
+                (_deciding(step, alloc, holders, {*found[best], *found[alloc.node]}),),
             )
 
 
-def _deciding(alloc: Alloc, holders: list[Alloc], present: set[str]) -> str:
+def _deciding(step: Step, alloc: Alloc, holders: list[Alloc], present: set[str]) -> str:
     """A cause tag: the least usual thing that bore on the scores."""
     job, group = alloc.job, alloc.ask
     if any(it.job.id != job.id and split_id(it.job.id)[1] == split_id(job.id)[1] for it in holders):
         return "other-namespace"
-    if "affinity" in present:
+    if sets_timer(step, job.id):
+        return "timer-in-plan"
+    if len({each.attribute for each in job.spreads + group.spreads}) < len(
+        job.spreads + group.spreads
+    ):
+        return "one-attribute-twice"
+    if "affinity" in present and not (job.spreads or group.spreads):
         return "affinity"
-    if job.spreads or group.spreads:
-        return "spread"
+    if spreads := job.spreads + group.spreads:
+        return "spread-targets" if any(each.targets for each in spreads) else "spread"
     return "penalty" if "penalty" in present else "fit"
 
 
@@ -90,7 +96,7 @@ def _deciding(alloc: Alloc, holders: list[Alloc], present: set[str]) -> str:
     harmless=True,
 )
 def sticky(step: Step) -> Iterator[Breach]:
-    for alloc, _, roomy in choices(step):
+    for alloc, _, roomy in choices(step) if any(it.ask.sticky for it in step.placed) else ():
         previous = step.after.allocs.get(alloc.previous or "")
         if previous is None or not alloc.ask.sticky or alloc.node == previous.node:
             continue

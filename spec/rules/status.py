@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import split_id
 from allocheck.spec.resources import shortage
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 from allocheck.spec.rules.causes import complication
-from allocheck.spec.rules.missing import openings
+from allocheck.spec.rules.missing import goes_unnoticed, openings
 from allocheck.spec.status import status_of
 
 
@@ -22,12 +21,7 @@ def job_status(cluster: Cluster) -> Iterator[Breach]:
     for job_id, said in cluster.statuses.items():
         true = status_of(cluster.jobs[job_id], cluster.allocs_of(job_id), said.waiting)
         if said.status != true.status:
-            (namespace, name), others = split_id(job_id), map(split_id, cluster.jobs)
-            is_prefix = any(
-                space == namespace and it != name and it.startswith(name) for space, it in others
-            )
-            prefixed = is_prefix and (said.status, true.status) == ("pending", "dead")
-            tag = "prefix" if prefixed else f"{said.status}-not-{true.status}"
+            tag = f"{said.status}-not-{true.status}"
             yield Breach(f"{job_id} is {true.status}", f"it reads {said.status}", (tag,))
 
 
@@ -67,12 +61,17 @@ def references(cluster: Cluster) -> Iterator[Breach]:
 def refusal(step: Step) -> Iterator[Breach]:
     after = step.after
     for job_id, groups in after.refusals.items():
+        if all(groups.values()):
+            continue
         job, found = after.jobs.get(job_id), list(openings(after, job_id))
         for name, short_of in groups.items() if job else ():
             own = [each for each in found if each.slot.group.name == name]
-            full = [each for each in own if not each.has_room]
+            full = [each for each in own if not each.has_room and not goes_unnoticed(step, each)]
             touched = any(it.job.id == job_id for it in (*step.placed, *step.stopped))
-            runs = any(it.live and it.group == name for it in after.allocs_of(job_id))
+            runs = any(
+                it.live and it.client != "unknown" and it.group == name
+                for it in after.allocs_of(job_id)
+            )
             if job and job.per_node and runs and not (own or touched or short_of):
                 expected = f"{job_id}.{name} runs wherever it may, and no failure is reported"
                 yield Breach(expected, "its evaluation reports one", ("nothing-missing", job.type))

@@ -1,12 +1,13 @@
 """System and sysbatch jobs run once on every node that suits them, and nowhere else."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.events import NodeChange, UpdateNode
 from allocheck.spec.node_reconciler import reconcile_nodes
+from allocheck.spec.records import replace
 from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
-from allocheck.spec.rules.causes import complication
+from allocheck.spec.rules.causes import complication, refusal
 from allocheck.spec.rules.missing import goes_unnoticed, openings
 
 
@@ -33,11 +34,14 @@ def every_node(step: Step) -> Iterator[Breach]:
     for job_id in sorted(step.evaluated - step.after.blocked):
         for opening in openings(step.after, job_id):
             if opening.job.per_node and not goes_unnoticed(step, opening):
-                yield Breach(
+                # A crowded node would have blocked it, so the node was ruled out for less.
+                tag = complication(step.after, replace(opening, holders=[]))
+                if tag == "plain" and isinstance(step.event, NodeChange):
+                    tag = "node-changed" if isinstance(step.event, UpdateNode) else "node-event"
+                yield refusal(
                     f"{opening.name} is placed on {opening.node.name}, or {job_id} is blocked",
                     "it is missing, and nothing will wake the job",
-                    # A crowded node would have blocked it, so the node was ruled out for less.
-                    (complication(step.after, replace(opening, holders=[])),),
+                    tag,
                 )
 
 

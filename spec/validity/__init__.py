@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from allocheck.spec import events as ev
 from allocheck.spec.jobs import Group, JobSpec, Task
 from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.records import replace
 from allocheck.spec.validity.base import MAX_AMOUNT, MAX_COUNT, MAX_SECONDS, between, unique, within
 from allocheck.spec.validity.jobs import group_problems, job_problems, task_problems
 from allocheck.spec.validity.nodes import node_problems
 
 _ALLOC_NAME = re.compile(r".+\..+\[[0-9]+\](@.+|:canary|:regular)?", re.DOTALL)
 _MOST_IN_A_BURST = 1000
+_QUICK = Group("any", tasks=(Task(kill_timeout_s=1),))  # so that any deadline may suit it
 
 
 def job_problem(job: JobSpec) -> str | None:
@@ -41,7 +42,7 @@ def _event_problems(event: ev.Event) -> Iterator[str]:
                 replace(JobSpec("any", (Group("any"),)), **ev.new_values(event))
             )
         case ev.UpdateGroup():
-            yield from group_problems("service", replace(Group("any"), **ev.new_values(event)))
+            yield from group_problems("service", replace(_QUICK, **ev.new_values(event)))
         case ev.UpdateTask():
             least = replace(Task(), memory_mb=10)  # so that any `memory_max_mb` may suit it
             yield from task_problems(replace(least, **ev.new_values(event)))

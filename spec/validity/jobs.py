@@ -65,6 +65,12 @@ def group_problems(kind: JobType, group: Group) -> Iterator[str]:
     of_tasks = (each for task in group.tasks for each in task.affinities)
     yield from _preference_problems(kind, (*group.affinities, *of_tasks), group.spreads)
     yield from within("update", _update_problems(kind, group.update))
+    if (
+        0
+        < group.update.progress_deadline_s
+        < max((it.kill_timeout_s for it in group.tasks), default=0)
+    ):
+        yield "update.progress_deadline_s: it is shorter than a task's kill timeout"
     yield from within("disconnect", _disconnect_problems(kind, group.disconnect))
     yield from between(
         "migrate_parallel", [group.migrate_parallel], 1, MAX_COUNT if kind == "service" else 1

@@ -1,27 +1,10 @@
-"""Planted faults: realistic mistakes, patched into the implementation to measure the engines."""
-
-import difflib
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""Faults of placement, preemption, rescheduling and the ledger."""
 
 from allocheck.checks.patches import Patch
-from allocheck.spec.errors import InputError
+from allocheck.checks.planted.base import Fault, fault
 
-
-@dataclass(frozen=True)
-class Fault:
-    name: str
-    rule: str  # the rule that it most plainly breaks; no engine is told
-    mistake: str
-    patches: tuple[Patch, ...]
-
-
-def _fault(name: str, rule: str, mistake: str, target: str, *edits: str) -> Fault:
-    return Fault(name, rule, mistake, (Patch(f"impl.{target}", *edits),))
-
-
-_FAULTS = (
-    _fault(
+FAULTS = (
+    fault(
         "port-inflation", "ports.node-record",
         "a preemption trial notes its victims' ports in a record that it shares with the node",
         "selection:make_room",
@@ -30,14 +13,17 @@ _FAULTS = (
         "shallow['recorded_ports'] += tuple(port.number for port in taken[-1].grant.ports); "
         "book.node = type(book.node)(**shallow)",
     ),
-    _fault(
+    fault(
         "core-reassignment", "cores.kept-in-place",
         "an in-place update keeps its trial's cores",
         "evaluation:Evaluation.update_in_place",
-        "book.trial(ask.group, changed_ports)",
-        "book.reserve(ask.group, changed_ports, None); tasks = possible and possible.tasks",
+        "book.reserve(ask.group, (), None, alloc.grant)",
+        "(trial := book.reserve(ask.group, (), None))",
+        "if possible:",
+        "if possible and (tasks := tuple(replace(old, cores=new.cores, cpu_mhz=new.cpu_mhz) "
+        "for old in tasks for new in trial.tasks if new.name == old.name)):",
     ),
-    _fault(
+    fault(
         "distinct-property-reschedule", "constraints.distinct-property",
         "the stop of a failed allocation is subtracted from a count that it was not in",
         "selection:permitted",
@@ -46,168 +32,169 @@ _FAULTS = (
         "value_of(state.books[it.node].node) == value_of(book.node) is not None "
         "for it in family.allocs.values()) < limit",
     ),
-    _fault(
+    fault(
         "speculative-commit", "progress.placed",
         "scoring a full node commits the trial, so merely asking reserves there",
         "selection:best_book",
         "transaction():", "transaction() as trial:",
-        "ask.ports, None) is not None:", "ask.ports, None) is not None or trial.commit():",
+        "ask.ports, None), str):", "ask.ports, None), str) or trial.commit():",
     ),
-    _fault(
+    fault(
         "forced-minimum", "elastic.grant",
         "the forced minimum is taken as an increment",
         "ledger:change_granted",
         "held + allowed < forced_minimum", "allowed < forced_minimum",
         "forced_minimum - held", "forced_minimum",
     ),
-    _fault(
+    fault(
         "reserved-memory-ignored", "capacity.fits",
         "a node's reserved memory is handed out",
         "books:Book.__init__", "node.memory_mb - kept.memory_mb", "node.memory_mb",
     ),
-    _fault(
+    fault(
         "disk-unchecked", "capacity.fits",
         "disk is accounted for, but never checked",
         "books:Book.reserve",
         "self.disk.reserve(journal, group.disk_mb)", "[self.disk.reserve(journal, group.disk_mb)]",
     ),
-    _fault(
+    fault(
         "poststart-uncharged", "capacity.fits",
         "a poststart task is charged as if the main tasks had ended",
         "charges:charge",
         "_PHASES[task.lifecycle]", "_PHASES[task.lifecycle.replace('poststart', 'poststop')]",
     ),
-    _fault(
+    fault(
         "range-one-too-long", "ports.as-asked",
         "a range of ports or cores includes the number after its end",
         "bitsets:Pool.__init__", "high - low + 1", "high - low + 2",
     ),
-    _fault(
+    fault(
         "reserved-port-granted", "ports.as-asked",
         "a static port is not checked against the node's reserved ports",
         "bitsets:Pool.is_free", " and number not in self.barred", "",
     ),
-    _fault(
+    fault(
         "shared-port-freed", "ports.exclusive",
         "a number is freed when its first holder leaves, not its last",
         "bitsets:Pool.release", "number, -1) == 0", "number, -1) >= 0",
     ),
-    _fault(
+    fault(
         "reserved-core-granted", "cores.as-asked",
         "a node's reserved cores are handed out",
         "books:Book.__init__", "gaps.union(kept.cores)", "gaps",
     ),
-    _fault(
+    fault(
         "stale-feasibility", "constraints.suitable-node",
         "a node's verdict is remembered after its meta changes",
         "compiled:CompiledGroup.suits", " or known[0] is not node", "",
     ),
-    _fault(
+    fault(
         "numbers-as-text", "constraints.suitable-node",
         "ordering operators compare numbers as text",
         "predicates:_compile_ordering", "bound = _number(operand)", "bound = None",
     ),
-    _fault(
+    fault(
         "ineligible-placement", "constraints.ready-node",
         "eligibility is not checked",
         "evaluation:Evaluation.open_books", "book.node.takes_work", "book.node.status == 'ready'",
     ),
-    _fault(
+    fault(
         "hosts-by-group", "constraints.distinct-hosts",
         "a job's distinct_hosts is applied to each group on its own",
         "compiled:CompiledGroup.__init__",
         "host_scopes.append(scope)", "host_scopes.append(group.name)",
     ),
-    _fault(
+    fault(
         "removed-group-stays", "count.at-most",
         "a group that is removed from its job is not stopped",
-        "counted:schedule_counted", "in groups else 0", "in groups else len(allocs) * bool(groups)",
+        "counted:_sweep", "alloc.holds or counts or is_stale",
+        "(ask or not run.family.groups) and (alloc.holds or counts or is_stale)",
     ),
-    _fault(
+    fault(
         "index-by-length", "count.names",
         "a new index is the number of allocations, whatever gaps they leave",
         "counted:_shortfall", "index not in taken", "index >= len(taken)",
     ),
-    _fault(
+    fault(
         "batch-reruns", "count.finished-stays-finished",
         "completed batch work is treated as a service's",
-        "counted:_sweep", "job.type == 'batch'", "False",
+        "counted:_counts", "job.type == 'batch'", "False",
     ),
-    _fault(
+    fault(
         "return-wakes-nothing", "progress.placed",
         "a node that comes back wakes no blocked job",
-        "scheduler:Implementation._record_node",
+        "intake:_record_node",
         "isinstance(event, ev.NodeDown)", "isinstance(event, ev.NodeDown | ev.NodeUp)",
     ),
-    _fault(
+    fault(
         "batch-never-lost", "progress.lost",
         "a node's going down does not reach its batch jobs",
-        "scheduler:Implementation._record_node", "('service', 'batch')", "('service',)",
+        "intake:_record_node", "('service', 'batch')", "('service',)",
     ),
-    _fault(
+    fault(
         "victim-forgotten", "progress.wakes",
         "a victim's job is not evaluated",
         "evaluation:Evaluation.place", "self.evicted_jobs.add(victim.job.id)", "pass",
     ),
-    _fault(
+    fault(
         "gap-of-nine", "preemption.outranked",
         "nine priorities are taken for enough to evict",
         "selection:make_room", "- PRIORITY_GAP", "- PRIORITY_GAP + 1",
     ),
-    _fault(
+    fault(
         "switch-ignored", "preemption.outranked",
         "any type's switch turns preemption on for all",
         "selection:best_book", "ask.job.type in state.preemption", "state.preemption",
     ),
-    _fault(
+    fault(
         "one-attempt-more", "reschedule.attempts",
         "the attempts are compared with <=",
         "backoff:within_budget", "< policy.attempts", "<= policy.attempts != 0",
     ),
-    _fault(
+    fault(
         "delay-never-grows", "reschedule.history",
         "an exponential delay is not doubled",
         "backoff:backoff_s", "delay_s << 1", "delay_s",
     ),
-    _fault(
+    fault(
         "no-timer", "reschedule.follow-up",
         "a delayed reschedule sets no timer",
-        "counted:_review", "follow_up_at_s=retry_s", "follow_up_at_s=None",
+        "counted:_set_timers", "follow_up_at_s=at_s", "follow_up_at_s=None",
     ),
-    _fault(
+    fault(
         "pending-placed-again", "system.once-a-node",
         "a system allocation counts only once it is running",
         "everywhere:_vacancies", "last.live or", "(last.live and last.client == 'running') or",
     ),
-    _fault(
+    fault(
         "system-ignores-eligibility", "system.every-node",
         "a node that becomes eligible gets no system allocations",
-        "scheduler:Implementation._record_node",
+        "intake:_record_node",
         "job.type == 'system'", "job.type == 'system' and not isinstance(event, ev.SetEligible)",
     ),
-    _fault(
+    fault(
         "empty-range-crash", "evaluation.no-crash",
         "a dynamic port is drawn from an empty range",
         "books:Book._reserve_port", "if pool.free:", "if pool.usable:",
     ),
-    _fault(
+    fault(
         "dry-run-commits", "purity.dry-run",
         "a dry run that places everything is committed",
         "scheduler:Implementation.apply",
         "transaction():", "transaction() as trial:",
-        ".unplaced", ".unplaced; unplaced or trial.commit()",
+        ").unplaced", ").unplaced; unplaced or trial.commit()",
     ),
-    _fault(
+    fault(
         "pressure-adds-up", "elastic.sums",
         "a request's pressure is added to the last one's, instead of replacing it",
         "ledger:Ledger.request", " - workload.pressure", "",
     ),
-    _fault(
+    fault(
         "ties-to-highest", "agreement.same-cluster",
         "ties between nodes go to the highest name",
         "selection:best_book",
-        "min(ranking)[1]", "max(ranking, key=lambda it: (-it[0], it[1]))[1]",
-        "sorted(ranking)", "sorted(sorted(ranking, reverse=True), key=lambda it: it[0])",
+        "sorted(scores, key=lambda name: (-scores[name], name))",
+        "sorted(scores, key=lambda name: (scores[name], name), reverse=True)",
     ),
     # In the spec too, so the two agree and every step is allowed. Only liveness is broken.
     Fault(
@@ -219,13 +206,3 @@ _FAULTS = (
         ),
     ),
 )  # fmt: skip
-FAULTS = {fault.name: fault for fault in _FAULTS}
-
-
-def patches_of(names: Sequence[str]) -> list[Patch]:
-    for name in names:
-        if name not in FAULTS:
-            close = difflib.get_close_matches(name, FAULTS, n=1)
-            hint = f"did you mean {close[0]}?" if close else "`allocheck faults --list` names them"
-            raise InputError(f"--fault {name}: no such planted fault; {hint}")
-    return [patch for name in names for patch in FAULTS[name].patches]
