@@ -24,7 +24,7 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "system-deployments": ("system", "deployments"),
     "canaries": ("deployments",),
     "deployments": ("updates",),
-    "reconnect-strategies": ("disconnects",),
+    "reconnect-strategies": ("disconnects", "timers"),
     "disconnects": ("reschedule",),
     "core-gaps": ("cores",),
     "topology": ("cores",),
@@ -38,11 +38,11 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "bursts": ("stopping",),
 }
 # These bring others along, or make a real server wait, so they are switched on half as often.
-_SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle"}
+_SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle", "canaries"}
 
 
 def swarm(source: Source, supported: frozenset[Feature]) -> frozenset[Feature]:
-    percent = source.pick((20, 35, 35, 50, 70))
+    percent = source.pick((15, 25, 25, 35, 55))
     chosen = {
         feature
         for feature in sorted(supported)
@@ -77,13 +77,16 @@ def generate(
     """`look` gives the cluster after the events so far."""
     parts = Parts(source, swarm(source, supported))
     yield from opening(parts, look)
-    moves = [(move, move.weight) for move in MOVES if move.needs in (None, *parts.features)]
-    # After a burst a real server is judged by fewer rules, so bursts come late.
-    calm = [(move, weight) for move, weight in moves if move.needs != "bursts"]
-    late = [(move, weight * (8 if move.needs == "bursts" else 1)) for move, weight in moves]
+    moves = [move for move in MOVES if move.needs in (None, *parts.features)]
     length = source.pick((10, 16, 24, 40))
     for number in range(length):
         if source.exhausted:
             return
-        if event := draw(source.weighted(calm if 3 * number < 2 * length else late), parts, look()):
+        # After a burst a real server is judged by fewer rules, so bursts come late.
+        bursts = 8 if 3 * number >= 2 * length else 0
+        cluster = look()
+        weights = [
+            (it, it.weight_on(cluster) * (bursts if it.needs == "bursts" else 1)) for it in moves
+        ]
+        if event := draw(source.weighted(weights), parts, cluster):
             yield event

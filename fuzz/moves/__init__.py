@@ -7,9 +7,12 @@ from allocheck.fuzz.moves import allocs, jobs, nodes, workloads
 from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Algorithm, Cluster
+from allocheck.spec.deployments import promotable
 from allocheck.spec.reference.intake import take_in
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
+
+_TIMELY = 4
 
 
 def set_preemption(parts: Parts, cluster: Cluster) -> ev.Event | None:
@@ -57,6 +60,45 @@ class Move:
     weight: int
     needs: Feature | None = None
     hasty: bool = False  # whether it can be part of a burst
+    # Whether it would take something further that is under way. Long stories need that.
+    is_timely: Callable[[Cluster], bool] = lambda cluster: False
+
+    def weight_on(self, cluster: Cluster) -> int:
+        return self.weight * (_TIMELY if self.is_timely(cluster) else 1)
+
+
+def _has_canaries_or_deadline(cluster: Cluster) -> bool:
+    active = (each for each in cluster.deployments.values() if each.active)
+    return any(
+        promotable(cluster, it) or _is_soon(cluster, *(r.deadline_at_s for r in it.groups.values()))
+        for it in active
+    )
+
+
+def _awaits_health(cluster: Cluster) -> bool:
+    return any(
+        it.live and it.healthy is None and (it.canary or it.previous) and it.deployment
+        for it in cluster.allocs.values()
+    )
+
+
+def _may_disconnect(cluster: Cluster) -> bool:
+    return any(
+        it.live
+        and it.ask.disconnect.lost_after_s
+        and (it.superseded or (it.client == "running" and not it.was_unknown))
+        for it in cluster.allocs.values()
+    )
+
+
+def _has_timer(cluster: Cluster) -> bool:
+    paused = (each for each in cluster.deployments.values() if each.status == "paused")
+    deadlines = (rollout.deadline_at_s for each in paused for rollout in each.groups.values())
+    return _is_soon(cluster, *deadlines, *(it.follow_up_at_s for it in cluster.allocs.values()))
+
+
+def _is_soon(cluster: Cluster, *times: int | None) -> bool:
+    return any(it and 0 < it - cluster.now_s <= 2 * SHORT_S for it in times)
 
 
 MOVES = (
@@ -78,14 +120,15 @@ MOVES = (
     Move(set_preemption, 1, "preemption"),
     Move(configure, 1, "algorithms"),
     Move(wait, 5, "clock"),
-    Move(wait_seconds, 8, "timers"),
-    Move(allocs.report_health, 10, "deployments"),
-    Move(jobs.steer_deployment, 5, "deployments"),
+    Move(wait_seconds, 6, "timers", is_timely=_has_timer),
+    Move(allocs.report_health, 7, "deployments", is_timely=_awaits_health),
+    Move(jobs.steer_deployment, 4, "deployments", is_timely=_has_canaries_or_deadline),
+    Move(jobs.release, 6, "deployments"),
     Move(nodes.drain, 7, "drains"),
     Move(allocs.report_health, 4, "drains"),
     Move(allocs.stop_alloc, 4, "alloc-stop"),
     Move(allocs.report_running, 10, "disconnects"),
-    Move(nodes.node_status, 8, "disconnects"),
+    Move(nodes.node_status, 5, "disconnects", is_timely=_may_disconnect),
     Move(burst, 4, "bursts"),
     Move(workloads.add_workload, 6, "elastic"),
     Move(workloads.request, 9, "elastic"),

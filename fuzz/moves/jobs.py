@@ -7,7 +7,8 @@ from allocheck.fuzz.parts import Parts
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.deployments import promotable
-from allocheck.spec.jobs import Group, Job
+from allocheck.spec.feasibility import unsuitable
+from allocheck.spec.jobs import Group, Job, JobSpec
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
 
@@ -34,9 +35,33 @@ def run_job(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
         return None
     job_id = source.pick(unused + ended)
     if job_id not in known:
-        return ev.RunJob(parts.job(job_id))
+        return ev.RunJob(_placeable(parts, cluster, job_id))
     old = known[job_id]
     return ev.RunJob(parts.job(job_id, old.type) if source.one_in(2) else old.spec)
+
+
+def _placeable(parts: Parts, cluster: Cluster, job_id: str) -> JobSpec:
+    """Mostly one that some node suits. With many features on, few would be."""
+    for _ in range(parts.source.pick((4, 4, 4, 1))):
+        job = parts.job(job_id)
+        if all(
+            any(not unsuitable(job, it, node) for node in cluster.nodes.values())
+            for it in job.groups
+        ):
+            break
+    return job
+
+
+def release(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
+    """A new version to roll out, at times with another change."""
+    if (subject := _some_group(parts, cluster)) is None:
+        return None
+    job, group = subject
+    change = ev.UpdateTask(job.id, group.name, config=f"v{cluster.commits}")
+    other = parts.source.pick((scale, update))(parts, cluster) if parts.source.one_in(3) else None
+    if isinstance(other, ev.JobEdit) and other.job == job.id and not why_no_op(cluster, other):
+        return ev.RunJob(ev.edited(ev.edited(job.spec, other), change))
+    return change
 
 
 def _some_group(parts: Parts, cluster: Cluster) -> tuple[Job, Group] | None:
@@ -89,8 +114,6 @@ def update(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
         ("ignore-collision", lambda: replace(of_group, ports=toggled)),
         ("reschedule", lambda: replace(of_group, reschedule=parts.reschedule())),
         ("datacenters", lambda: replace(of_job, datacenters=parts.datacenters())),
-        ("deployments", lambda: replace(of_task, config=f"v{cluster.commits}")),
-        ("canaries", lambda: replace(of_task, config=f"v{cluster.commits}")),
         ("deployments", lambda: replace(of_group, update=parts.update(job.type))),
         ("disconnects", lambda: replace(of_group, disconnect=parts.disconnect(job.type))),
         ("sticky", lambda: replace(of_group, sticky=not group.sticky)),

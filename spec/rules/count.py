@@ -133,5 +133,7 @@ def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
 
 def _is_shared(step: Step, previous: Alloc) -> bool:
     """Whether another allocation had the name before the step, or took it in the same plan."""
-    others = [it for it in step.before.allocs.values() if it.desired == "run"] + step.placed
+    others = [
+        it for it in step.before.allocs.values() if it.desired == "run" or it.client == "lost"
+    ] + step.placed
     return any(it.name == previous.name and it.id != previous.id for it in others)
