@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint nightly mutants lock clean
+.PHONY: run test lint nightly mutants track-record lock clean
 
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
@@ -22,6 +22,9 @@ nightly: $(READY)  ## the stateful suite and the model checker, deeper
 
 mutants: $(READY)  ## mutation testing of impl/, with the fuzzers as the only tests
 	$(BIN)/python benchmarks/mutation/run.py
+
+track-record: $(READY)  ## write docs/track-record.md from the catalogue and the recorded hunts
+	$(BIN)/python benchmarks/track_record.py
 
 lock: $(READY)  ## after a change to the dependencies in pyproject.toml
 	$(BIN)/pip install --quiet uv

@@ -1,33 +1,41 @@
-"""Replaying the catalogue on one release."""
+"""Replaying a catalogued fault on one release."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from allocheck.checks.catalogue import KnownFault, known_faults
-from allocheck.checks.findings import Finding, finding_of, provenance_of
+from allocheck.checks.catalogue import KnownFault
+from allocheck.checks.findings import Finding, Provenance, finding_of
 from allocheck.checks.formats.scenario import read_scenario
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.judge import Judge
+from allocheck.nomad.abilities import Unsupported
 
 
 @dataclass(frozen=True)
 class Checked:
     fault: KnownFault
     finding: Finding | None  # None if it is absent
-    others: list[Finding]  # what else its scenario showed, which may have hidden it
+    others: tuple[Finding, ...] = ()  # what else its scenario showed, which may have hidden it
+    applies: bool = True  # false if the release lacks a feature that the scenario uses
 
 
-def regress(target: TargetChoice) -> Iterator[Checked]:
-    """A fault is absent only once a miss is under 1% likely."""
-    provenance = provenance_of(target, "regress", 0)
-    with closing(target.open()) as judge:
-        for fault in known_faults().values():
-            events, seen = read_scenario(fault.scenario), dict[str, Finding]()
-            for runs in range(1, fault.runs + 1):
+@dataclass(frozen=True)
+class Regress:
+    """A unit of work. A fault is absent only once a miss is under 1% likely."""
+
+    fault: KnownFault
+    provenance: Provenance
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Checked:
+        fault, seen = self.fault, dict[str, Finding]()
+        events = read_scenario(fault.scenario)
+        for runs in range(1, fault.runs + 1):
+            try:
                 run = judge.play(events)
-                for violation in run.violations:
-                    finding = finding_of(run, violation, judge.target, provenance)
-                    seen.setdefault(finding.id, replace(finding, reproduced=1, replays=runs))
-                if fault.findings[0] in seen:
-                    break
-            yield Checked(fault, seen.pop(fault.findings[0], None), list(seen.values()))
+            except Unsupported:
+                return Checked(fault, None, applies=False)
+            for violation in run.violations:
+                finding = finding_of(run, violation, judge.target, self.provenance)
+                seen.setdefault(finding.id, replace(finding, reproduced=1, replays=runs))
+            if fault.findings[0] in seen or cancelled():
+                break
+        return Checked(fault, seen.pop(fault.findings[0], None), tuple(seen.values()))

@@ -21,7 +21,7 @@ from allocheck.reports.text import plain
 from allocheck.reports.words import plural
 
 _USUAL_SECONDS = 60
-_SERVERS_A_CORE = 8  # a real server mostly waits
+_SERVERS_A_CORE = 6  # a real server mostly waits
 
 
 def run(arguments: Namespace, output: Output) -> int:

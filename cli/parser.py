@@ -48,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--steps", metavar="N", help="end the search once at least N steps are judged"
     )
     fuzz.add_argument("--seed", metavar="N", help="fixes the scenarios (default: a new one)")
-    fuzz.add_argument("--workers", metavar="N", help="default: one a core; three for Nomad")
+    fuzz.add_argument("--workers", metavar="N", help="default: one a core; six for Nomad")
     _add_out(fuzz)
 
     replay = command("replay", "play one scenario, and judge it")
@@ -83,6 +83,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     regress = command("regress", "replay the catalogue of known faults on a Nomad release")
     regress.add_argument("--nomad", metavar="VERSION|PATH", help="the release, or your own build")
+    regress.add_argument("--only", metavar="TEXT,...", help="only faults whose name holds this")
+    regress.add_argument("--workers", metavar="N", help="default: three a core")
 
     command("rules", "print the rules and their witnesses")
     return parser

@@ -56,7 +56,7 @@ def print_finding(console: Console, finding: Finding) -> None:
     console.print()
     _indented(console, plain(certainty(finding)))
     if fault := fault_behind(finding):
-        fixed = f", fixed in {fault.fixed_in}" if fault.fixed_in else ""
+        fixed = f", fixed in {fault.fixed_in[0]}" if fault.fixed_in else ""
         link = f" {fault.link}" if fault.link else ""
         seen = f"seen on {', '.join(fault.faulty)}{fixed}"
         _indented(console, plain(f"Catalogued as {fault.name}: {fault.title} ({seen}).{link}"))

@@ -41,6 +41,15 @@ def touch(job_id="web"):
     return ev.UpdateTask(job_id, "app", kill_timeout_s=9)
 
 
+def release(job_id="web", config="v2"):
+    """An update that replaces allocations."""
+    return ev.UpdateTask(job_id, "app", config=config)
+
+
+def verdict(*indexes, healthy=True, kind=""):
+    return ev.ReportHealth(tuple(f"web.app[{index}]{kind}" for index in indexes), healthy)
+
+
 def play(*events, start=None):
     cluster = start or Cluster()
     for event in events:

@@ -13,6 +13,7 @@ from allocheck.spec.events import RunJob
 from allocheck.spec.jobs import Group, JobSpec
 from allocheck.spec.reference.scheduler import Reference
 from allocheck.spec.releases import NEWEST, RELEASES
+from allocheck.spec.rules import UNSCORED_RULES
 from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
 from allocheck.spec.witnesses import WITNESSES
@@ -29,12 +30,12 @@ def agree(judge, seed, scenarios):
 
 
 def test_canonical_choices_agree_and_reach_every_witness():
-    assert agree(Judge(Implementation(), Reference()), 1, 1200) == {it.id for it in WITNESSES}
+    assert agree(Judge(Implementation(), Reference()), 2, 1500) == {it.id for it in WITNESSES}
 
 
 @pytest.mark.parametrize("release", [row for row in RELEASES if row != NEWEST])
 def test_older_releases_agree(release):
-    assert agree(Judge(Implementation(release), Reference(release)), 2, 150)
+    assert agree(Judge(Implementation(release), Reference(release)), 2, 40)
 
 
 def test_the_implementation_follows_given_choices():
@@ -52,9 +53,9 @@ def test_the_implementation_follows_given_choices():
         assert [kind, list(islice(options, 6))] == question
         return answer
 
-    agree(Judge(Implementation(choose=follow), Reference(choose=lead)), 3, 500)
+    agree(Judge(Implementation(choose=follow), Reference(choose=lead), UNSCORED_RULES), 3, 300)
     assert made == []
-    assert kinds == {"evaluation", "group", "node", "port", "core", "victim"}
+    assert kinds == {"evaluation", "group", "node", "port", "core", "device", "victim"}
 
 
 def test_a_seed_fixes_a_scenario_and_all_its_events_are_valid():

@@ -52,7 +52,7 @@ MUTANTS = {
     "tasks-get-the-lowest-free-cores": ("free_cores.remove(cores[-1])", "pass"),
     "a-mask-is-its-members": ("|=", "^="),
     "a-number-is-free-without-holders": ("number >= self.low", "number > self.low"),
-    "core-offers-agree": ("cores <= self.cores", "cores < self.cores"),
+    "core-offers-agree": ("> self.cores.free", ">= self.cores.free"),
     "port-offers-agree": ("port.ignore_collision or ", ""),
 }
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from allocheck.spec.cluster import Alloc, ClientStatus, DesiredStatus, Grant
 from allocheck.spec.jobs import Group, Job, Task
 from allocheck.spec.node_reconciler import reconcile_nodes
-from allocheck.spec.nodes import Node
+from allocheck.spec.nodes import Draining, Node
 from allocheck.spec.releases import RELEASES
 
 deeper = settings(max_examples=3 * settings.default.max_examples)
@@ -38,7 +38,7 @@ def snapshots(draw):
             datacenter="dc2" if draw(rarely) else "dc1",
             status="down" if draw(rarely) else "ready",
             eligible=not (draining or draw(rarely)),  # a drain forces ineligibility
-            draining=draining,
+            drain=Draining() if draining else None,
         )
         for _ in range(draw(st.integers(0, 4))):
             version = draw(st.sampled_from([old, job]))
@@ -100,9 +100,9 @@ def test_what_must_be_placed_is_placed(snapshot):
 def test_a_drain_leaves_a_current_allocation_alone(snapshot):
     job, nodes, _, _ = snapshot
     outcome = reconcile_nodes(*snapshot)
-    assert not any(nodes[slot.node].draining for slot in outcome.place)
-    assert not any(nodes[alloc.node].draining for alloc in outcome.update)
-    for alloc in (each for each in outcome.stop if nodes[each.node].draining):
+    assert not any(nodes[slot.node].drain for slot in outcome.place)
+    assert not any(nodes[alloc.node].drain for alloc in outcome.update)
+    for alloc in (each for each in outcome.stop if nodes[each.node].drain):
         group = job.group(alloc.group)
         assert job.stopped or group is None or alloc.index >= group.count
 

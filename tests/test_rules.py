@@ -6,13 +6,22 @@ import pytest
 
 from allocheck.checks.judge import violations_in
 from allocheck.spec import events as ev
-from allocheck.spec.cluster import Account, Attempt, Incident, PortGrant
-from allocheck.spec.jobs import Constraint, Port, Reschedule
-from allocheck.spec.nodes import Reserved
+from allocheck.spec.cluster import Account, Attempt, DeviceGrant, Incident, PortGrant, Rollout
+from allocheck.spec.jobs import (
+    Affinity,
+    Constraint,
+    DeviceAsk,
+    Disconnect,
+    Port,
+    Reschedule,
+    Update,
+)
+from allocheck.spec.nodes import Device, Draining, Reserved
 from allocheck.spec.rules import RULES
 from allocheck.spec.witnesses import WITNESSES
 from tests.builders import (
     ALWAYS,
+    HOUR,
     ONE_A_RACK,
     PREEMPT,
     fail,
@@ -22,7 +31,10 @@ from tests.builders import (
     newest,
     node,
     oldest,
+    play,
+    release,
     touch,
+    verdict,
     without,
 )
 
@@ -83,7 +95,132 @@ def with_victim_priority(after):
     return having(after, oldest(after), job=replace(oldest(after).job, priority=41))
 
 
+def change_deployment(**changes):
+    def tamper(cluster):
+        changed = replace(list(cluster.deployments.values())[-1], **changes)
+        return replace(cluster, deployments={**cluster.deployments, changed.id: changed})
+
+    return tamper
+
+
+def stopped(pick):
+    return lambda c: having(c, pick(c), desired="stop", stopped_in=c.commits)
+
+
+def with_gpu(instance):
+    return change_task(devices=(DeviceGrant("acme/gpu/m1", (instance,)),))
+
+
+def with_status(**changes):
+    return lambda c: replace(c, statuses={"web": replace(c.statuses["web"], **changes)})
+
+
+GPUS = node(devices=(Device(("a", "b", "c"), unhealthy=("c",)),))
+GPU = (DeviceAsk(),)
+ROLLING = job(count=2, update=Update(1))
+CANARY = [node(), job(update=Update(1, canary=1, auto_revert=True)), verdict(0), release()]
+SILENT = [
+    node(),
+    job(disconnect=Disconnect(9 * HOUR), reschedule=ALWAYS),
+    ev.Report(("web.app[0]",), "running"),
+    node("n2"),
+    ev.NodeDown("n1"),
+]
+SHY = (Affinity("${meta.rack}", "=", "a", -50),)
+
+
+def other_update(**changes):
+    """As if the job had asked for these, though it is read as it was submitted."""
+
+    def tamper(after):
+        wrong = play(node(), job(count=2, update=Update(**changes)), release())
+        jobs = {it.job.version: it.job for it in after.allocs.values()}
+        allocs = {key: replace(it, job=jobs[it.job.version]) for key, it in wrong.allocs.items()}
+        return replace(wrong, jobs=after.jobs, allocs=allocs)
+
+    return tamper
+
+
 CASES = [
+    ("capacity.memory-max", [node(), job(memory_max_mb=500)], change_task(memory_max_mb=500)),
+    ("devices.as-asked", [GPUS, job(devices=GPU)], with_gpu("c")),
+    ("devices.as-asked", [GPUS, job(devices=GPU)], change_task(devices=())),
+    ("devices.exclusive", [GPUS, job(count=2, devices=GPU)], with_gpu("a")),
+    ("devices.kept-in-place", [GPUS, job(devices=GPU), touch()], with_gpu("b")),
+    ("deployment.counters", [node(), ROLLING], change_deployment(groups={"app": Rollout(2)})),
+    (
+        "deployment.current",
+        [node(), ROLLING, ev.StopJob("web")],
+        change_deployment(status="running"),
+    ),
+    (
+        "deployment.canaries",
+        [*CANARY[:1], job(update=Update(1, 1)), release(), ev.FailDeployment("web")],
+        change_newest(desired="run", stopped_in=None),
+    ),
+    ("deployment.earned", [node(), ROLLING, verdict(0)], change_deployment(status="successful")),
+    (
+        "deployment.earned",
+        [*CANARY, verdict(0, kind=":canary")],
+        change_deployment(groups={"app": Rollout(1, 1, True, 1, 1)}),
+    ),
+    (
+        "deployment.fails-for-cause",
+        [node(), ROLLING, verdict(0)],
+        change_deployment(status="failed"),
+    ),
+    (
+        "deployment.reverts",
+        [*CANARY, ev.FailDeployment("web")],
+        lambda c: replace(c, jobs=play(*CANARY).jobs),
+    ),
+    ("deployment.goes-on", [node(), ROLLING, verdict(0, 1)], change_deployment(status="running")),
+    (
+        "deployment.goes-on",
+        [node(), ROLLING, verdict(0, healthy=False)],
+        change_deployment(status="running"),
+    ),
+    ("disruption.justified", [node(), job(count=2), ev.Evaluate("web")], stopped(oldest)),
+    ("disruption.justified", [node(), job(type="system"), ev.Evaluate("web")], stopped(oldest)),
+    (
+        "disruption.in-place",
+        [node(), job(), touch()],
+        lambda c: having(
+            with_copy(previous=oldest(c).id)(c),
+            oldest(play(node(), job())),
+            desired="stop",
+            stopped_in=c.commits,
+        ),
+    ),
+    ("disruption.max-parallel", [node(), ROLLING, release()], other_update(max_parallel=2)),
+    (
+        "disruption.drain",
+        [node(), job(count=2), ev.Drain("n1")],
+        change_newest(migration="replace"),
+    ),
+    ("disruption.drain", [node(), job(), ev.Evaluate("web")], change_newest(migration="replace")),
+    ("progress.drains", [node(), ev.Drain("n1")], change_node(drain=Draining())),
+    ("reconnect.unknown", SILENT, change_newest(client="running", failed_at_s=None)),
+    (
+        "reconnect.replaced-by-policy",
+        SILENT,
+        lambda c: with_copy(node="n2", previous=newest(c).id)(c),
+    ),
+    (
+        "reconnect.one-survives",
+        [*SILENT, ev.Wait(HOUR), ev.NodeUp("n1")],
+        change_newest(desired="run", stopped_in=None),
+    ),
+    ("score.not-worse", [*RACKS, job(affinities=SHY)], change_newest(node="n1")),
+    ("score.sticky", [*RACKS, job(sticky=True), release()], change_newest(node="n2")),
+    ("status.job", [node(), job()], with_status(status="pending")),
+    ("status.summary", [node(), job()], with_status(summary={"app/running": 1})),
+    ("status.references", [node()], with_incident("dangling")),
+    (
+        "status.refusal",
+        [node(), job(memory_mb=2000)],
+        lambda c: replace(c, refusals={"web": {"app": frozenset()}}),
+    ),
     ("capacity.fits", [node(), job(memory_mb=1000)], change_node(reserved=Reserved(memory_mb=1))),
     ("capacity.fits", [node(), job(cpu_mhz=4000)], change_node(core_mhz=999)),
     ("capacity.fits", [node(), job(disk_mb=2000)], change_node(disk_mb=1999)),

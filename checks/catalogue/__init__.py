@@ -26,14 +26,17 @@ class KnownFault:
     breaks: str  # the documentation, changelog or evident intent
     cause: str
     upstream: int | None = None  # the issue or pull request in hashicorp/nomad
-    fixed_in: str | None = None
+    fixed_in: tuple[str, ...] = ()  # the release that fixed it, then those it was backported to
     runs: int = 5  # clean replays that make a miss under 1% likely
+    # Whether it was known before allocheck. Those measure the blind search.
+    yardstick: bool = False
 
     def is_expected_on(self, version: tuple[int, ...]) -> bool:
         """A release that was not replayed is taken to be as the last before it, up to the fix."""
-        if self.fixed_in and version >= _numbers(self.fixed_in):
-            return False
-        earlier = [each for each in REPLAYED if _numbers(each) <= version]
+        for number, fix in enumerate(map(version_in, self.fixed_in)):
+            if version >= fix and (number == 0 or version[:2] == fix[:2]):
+                return False
+        earlier = [each for each in REPLAYED if version_in(each) <= version]
         return (earlier or REPLAYED[:1])[-1] in self.faulty
 
     @property
@@ -60,10 +63,10 @@ def fault_behind(finding: Finding) -> KnownFault | None:
     """Only a fault that the finding's release has: in another, that ID may have another cause."""
     if not finding.on_nomad:
         return None
-    version = _numbers(finding.provenance.target)
+    version = version_in(finding.provenance.target)
     matching = (fault for fault in known_faults().values() if finding.id in fault.findings)
     return next((fault for fault in matching if fault.is_expected_on(version)), None)
 
 
-def _numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]{1,9}", text)))
+def version_in(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]{1,9}", text)[:3]))

@@ -51,7 +51,7 @@ def _offers_agree(node: Node, group: Group, held: Grant) -> bool:
 
 @contract(
     "agreement.same-cluster",
-    "impl.books:Book.reserve",
+    "impl.books:Book._reserve_units",
     every=[range(1, 16), range(16), range(16), range(3), range(2)],
 )
 def core_offers_agree(cores: int, kept: int, held: int, first: int, second: int) -> bool:

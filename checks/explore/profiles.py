@@ -6,7 +6,7 @@ from typing import Literal
 
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Constraint, Group, JobSpec, Port, Reschedule, Task
+from allocheck.spec.jobs import Constraint, Group, JobSpec, Port, Reschedule, Task, Update
 from allocheck.spec.nodes import NodeSpec, Reserved
 from allocheck.spec.subjects import why_no_op
 
@@ -172,6 +172,18 @@ PROFILES = (
             ev.UpdateJob("etl", priority=70),
         ),
         reports=(("failed", 0), ("complete", 0)), nodes=1, depth=5,
+    ),
+    Profile(
+        "rollout",
+        _SMALL,
+        (_job("web", Group("app", 1, (Task(memory_mb=400),), update=Update(1, 1, False, True))),),
+        (
+            *_updates("web"), ev.UpdateGroup("web", "app", count=2), *_OUTAGE,
+            ev.ReportHealth(("web.app[0]", "web.app[1]")), ev.ReportHealth(("web.app[0]",), False),
+            ev.Promote("web"), ev.Pause("web"), ev.Pause("web", False), ev.FailDeployment("web"),
+            ev.Drain("n1"), ev.Drain("n1", 0), ev.CancelDrain("n1"), ev.StopAlloc("web.app[0]"),
+        ),
+        reports=(("failed", 0),), nodes=2, depth=4,
     ),
     Profile(
         "interleaving",

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.jobs import JobSpec
+from allocheck.spec.jobs import Job, JobSpec
 from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import fills_slot
 
@@ -32,7 +32,10 @@ class Keys:
             self._number((self._node(node), *sorted(on_node[name])))
             for name, node in cluster.nodes.items()
         ]
-        jobs = sorted(self._number((job.spec, job.stopped)) for job in cluster.jobs.values())
+        jobs = sorted(
+            self._number((job.spec, job.stopped, _rollout(cluster, job)))
+            for job in cluster.jobs.values()
+        )
         rest = cluster.preemption, cluster.blocked, frozenset(cluster.queue), *jobs
         return self._number(rest), *(sorted(nodes) if self._reduced else nodes)
 
@@ -57,7 +60,8 @@ class Keys:
                 grant,
                 alloc.desired,
                 alloc.client,
-                alloc.forced,
+                (alloc.forced, alloc.canary, alloc.healthy, alloc.migration),
+                alloc.deployment and _is_member(cluster, alloc),
                 tuple(None if at_s is None else at_s - now_s for at_s in times),
                 tuple(it.delay_s for it in alloc.attempts),
                 spec.type == "sysbatch" and _is_latest(cluster, alloc),
@@ -71,9 +75,23 @@ def _relevant(cluster: Cluster) -> list[Alloc]:
         for alloc in cluster.allocs.values()
         if alloc.holds
         or alloc.follow_up_at_s is not None
+        or _is_member(cluster, alloc)
         or (alloc.job.type == "sysbatch" and _is_latest(cluster, alloc))
         or (not alloc.job.per_node and fills_slot(alloc, cluster.jobs.get(alloc.job.id, alloc.job)))
     ]
+
+
+def _rollout(cluster: Cluster, job: Job) -> Hashable:
+    """No profile lets time pass during a deployment, so its deadlines are left out."""
+    deployment, stable = cluster.deployment_of(job.id), cluster.stable.get(job.id)
+    groups = deployment.groups.items() if deployment else ()
+    rollouts = frozenset((name, replace(it, deadline_at_s=None)) for name, it in groups)
+    return deployment and deployment.status, rollouts, stable and stable.spec, stable == job
+
+
+def _is_member(cluster: Cluster, alloc: Alloc) -> bool:
+    deployment = cluster.deployment_of(alloc.job.id) if alloc.deployment else None
+    return deployment is not None and deployment.id == alloc.deployment
 
 
 def _is_latest(cluster: Cluster, alloc: Alloc) -> bool:

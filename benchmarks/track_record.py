@@ -1,0 +1,125 @@
+"""`make track-record`: write docs/track-record.md from the catalogue and the recorded hunts.
+
+To record a hunt, keep the JSON of a blind run:
+    allocheck fuzz --nomad 1.9.7 --time 15m --out EMPTY --json > hunt.json
+    python benchmarks/track_record.py hunt.json
+"""
+
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from allocheck.checks.catalogue import REPLAYED, KnownFault, known_faults, version_in
+from allocheck.checks.formats.scenario import read_scenario
+
+HUNTS = Path(__file__).resolve().parent / "hunts.json"
+PAGE = HUNTS.parent.parent / "docs" / "track-record.md"
+_KEPT = ("target", "seed", "seconds", "steps", "found_after_s")
+_QUARTER_OF_AN_HOUR_S = 900
+
+
+def releases(fault: KnownFault) -> str:
+    if fault.faulty == REPLAYED:
+        return "all"
+    first, last = (REPLAYED.index(fault.faulty[end]) for end in (0, -1))
+    unbroken = len(fault.faulty) == last - first + 1 > 2
+    return f"{fault.faulty[0]} to {fault.faulty[-1]}" if unbroken else ", ".join(fault.faulty)
+
+
+def sightings(fault: KnownFault, hunts: list[dict]) -> tuple[list[float], int]:
+    """How soon each hunt found it, and how many hunts could have. An ID that another fault of the
+    release shows under too is no sighting."""
+    times, chances = [], 0
+    for hunt in hunts:
+        version = version_in(hunt["target"])
+        if fault.is_expected_on(version):
+            chances += 1
+            rivals = (
+                it
+                for it in known_faults().values()
+                if it is not fault and it.is_expected_on(version)
+            )
+            own = set(fault.findings).difference(*(it.findings for it in rivals))
+            if seen := [at_s for key, at_s in hunt["found_after_s"].items() if key in own]:
+                times.append(min(seen))
+    return times, chances
+
+
+def table(faults: list[KnownFault], hunts: list[dict]) -> str:
+    rows = [
+        "| Fault | Rule | Releases | Fixed in | Events | Blind search |",
+        "|---|---|---|---|---|---|",
+    ]
+    for fault in faults:
+        times, chances = sightings(fault, hunts)
+        found = (
+            f"{min(times):.0f} s; {len(times)} of {chances}" if times else f"missed; 0 of {chances}"
+        )
+        link = f" ([upstream]({fault.link}))" if fault.link else ""
+        cells = (
+            f"`{fault.name}`: {fault.title}{link}",
+            f"`{fault.findings[0].rpartition('-')[0]}`",
+            releases(fault),
+            ", ".join(fault.fixed_in),
+            len(read_scenario(fault.scenario)),
+            found,
+        )
+        rows.append("| " + " | ".join(map(str, cells)) + " |")
+    return "\n".join(rows)
+
+
+def page() -> str:
+    hunts, faults = json.loads(HUNTS.read_text()), list(known_faults().values())
+    known, new = ([it for it in faults if it.yardstick == wanted] for wanted in (True, False))
+    found = sum(
+        any(at_s <= _QUARTER_OF_AN_HOUR_S for at_s in sightings(it, hunts)[0]) for it in known
+    )
+    by_release = defaultdict(list)
+    for hunt in sorted(hunts, key=lambda it: version_in(it["target"])):
+        by_release[hunt["target"]].append(hunt)
+    effort = "\n".join(
+        f"| {target} | {len(its)} | {sum(it['seconds'] for it in its) / 60:.0f} | {sum(it['steps'] for it in its):,} |"
+        for target, its in by_release.items()
+    )
+    newest = sum(REPLAYED[-1] in it.faulty for it in new)
+    return f"""# Track record
+
+`make track-record` writes this page from the [catalogue](nomad.md#the-catalogue) and from
+`benchmarks/hunts.json`. "Releases" are those that show a fault, of
+{", ".join(REPLAYED)}. "Blind search" gives the soonest hit, and in how
+many of the hunts on those releases there was one. A hit counts only under an ID that no other fault
+of the release shares.
+
+## The hunts
+
+Each is `allocheck fuzz --nomad VERSION` on an empty folder. Several ran at a time on one Linux
+x86_64 machine with 2 cores, beside other work, so steps say more than minutes.
+
+| Release | Hunts | Minutes | Steps |
+|---|---|---|---|
+{effort}
+
+## Faults that were known beforehand
+
+The blind search found {found} of these {len(known)} within 15 minutes on a release that has them.
+
+{table(known, hunts)}
+
+## Other faults
+
+{newest} of these {len(new)} are in {REPLAYED[-1]}. That each is a fault is model-labelled, and none has been
+put to Nomad's maintainers; `checks/catalogue/faults.toml` gives what it breaks, and its cause. Those
+that every hunt missed were met in trials, or by reading Nomad's source.
+
+{table(new, hunts)}
+"""
+
+
+if __name__ == "__main__":
+    recorded = json.loads(HUNTS.read_text())
+    for name in sys.argv[1:]:
+        result = json.loads(Path(name).read_text())
+        recorded.append({key: result[key] for key in _KEPT})
+    HUNTS.write_text("[\n" + ",\n".join(map(json.dumps, recorded)) + "\n]\n")
+    PAGE.write_text(page())

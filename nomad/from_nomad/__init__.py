@@ -1,0 +1,18 @@
+"""Nomad's records, as the spec's data. Only the fields named here are ever taken."""
+
+from allocheck.nomad.from_nomad.allocs import awaits_room, read_alloc
+from allocheck.nomad.from_nomad.common import unix_time
+from allocheck.nomad.from_nomad.jobs import read_job
+from allocheck.nomad.from_nomad.nodes import read_node
+from allocheck.nomad.from_nomad.status import read_deployment, read_refusal, read_status
+
+__all__ = [
+    "awaits_room",
+    "read_alloc",
+    "read_deployment",
+    "read_job",
+    "read_node",
+    "read_refusal",
+    "read_status",
+    "unix_time",
+]

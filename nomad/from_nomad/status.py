@@ -1,0 +1,59 @@
+"""Deployments, job summaries, and the failures that evaluations report."""
+
+
+from allocheck.nomad.from_nomad.common import Clock, unix_time
+from allocheck.nomad.wire import Json
+from allocheck.spec.cluster import (
+    Deployment,
+    JobStatus,
+    Rollout,
+)
+
+_SUMMARY_COLUMNS = {
+    "Starting": "pending", "Running": "running", "Complete": "complete", "Failed": "failed",
+    "Lost": "lost", "Unknown": "unknown",
+}  # fmt: skip
+_DIMENSIONS = {"port": "ports", "network": "ports", "device": "devices", "core": "cores"}
+
+
+def read_deployment(record: Json, job_id: str, clock: Clock) -> Deployment:
+    rollouts = {
+        name: Rollout(
+            wanted=it["DesiredTotal"],
+            canaries=it["DesiredCanaries"],
+            promoted=it["Promoted"],
+            placed=it["PlacedAllocs"],
+            healthy=it["HealthyAllocs"],
+            unhealthy=it["UnhealthyAllocs"],
+            deadline_at_s=clock(unix_time(by))
+            if (by := it["RequireProgressBy"]) and by[:4] != "0001"
+            else None,
+        )
+        for name, it in (record["TaskGroups"] or {}).items()
+        if it
+    }
+    return Deployment(
+        record["ID"], job_id, record["JobSpecModifyIndex"], rollouts, record["Status"]
+    )
+
+
+def read_status(stub: Json, waiting: bool) -> JobStatus:
+    groups = (stub.get("JobSummary") or {}).get("Summary") or {}
+    summary = {
+        f"{group}/{status}": counts[column]
+        for group, counts in groups.items()
+        for column, status in _SUMMARY_COLUMNS.items()
+        if counts.get(column)
+    }
+    return JobStatus(stub["Status"], summary, waiting)
+
+
+def read_refusal(evaluation: Json) -> dict[str, frozenset[str]]:
+    """By group, the resources that it names."""
+    return {
+        group: frozenset(
+            next((word for text, word in _DIMENSIONS.items() if text in dimension), dimension)
+            for dimension in metrics.get("DimensionExhausted") or ()
+        )
+        for group, metrics in (evaluation.get("FailedTGAllocs") or {}).items()
+    }
