@@ -78,10 +78,10 @@ def page() -> str:
     by_release = defaultdict(list)
     for hunt in sorted(hunts, key=lambda it: version_in(it["target"])):
         by_release[hunt["target"]].append(hunt)
-    effort = "\n".join(
-        f"| {target} | {len(its)} | {sum(it['seconds'] for it in its) / 60:.0f} | {sum(it['steps'] for it in its):,} |"
-        for target, its in by_release.items()
-    )
+    effort = ""
+    for target, its in by_release.items():
+        seconds, steps = (sum(hunt[key] for hunt in its) for key in ("seconds", "steps"))
+        effort += f"| {target} | {len(its)} | {seconds / 60:.0f} | {steps:,} |\n"
     newest = sum(REPLAYED[-1] in it.faulty for it in new)
     return f"""# Track record
 
@@ -99,7 +99,6 @@ x86_64 machine with 2 cores, beside other work, so steps say more than minutes.
 | Release | Hunts | Minutes | Steps |
 |---|---|---|---|
 {effort}
-
 ## Faults that were known beforehand
 
 The blind search found {found} of these {len(known)} within 15 minutes on a release that has them.
@@ -108,9 +107,10 @@ The blind search found {found} of these {len(known)} within 15 minutes on a rele
 
 ## Other faults
 
-{newest} of these {len(new)} are in {REPLAYED[-1]}. That each is a fault is model-labelled, and none has been
-put to Nomad's maintainers; `checks/catalogue/faults.toml` gives what it breaks, and its cause. Those
-that every hunt missed were met in trials, or by reading Nomad's source.
+{newest} of these {len(new)} are in {REPLAYED[-1]}.
+That each is a fault is model-labelled, and we have put none to Nomad's maintainers.
+`checks/catalogue/faults.toml` gives what it breaks, and its cause. Those that every hunt missed
+were met in unrecorded runs, or by reading Nomad's source.
 
 {table(new, hunts)}
 """

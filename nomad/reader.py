@@ -130,9 +130,11 @@ class Reader:
                 yield Incident("dangling", "deployment", detail)
             placed = (after.allocs[key] for key in after.allocs.keys() - before.allocs.keys())
             served = [it.job for it in placed if self._allocs[it.id][3] == each["ID"]]
-            # The evaluation of a stop is always a service's, and older ones may be a namesake's.
-            if job and not job.stopped and each["CreateIndex"] > max(before.commits, job.created):
-                served += [job] * (each["TriggeredBy"] != "job-deregister")
+            # That of a stop is always a service's, and the job may be back when it runs.
+            if job and not job.stopped and each["TriggeredBy"] == "job-deregister":
+                served += [job] * (job.per_node and each.get("SnapshotIndex", 0) >= job.version)
+            elif job and not job.stopped and each["CreateIndex"] > max(before.commits, job.created):
+                served.append(job)
             if wrong := next((it for it in served if it.type != each["Type"]), None):
                 detail = f"the {each['Type']} scheduler evaluated {wrong.id}, a {wrong.type} job"
                 yield Incident("wrong-scheduler", each["TriggeredBy"], detail)

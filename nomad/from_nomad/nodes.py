@@ -1,6 +1,5 @@
 """Node records."""
 
-
 from allocheck.nomad.from_nomad.common import Clock, ports_of, unix_time
 from allocheck.nomad.wire import Json
 from allocheck.spec.nodes import Device, Draining, HostNetwork, Node, Reserved

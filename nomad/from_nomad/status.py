@@ -1,6 +1,5 @@
 """Deployments, job summaries, and the failures that evaluations report."""
 
-
 from allocheck.nomad.from_nomad.common import Clock, unix_time
 from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import (

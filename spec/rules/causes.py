@@ -5,7 +5,7 @@ from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.devices import asks_of
 from allocheck.spec.distinct import OFF, limits
 from allocheck.spec.events import JobChange, StopJob, Together
-from allocheck.spec.jobs import split_id
+from allocheck.spec.jobs import Group, split_id
 from allocheck.spec.nodes import Node
 from allocheck.spec.resources import cores_of
 from allocheck.spec.rules.base import Breach, Step
@@ -14,7 +14,8 @@ from allocheck.spec.rules.missing import Opening
 # Under these a node may be passed over whatever its room, and whatever the kind of job.
 _GENERAL = frozenset({
     "port-held-twice", "core-held-twice", "network-of-another-group", "network-not-everywhere",
-    "other-namespace", "distinct-property", "devices-differ", "distinct-hosts-off",
+    "several-addresses", "other-namespace",
+    "distinct-property", "devices-differ", "distinct-hosts-off",
     "room-from-another-job", "room-from-an-update",
 })  # fmt: skip
 
@@ -52,12 +53,25 @@ def group_history(cluster: Cluster, job_id: str, group: str) -> str | None:
     return None
 
 
-def why_unwoken(step: Step, failed: Alloc) -> str | None:
-    """What a failed allocation has been through that may have cost it its reschedule."""
-    if group_history(step.after, failed.job.id, failed.group) == "disconnect":
+def odd_accounting(node: Node, group: Group, holders: list[Alloc]) -> str | None:
+    """What makes a node's sums less than plain."""
+    tasks = [*group.tasks, *(task for each in holders for task in each.ask.tasks)]
+    if any(task.lifecycle != "main" for task in tasks):
+        return "lifecycle"
+    return "reserved-cpu" if node.reserved.cores or node.reserved.cpu_mhz else None
+
+
+def why_unwoken(step: Step, job_id: str, group: str) -> str | None:
+    """What a group has been through that may have cost it an evaluation."""
+    if any(
+        it.was_unknown and it.client == "failed"
+        for it in step.after.allocs_of(job_id)
+        if it.group == group
+    ):
         return "disconnect"
-    was, now = (it.deployments.get(failed.deployment or "") for it in (step.before, step.after))
-    return "deployment-ended" if was and now and was.active and not now.active else None
+    was = step.before.deployment_of(job_id)
+    now = step.after.deployments.get(was.id) if was and was.active else None
+    return "deployment-ended" if now and now.status == "successful" else None
 
 
 def complication(cluster: Cluster, opening: Opening) -> str:

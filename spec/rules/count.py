@@ -71,7 +71,11 @@ def justified(step: Step) -> Iterator[Breach]:
 def right_names(step: Step) -> Iterator[Breach]:
     for alloc in step.placed:
         previous = step.after.allocs.get(alloc.previous or "")
-        twins = [each for each in _filling(step, alloc) if each.index == alloc.index and each.live]
+        twins = [
+            each
+            for each in _filling(step, alloc)
+            if each.index == alloc.index and each.live and each.client != "unknown"
+        ]
         if alloc.canary:
             continue
         if previous is not None and previous.name != alloc.name and not _is_shared(step, previous):
@@ -109,10 +113,12 @@ def finished_stays_finished(step: Step) -> Iterator[Breach]:
         else:
             continue
         if done:
+            retired = done[0].migration == "retire"
             yield Breach(
                 f"{done[0].address} has ended, and its work has not changed",
                 f"it was placed again, on {alloc.node}",
-                (alloc.job.type,),
+                ("drained-batch" if retired else alloc.job.type,),
+                "count.justified" if retired else None,
             )
 
 
@@ -134,6 +140,8 @@ def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
 def _is_shared(step: Step, previous: Alloc) -> bool:
     """Whether another allocation had the name before the step, or took it in the same plan."""
     others = [
-        it for it in step.before.allocs.values() if it.desired == "run" or it.client == "lost"
+        it
+        for it in step.before.allocs.values()
+        if it.desired == "run" or it.holds or it.client == "lost"
     ] + step.placed
     return any(it.name == previous.name and it.id != previous.id for it in others)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.drains import has_work, is_over
-from allocheck.spec.events import UpdateNode
+from allocheck.spec.events import CancelDrain, UpdateNode
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 from allocheck.spec.rules.causes import (
     complication,
     group_history,
+    odd_accounting,
     sets_timer,
     unwoken_by,
     why_unwoken,
@@ -44,6 +45,10 @@ def _why_refused(step: Step, opening: Opening) -> str:
         return "timer-in-plan"
     if isinstance(step.event, UpdateNode):
         return "node-changed"
+    if isinstance(step.event, CancelDrain):
+        return "drain-cancelled"
+    if odd := odd_accounting(opening.node, opening.slot.group, opening.holders):
+        return odd
     return group_history(step.after, job_id, opening.slot.group.name) or (
         "system" if opening.job.per_node else tag
     )
@@ -68,16 +73,20 @@ def wakes(step: Step) -> Iterator[Breach]:
 
 
 def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
-    cluster = step.after
-    if slot.rescheduled and slot.previous and (history := why_unwoken(step, slot.previous)):
+    if history := why_unwoken(step, job_id, slot.group.name):
         return history
-    if slot.canary and slot.group.update.canary > slot.group.count:
-        return "more-canaries-than-count"
-    members = (it for it in cluster.allocs_of(job_id) if it.job == cluster.jobs[job_id])
-    if slot.canary and any(it.canary and not it.live for it in members):
-        return "canary-ended"
-    if history := group_history(cluster, job_id, slot.group.name):
-        return history
+    if slot.canary and not slot.rescheduled:
+        job = step.after.jobs[job_id]
+        ended = [
+            it for it in step.after.allocs_of(job_id) if it.canary and it.job == job and not it.live
+        ]
+        if slot.group.update.canary > slot.group.count:
+            return "more-canaries-than-count"
+        if any((it.desired, it.client) == ("run", "complete") for it in ended):
+            return "canary-completed"
+        return "canary-stopped" if any(it.desired != "run" for it in ended) else "canaries"
+    if group_history(step.after, job_id, slot.group.name) == "disconnect":
+        return "after-disconnect"
     return "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
 
 

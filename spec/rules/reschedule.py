@@ -105,7 +105,7 @@ def follow_up(step: Step) -> Iterator[Breach]:
             wait_s, timer_s = due_s - step.after.now_s, alloc.follow_up_at_s
             if wait_s > TIMER_SLACK_S and (timer_s is None or abs(timer_s - due_s) > TIMER_SLACK_S):
                 # Where a job's history lost the timer, it loses any other wake-up too.
-                history = why_unwoken(step, alloc)
+                history = why_unwoken(step, job_id, alloc.group)
                 yield Breach(
                     f"a timer looks at {alloc.name} again in {wait_s} s",
                     "none is set" if timer_s is None else f"in {timer_s - step.after.now_s} s",

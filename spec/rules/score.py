@@ -9,7 +9,7 @@ from allocheck.spec.jobs import split_id
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.rules.base import Breach, Step, step_rule
-from allocheck.spec.rules.causes import complication, sets_timer
+from allocheck.spec.rules.causes import complication, odd_accounting, sets_timer
 from allocheck.spec.rules.missing import Opening, openings_among
 from allocheck.spec.scoring import compared, failed_on, score, terms
 
@@ -68,11 +68,17 @@ def not_worse(step: Step) -> Iterator[Breach]:
             yield Breach(
                 f"{alloc.name} goes to {best}, which scores {_in_words(found[best])}",
                 f"it went to {alloc.node}, which scores {_in_words(found[alloc.node])}",
-                (_deciding(step, alloc, holders, {*found[best], *found[alloc.node]}),),
+                (
+                    _deciding(
+                        step, alloc, holders, {name: found[name] for name in (best, alloc.node)}
+                    ),
+                ),
             )
 
 
-def _deciding(step: Step, alloc: Alloc, holders: list[Alloc], present: set[str]) -> str:
+def _deciding(
+    step: Step, alloc: Alloc, holders: list[Alloc], found: dict[str, dict[str, int]]
+) -> str:
     """A cause tag: the least usual thing that bore on the scores."""
     job, group = alloc.job, alloc.ask
     if any(it.job.id != job.id and split_id(it.job.id)[1] == split_id(job.id)[1] for it in holders):
@@ -83,11 +89,19 @@ def _deciding(step: Step, alloc: Alloc, holders: list[Alloc], present: set[str])
         job.spreads + group.spreads
     ):
         return "one-attribute-twice"
-    if "affinity" in present and not (job.spreads or group.spreads):
+    if any(each.get("affinity") == 0 for each in found.values()):
         return "affinity"
-    if spreads := job.spreads + group.spreads:
-        return "spread-targets" if any(each.targets for each in spreads) else "spread"
-    return "penalty" if "penalty" in present else "fit"
+    spreads = job.spreads + group.spreads
+    if any(each.targets for each in spreads):
+        return "spread-targets"
+    for name in found:
+        here = [each for each in holders if each.node == name]
+        if odd := odd_accounting(step.after.nodes[name], group, here):
+            return odd
+    if spreads:
+        return "spread"
+    present = {term for each in found.values() for term in each}
+    return next((term for term in ("affinity", "penalty") if term in present), "fit")
 
 
 @step_rule(

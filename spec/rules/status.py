@@ -78,11 +78,11 @@ def refusal(step: Step) -> Iterator[Breach]:
             elif full and not short_of and _is_last_word(step, job_id):
                 tag = complication(after, full[0])
                 reason = shortage(full[0].node, full[0].slot.group, full[0].holders)
-                if tag in ("plain", "several-addresses"):
+                if tag == "plain":
                     yield Breach(
                         f"the failure of {job_id}.{name} says that a node is short of {reason}",
                         "it names no resource",
-                        ("no-reason", f"{reason}"),
+                        ("no-reason", reason if reason in ("ports", "devices") else "other"),
                     )
 
 
