@@ -1,7 +1,8 @@
 """A finding: a violation, shrunk, then confirmed alone on a fresh target."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -38,6 +39,7 @@ class Finding:
     log: str = ""
     choices: tuple[str, ...] = ()  # the model checker's, where the canonical ones do not show it
     trace: tuple[str, ...] = ()  # in place of events, where no scenario can tell it
+    shows_on: Mapping[str, bool] = field(default_factory=dict)  # other targets that it was tried on
 
     @property
     def id(self) -> str:
@@ -50,6 +52,11 @@ class Finding:
     @property
     def summary(self) -> str:
         return f"{self.violation.expected}; {self.violation.observed}"
+
+
+def merit(finding: Finding) -> tuple[bool, bool, int, bool]:
+    """Of two findings of one cause, the greater tells it better."""
+    return finding.reproduced > 0, finding.replays > 0, -len(finding.events), finding.shrunk
 
 
 def provenance_of(target: TargetChoice, engine: str, seed: int) -> Provenance:

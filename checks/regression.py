@@ -17,6 +17,10 @@ class Checked:
     others: tuple[Finding, ...] = ()  # what else its scenario showed, which may have hidden it
     applies: bool = True  # false if the release lacks a feature that the scenario uses
 
+    @property
+    def is_absent(self) -> bool:
+        return self.applies and self.finding is None
+
 
 @dataclass(frozen=True)
 class Regress:

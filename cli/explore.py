@@ -11,7 +11,7 @@ from allocheck.checks.explore.run import Explored
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.text import write_atomically
 from allocheck.checks.targets import TargetChoice
-from allocheck.cli.findings import report_findings
+from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
@@ -19,7 +19,6 @@ from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Explore
 from allocheck.nomad.server import cores
 from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
-from allocheck.reports.store import Store
 from allocheck.reports.words import plural
 from allocheck.spec.errors import InputError
 
@@ -27,14 +26,10 @@ _MOST_STATES_DRAWN = 2000
 
 
 def run(arguments: Namespace, output: Output) -> int:
-    target, profiles, store = (
-        target_of(arguments, output),
-        _profiles(arguments),
-        Store(arguments.out),
-    )
+    target, profiles = target_of(arguments, output), _profiles(arguments)
     if target.faults and all(profile.interleaved for profile in profiles):
         raise InputError("--fault: this profile checks the reference alone, so it would not show")
-    store.prepare()
+    recorder = begin(arguments, target)
     drawn = arguments.graph is not None
     units = [Explore(each, target, arguments.limit or math.inf, drawn) for each in profiles]
     results: list[Explored] = []
@@ -46,20 +41,21 @@ def run(arguments: Namespace, output: Output) -> int:
             for finding in result.findings:
                 if len(finding.events) < len(findings.setdefault(finding.id, finding).events):
                     findings[finding.id] = finding
-                store.save(findings[finding.id])
+                recorder.keep(findings[finding.id])
             _print_profile(result, output)
     complete = len(results) == len(units) and all(result.complete for result in results)
     states = sum(result.states for result in results)
-    entries = report_findings(findings.values(), store, output)
+    entries = report_findings(recorder, output)
     extent = "all within the bounds" if complete else "not all within the bounds"
-    output.say(f"{plural(len(entries), 'finding')} in {plural(states, 'state')}: {extent}.", "bold")
+    summary = f"{plural(len(entries), 'finding')} in {plural(states, 'state')}: {extent}."
+    status = conclude(recorder, output, summary, "" if complete else "the search was cut short")
     if drawn and results:
         if states > _MOST_STATES_DRAWN:
             limit = f"the limit of {_MOST_STATES_DRAWN}"
             raise InputError(f"--graph: {states} states are more than {limit}; lower --depth")
         write_atomically(arguments.graph, graph_as_dot(results[0].graph))
     output.result(entries, states=states, complete=complete, profiles=list(map(_entry, results)))
-    return 1 if entries else 0 if complete else 2
+    return status
 
 
 def _profiles(arguments: Namespace) -> list[Profile]:

@@ -3,60 +3,72 @@
 import math
 import secrets
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import closing
 
 from rich.live import Live
 
-from allocheck.checks.findings import Finding
+from allocheck.checks.catalogue import known_faults
+from allocheck.checks.runs import Moment
 from allocheck.checks.targets import TargetChoice
-from allocheck.cli.findings import report_findings
+from allocheck.cli.against import excuse_shared, note_gone, other_binary, replayed
+from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
 from allocheck.fuzz.coverage import require_atheris
+from allocheck.fuzz.pool import Pool, Workers
+from allocheck.fuzz.remote import DaskPool
+from allocheck.fuzz.shares import suitable_engines
+from allocheck.fuzz.work import Rechecked
 from allocheck.nomad.server import cores
+from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store
 from allocheck.reports.terminal import print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
+from allocheck.spec.errors import InputError
+from allocheck.spec.witnesses import Witness
 
 _USUAL_SECONDS = 60
 _SERVERS_A_CORE = 6  # a real server mostly waits
+_MOST_MISHAPS_TOLD = 10
 
 
 def run(arguments: Namespace, output: Output) -> int:
     target = target_of(arguments, output)
-    if arguments.engine == "atheris":
-        require_atheris(target)
-    witnesses = target.witnesses()
-    store = Store(arguments.out)
-    store.prepare()
-    options = _options(arguments, target)
-    output.notify(
-        f"Fuzzing {target.label}: {options.engine}, seed {options.seed}, "
-        f"{plural(options.workers, 'worker')}"
-    )
+    other, engines = other_binary(arguments, target, output), _engines(arguments, target)
+    witnesses, recorder = target.witnesses(), begin(arguments, target)
+    options, gone = _options(arguments, target, engines, recorder.store), list[str]()
     with deferred_interrupts() as interrupted:
-        campaign = Campaign(options, interrupted)
-        stored = _watch(campaign, store, output)
+        with closing(_workers(arguments, target)) as workers:
+            using = f"{', '.join(engines)}; seed {options.seed}; {plural(workers.size, 'worker')}"
+            output.notify(f"Fuzzing {target.label}: {using}")
+            campaign = Campaign(options, workers, interrupted)
+            _watch(campaign, recorder, witnesses, output)
+        if other and not interrupted():
+            output.notify(f"Comparing with {other.label}")
+            gone = _compare(recorder, target, other, interrupted)
         cut_short = interrupted()
 
-    tally, findings = campaign.tally, report_findings(stored, store, output)
+    tally, entries = campaign.tally, report_findings(recorder, output)
     if tally.coverage:
         output.say(
             f"Coverage: {plural(tally.coverage, 'edge')}; the corpus is in {options.corpus}."
         )
-    for mishap in list(tally.mishaps)[:10]:
-        output.say(f"Replaced after a mishap: {mishap}", "yellow")
     print_unreached(output.console, witnesses, tally.witnesses)
-    output.say(
-        f"{'Interrupted. ' * cut_short}{plural(len(findings), 'finding')} in "
+    mishaps = tally.mishaps.most_common(_MOST_MISHAPS_TOLD)
+    replaced = (f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps)
+    recorder.save(notes=(*recorder.record.notes, *replaced))
+    summary = (
+        f"{'Interrupted. ' * cut_short}{plural(len(entries), 'finding')} in "
         f"{plural(tally.steps, 'step')} of {plural(tally.scenarios, 'scenario')}, "
-        f"in {campaign.seconds:.0f} s of search (seed {options.seed}).",
-        "bold",
+        f"in {campaign.seconds:.0f} s of search (seed {options.seed})."
     )
+    status = conclude(recorder, output, summary, _doubt(campaign, cut_short))
     output.result(
-        findings,
+        entries,
         steps=tally.steps,
         scenarios=tally.scenarios,
         seconds=round(campaign.seconds, 2),
@@ -65,35 +77,116 @@ def run(arguments: Namespace, output: Output) -> int:
         found_after_s=campaign.found_after_s,
         hits=dict(tally.hit_counts.most_common()),
         unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
+        fixed=[key for key, it in recorder.record.verdicts.items() if it.standing == "fixed"],
+        gone=gone,
+        replaced=tally.mishaps.total(),
+        canary=campaign.canary_found,
     )
-    return 1 if findings else 2 if cut_short or not tally.steps else 0
+    return 2 if campaign.canary_found is False else status
 
 
-def _options(arguments: Namespace, target: TargetChoice) -> Options:
+def _doubt(campaign: Campaign, cut_short: bool) -> str:
+    if campaign.canary_found is False:
+        return "the search missed the fault that was planted as a canary, so it may be blind"
+    return (
+        "it was interrupted" if cut_short else "" if campaign.tally.steps else "no step was judged"
+    )
+
+
+def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
+    if arguments.engine == "atheris":
+        require_atheris(target)
+        if arguments.dask:
+            raise InputError(
+                "--engine atheris: its corpus is on this disk, so it cannot use --dask"
+            )
+    if arguments.engine or arguments.steps:  # a count of steps is a measurement, and repeats
+        return (arguments.engine or "random",)
+    return suitable_engines(target, remote=bool(arguments.dask))
+
+
+def _workers(arguments: Namespace, target: TargetChoice) -> Workers:
+    if arguments.dask:
+        return DaskPool(target, arguments.dask)
+    return Pool(target, arguments.workers or cores() * (_SERVERS_A_CORE if target.nomad else 1))
+
+
+def _options(
+    arguments: Namespace, target: TargetChoice, engines: tuple[str, ...], store: Store
+) -> Options:
+    # Tonight's Nomad is the successor of last night's, whatever its version or path.
+    earlier = [
+        it
+        for it in store.findings()
+        if it.events
+        and not it.choices
+        and (it.on_nomad if target.nomad else it.provenance.target_flags == target.flags)
+    ]
     return Options(
         target,
         seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
         seconds=arguments.time or (math.inf if arguments.steps else _USUAL_SECONDS),
-        workers=arguments.workers or cores() * (_SERVERS_A_CORE if target.nomad else 1),
-        engine=arguments.engine,
+        engines=engines,
         corpus=arguments.out.absolute() / "corpus" / "atheris",
         steps=arguments.steps,
+        earlier=earlier,
     )
 
 
-def _watch(campaign: Campaign, store: Store, output: Output) -> list[Finding]:
+def _watch(
+    campaign: Campaign, recorder: Recorder, witnesses: list[Witness], output: Output
+) -> None:
     """A finding is stored before it is announced."""
-    stored: dict[str, Finding] = {}
     with Live(console=output.status, transient=True, auto_refresh=False) as live:
         for event in campaign.run():
             if isinstance(event, Found):
-                is_new = event.finding.id not in stored
-                stored[event.finding.id] = store.keep(event.finding)
+                is_new = event.finding.id not in recorder.findings
+                recorder.keep(event.finding)
                 if is_new:
                     output.notify(f"  {campaign.seconds:4.0f} s  found {event.finding.id}")
-            elif output.status.is_terminal:
-                live.update(plain(_progress(event, len(stored)), "dim"), refresh=True)
-    return list(stored.values())
+            elif isinstance(event, Rechecked):
+                _note_recheck(event, recorder, output)
+            else:
+                tally, count = event.tally, len(recorder.findings)
+                reached = {each.id: tally.witnesses[each.id] for each in witnesses}
+                moment = Moment(
+                    round(event.seconds, 1), tally.steps, sum(map(bool, reached.values())), count
+                )
+                recorder.mark(moment, witnesses=reached, steps_by_engine=dict(tally.engines))
+                if output.status.is_terminal:
+                    live.update(plain(_progress(event, count), "dim"), refresh=True)
+
+
+def _note_recheck(result: Rechecked, recorder: Recorder, output: Output) -> None:
+    finding = result.finding
+    if finding.id in recorder.findings:  # the search has met it meanwhile
+        return
+    if result.shows is not False:
+        recorder.findings[finding.id] = finding
+    recorder.judge(
+        finding.id, "undecided" if result.shows is None else "failing" if result.shows else "fixed"
+    )
+    word = {True: "still failing", False: "fixed", None: "undecided"}[result.shows]
+    output.notify(f"  replayed {finding.id}: {word}")
+
+
+def _compare(
+    recorder: Recorder, target: TargetChoice, other: TargetChoice, interrupted: Callable[[], bool]
+) -> list[str]:
+    """Gives the catalogued faults that have disappeared."""
+    failing = [it for key, it in recorder.findings.items() if key not in recorder.known]
+    excuse_shared(recorder, other, failing, interrupted)
+    unseen = [
+        fault
+        for fault in known_faults().values()
+        if other.nomad
+        and fault.is_expected_on(other.nomad.version)
+        and recorder.findings.keys().isdisjoint(fault.findings)
+    ]
+    absent = [it.fault for it in replayed(target, unseen, None, interrupted) if it.is_absent]
+    gone = [it.fault for it in replayed(other, absent, None, interrupted) if it.finding]
+    note_gone(recorder, other, gone)
+    return [fault.name for fault in gone]
 
 
 def _progress(progress: Progress, findings: int) -> str:

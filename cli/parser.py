@@ -41,7 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
     fuzz = command("fuzz", "search for violations, then shrink and confirm them")
     _add_target(fuzz)
     fuzz.add_argument(
-        "--engine", metavar="NAME", help="random (the default), hypothesis or atheris"
+        "--engine", metavar="NAME", help="random, hypothesis or atheris (default: all that suit)"
     )
     fuzz.add_argument("--time", help="how long to search, such as 90s, 5m or 1h30m (default 60s)")
     fuzz.add_argument(
@@ -49,13 +49,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     fuzz.add_argument("--seed", metavar="N", help="fixes the scenarios (default: a new one)")
     fuzz.add_argument("--workers", metavar="N", help="default: one a core; six for Nomad")
-    _add_out(fuzz)
+    fuzz.add_argument("--dask", metavar="ADDRESS", help="run on this Dask cluster's workers")
+    _add_against(fuzz)
+    _add_results(fuzz)
 
     replay = command("replay", "play one scenario, and judge it")
     replay.add_argument(
         "scenario", metavar="SCENARIO", help="a file, a finding's ID, or a catalogued fault's name"
     )
-    _add_target(replay)
+    _add_target(replay, several=True)
     replay.add_argument("--runs", metavar="N", help="default: enough to trust a clean result")
     _add_out(replay)
 
@@ -67,13 +69,13 @@ def build_parser() -> argparse.ArgumentParser:
     explore.add_argument("--depth", metavar="N", help="how many events, after the nodes join")
     explore.add_argument("--graph", metavar="FILE", help="write a small state graph for Graphviz")
     _add_limits(explore, "profile (default: none)")
-    _add_out(explore)
+    _add_results(explore)
 
     prove = command("prove", "check the contracts with CrossHair")
     _add_fault(prove)
     prove.add_argument("--only", metavar="TEXT", help="only contracts whose name holds this")
     _add_limits(prove, "contract (default 120s)")
-    _add_out(prove)
+    _add_results(prove)
 
     faults = command("faults", "measure which engine catches which planted fault, and how fast")
     _add_fault(faults)
@@ -86,14 +88,64 @@ def build_parser() -> argparse.ArgumentParser:
     regress.add_argument("--only", metavar="TEXT,...", help="only faults whose name holds this")
     regress.add_argument("--workers", metavar="N", help="default: three a core")
 
+    _add_against(regress)
+    _add_results(regress)
+
+    report = command("report", "write the HTML, JUnit and Markdown reports of an output folder")
+    report.add_argument("folder", metavar="DIR", nargs="?", help="default: as --out")
+    _add_out(report)
+
+    accept = command("accept", "add a stored finding to a baseline")
+    accept.add_argument("finding", metavar="FINDING_ID")
+    accept.add_argument("--reason", metavar="TEXT", required=True, help="why it is known")
+    accept.add_argument(
+        "--baseline", metavar="FILE", action="append", help="default: allocheck-baseline.toml"
+    )
+    _add_out(accept)
+
+    merge = command("merge", "join output folders into --out, without duplicates")
+    merge.add_argument("folders", metavar="DIR", nargs="+")
+    _add_out(merge)
+
     command("rules", "print the rules and their witnesses")
     return parser
 
 
-def _add_target(parser: argparse.ArgumentParser) -> None:
+class _Joined(argparse.Action):
+    """A flag that is given again adds to its list, as a comma does."""
+
+    def __call__(
+        self,
+        parser: object,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: object = None,
+    ) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, f"{earlier},{values}" if earlier else values)
+
+
+def _add_against(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--against", metavar="VERSION|PATH", help="fail only on what this other Nomad lacks"
+    )
+
+
+def _add_results(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline",
+        metavar="FILE|catalogue",
+        action="append",
+        help="findings that do not fail the run; may be given again",
+    )
+    _add_out(parser)
+
+
+def _add_target(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
     parser.add_argument(
         "--nomad",
-        metavar="VERSION|PATH",
+        action=_Joined if several else "store",
+        metavar="VERSION|PATH" + ",..." * several,
         help="judge a real Nomad server, which allocheck starts on loopback; a version is "
         "installed from conda-forge (default: judge the implementation against the spec)",
     )

@@ -6,14 +6,13 @@ from contextlib import closing
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.contracts.prover import Verdict, require_crosshair
 from allocheck.checks.targets import TargetChoice
-from allocheck.cli.findings import report_findings
+from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Prove
 from allocheck.nomad.server import cores
-from allocheck.reports.store import Store
 from allocheck.reports.terminal import print_labelled
 from allocheck.spec.errors import InputError
 
@@ -23,11 +22,11 @@ _STYLES = {"confirmed": "green", "unconfirmed": "bold yellow", "refuted": "bold 
 
 def run(arguments: Namespace, output: Output) -> int:
     require_crosshair()
-    target, store = target_of(arguments, output), Store(arguments.out)
+    target = target_of(arguments, output)
     names = [name for name in CONTRACTS if (arguments.only or "").lower() in name]
     if not names:
         raise InputError(f"--only {arguments.only}: no contract's name holds that")
-    store.prepare()
+    recorder = begin(arguments, target)
     units = [Prove(name, target, arguments.limit or _SECONDS_A_CONTRACT) for name in names]
     verdicts: list[Verdict] = []
     workers = min(len(units), arguments.workers or cores())
@@ -35,17 +34,18 @@ def run(arguments: Namespace, output: Output) -> int:
         for verdict in pool.each(units, interrupted):
             verdicts.append(verdict)
             if verdict.finding:
-                store.save(verdict.finding)
+                recorder.keep(verdict.finding)
             contract = CONTRACTS[verdict.contract]
             output.say(
                 f"{contract.name}: {verdict.result}: {verdict.detail}", _STYLES[verdict.result]
             )
             print_labelled(output.console, {"Claim": contract.words, "Bounds": contract.bounds})
 
-    entries = report_findings([it.finding for it in verdicts if it.finding], store, output)
+    entries = report_findings(recorder, output)
     confirmed = sum(verdict.result == "confirmed" for verdict in verdicts)
     unconfirmed = len(names) - confirmed - len(entries)
-    output.say(f"{confirmed} confirmed, {unconfirmed} unconfirmed, {len(entries)} refuted.", "bold")
+    summary = f"{confirmed} confirmed, {unconfirmed} unconfirmed, {len(entries)} refuted."
+    status = conclude(recorder, output, summary, "a contract is unconfirmed" * bool(unconfirmed))
     contracts = [{"name": it.contract, "verdict": it.result} for it in verdicts]
     output.result(entries, confirmed=confirmed, unconfirmed=unconfirmed, contracts=contracts)
-    return 1 if entries else 2 if unconfirmed else 0
+    return status

@@ -54,6 +54,9 @@ def _path(text: str) -> Path:
 
 _READERS: dict[str, Callable[[str], object]] = {
     "nomad": _text,
+    "against": _text,
+    "baseline": _text,
+    "dask": _text,
     "target": _text,
     "fault": _text,
     "engine": _engine,
@@ -71,7 +74,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "out": _path,
 }
 _TARGETS = ("nomad", "target", "fault")
-_DEFAULTS = {"engine": "random", "out": Path(".allocheck")}
+_DEFAULTS = {"out": Path(".allocheck")}
 
 
 def apply_settings(arguments: Namespace) -> None:
@@ -86,6 +89,14 @@ def apply_settings(arguments: Namespace) -> None:
 
 
 def _read(name: str, value: object, place: str) -> object:
+    if name == "baseline":  # one, or a list
+        return [
+            _read_one(name, it, place) for it in (value if isinstance(value, list) else [value])
+        ]
+    return _read_one(name, value, place)
+
+
+def _read_one(name: str, value: object, place: str) -> object:
     try:
         if type(value) not in (str, int, float):
             raise ValueError("expected text or a number")

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +11,19 @@ from typing import Any
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.coverage import CoverageSearch, Minimise
-from allocheck.fuzz.pool import Pool, result_of
+from allocheck.fuzz.pool import Workers
+from allocheck.fuzz.refining import Refinery
+from allocheck.fuzz.shares import Shares
+from allocheck.fuzz.slot import WorkerLost
 from allocheck.fuzz.tally import Tally
-from allocheck.fuzz.work import Refine, Search
+from allocheck.fuzz.work import Canary, Recheck, Rechecked, Refine, Search
+from allocheck.spec.errors import TargetError
 
 _LEAST_GRACE_S = 60
 _CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
-_SHORT_ENOUGH = 6  # a longer result may be a local minimum, and earns a try from other hits
-_MOST_REFINEMENTS = 3
-_LONGEST_REFINEMENT_S = 240
-_COVERAGE_STRETCH_S = 300  # each one starts by replaying the corpus, so they are long
-_Unit = Search | CoverageSearch | Minimise | Refine
+_LONGEST_UNIT_S = 240  # so that a hung worker is noticed
+_MOST_FAILURES_IN_A_ROW = 5  # a worker; then it is no mishap, and the campaign cannot run
+_Unit = Search | CoverageSearch | Minimise | Refine | Recheck | Canary
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,10 @@ class Options:
     target: TargetChoice
     seed: int
     seconds: float
-    workers: int
-    engine: str
+    engines: tuple[str, ...]
     corpus: Path
     steps: int | None = None  # ends the search early, once this many are judged
+    earlier: Sequence[Finding] = ()  # replayed first
 
 
 @dataclass(frozen=True)
@@ -50,119 +52,122 @@ class Progress:
 
 
 class Campaign:
-    def __init__(self, options: Options, interrupted: Callable[[], bool] = lambda: False) -> None:
-        self._options, self._interrupted = options, interrupted
-        self._provenance = provenance_of(options.target, options.engine, options.seed)
-        self.tally = Tally()
-        self.findings: dict[str, Finding] = {}
+    def __init__(self, options: Options, workers: Workers, interrupted: Callable[[], bool]) -> None:
+        self._options, self._workers, self._interrupted = options, workers, interrupted
+        self.tally, self.seconds = Tally(), 0.0
         self.found_after_s: dict[str, float] = {}
-        self.seconds = 0.0
-        self._started = 0.0
-        self._next_scenario = 0
-        self._corpus_to_minimise = options.engine == "atheris"
-        self._running: dict[Future[Any], _Unit] = {}
-        self._refinements: Counter[str] = Counter()
+        self.canary_found: bool | None = None
+        self._refinery, self._shares = Refinery(self.tally.hits), Shares(options.engines)
+        self._first: list[_Unit] = [Recheck(it, _LONGEST_UNIT_S) for it in options.earlier]
+        self._first.append(Canary(options.seed))
+        self._running: dict[Future[Any], tuple[_Unit, float]] = {}  # with when it began
+        self._started, self._next_scenario, self._failures = 0.0, 0, 0
+        self._corpus_has_grown = False
 
-    def run(self) -> Iterator[Found | Progress]:
-        options = self._options
+    def run(self) -> Iterator[Found | Rechecked | Progress]:
         self._started = time.monotonic()
-        pool = Pool(options.target, options.workers)
-        try:
-            while self._fill(pool):
-                done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
-                for future in done:
-                    del self._running[future]
-                    yield from self._take(result_of(future))
-                yield Progress(self.tally, self.seconds, self._searching())
-        finally:
-            pool.close()
+        while self._fill():
+            done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
+            for future in done:
+                unit, began = self._running.pop(future)
+                if isinstance(unit, Search | CoverageSearch):
+                    self._shares.book(unit.provenance.engine, time.monotonic() - began)
+                yield from self._take(unit, future)
+            yield Progress(self.tally, self.seconds, self._searching())
+        self.tally.mishaps.update(self._workers.mishaps())
 
     def _searching(self) -> bool:
         options = self._options
         if self._interrupted() or (options.steps and self.tally.steps >= options.steps):
             return False
-        return time.monotonic() - self._started < options.seconds
+        # However short the time, and however long the replays took, some searching is done.
+        return time.monotonic() - self._started < options.seconds or not self._next_scenario
 
-    def _fill(self, pool: Pool) -> bool:
+    def _fill(self) -> bool:
         """Give each idle worker a unit, and say whether any is at work."""
         if self._interrupted():
-            pool.cancel()
-        while len(self._running) < self._options.workers and (unit := self._next_unit()):
-            self._running[pool.submit(unit)] = unit
+            self._workers.cancel()
+        while len(self._running) < self._workers.size and (unit := self._next_unit()):
+            self._running[self._workers.submit(unit)] = unit, time.monotonic()
         return bool(self._running)
 
     def _next_unit(self) -> _Unit | None:
-        options, now = self._options, time.monotonic()
-        refining = {unit.hits[0].id for unit in self._running.values() if isinstance(unit, Refine)}
-        waiting = [it for it in self.findings if it not in refining and self._needs_refining(it)]
-        waiting.sort(key=self._refinements.__getitem__)
-        if self._searching():
-            # Half the workers at most leave the search.
-            left_s = self._started + options.seconds - now
-            if len(refining) < options.workers // 2 and waiting:
-                seconds = min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_REFINEMENT_S)
-                return self._refine(waiting[0], seconds)
-            return self._search(left_s)
-        searched_s = min(self.seconds, options.seconds)
-        grace_s = max(_LEAST_GRACE_S, searched_s / 2) - _CLOSING_S
-        left_s = self._started + searched_s + grace_s - now
-        if self._interrupted() or left_s <= 0:
+        if self._interrupted():
             return None
-        if not waiting:
-            if not self._corpus_to_minimise or self._running:
-                return None
-            self._corpus_to_minimise = False
+        if self._first:
+            return self._first.pop(0)
+        options, elapsed_s, size = (
+            self._options,
+            time.monotonic() - self._started,
+            self._workers.size,
+        )
+        units = [unit for unit, _ in self._running.values()]
+        refining = {unit.hits[0].id for unit in units if isinstance(unit, Refine)}
+        waiting = self._refinery.waiting(refining)
+        if self._searching():
+            left_s = max(1, options.seconds - elapsed_s)
+            if len(refining) < size // 2 and waiting:  # half the workers at most leave the search
+                seconds = min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S)
+                return self._refinery.unit(waiting[0], seconds)
+            busy = Counter(
+                it.provenance.engine for it in units if isinstance(it, Search | CoverageSearch)
+            )
+            return self._search(
+                self._shares.next_engine(elapsed_s, busy), min(left_s, _LONGEST_UNIT_S)
+            )
+        searched_s = min(self.seconds, options.seconds)
+        left_s = searched_s + max(_LEAST_GRACE_S, searched_s / 2) - _CLOSING_S - elapsed_s
+        if left_s > 0 and waiting:
+            share = min(1, size / self._refinery.rivals(waiting))
+            return self._refinery.unit(waiting[0], min(left_s * share, _LONGEST_UNIT_S))
+        if left_s > 0 and self._corpus_has_grown and not units:
+            self._corpus_has_grown = False
             return Minimise(options.corpus, left_s)
-        rivals = sum(self._refinements[it] == self._refinements[waiting[0]] for it in waiting)
-        return self._refine(waiting[0], left_s * min(1, options.workers / rivals))
+        return None
 
-    def _search(self, left_s: float) -> Search | CoverageSearch:
+    def _search(self, engine: str, seconds: float) -> Search | CoverageSearch:
         options, first = self._options, self._next_scenario
+        provenance = provenance_of(options.target, engine, options.seed)
         # Some seconds' worth. Hypothesis starts small, and needs longer to get going.
-        self._next_scenario += (24 if options.target.nomad else 50) * (
-            4 if options.engine == "hypothesis" and not options.target.nomad else 1
+        self._next_scenario += 24 if options.target.nomad else 200 if engine == "hypothesis" else 50
+        if engine != "atheris":
+            return Search(provenance, range(first, self._next_scenario), seconds)
+        self._corpus_has_grown = True
+        known, steps = (
+            frozenset(self._refinery.findings),
+            options.steps and options.steps - self.tally.steps,
         )
-        if options.engine != "atheris":
-            return Search(self._provenance, range(first, self._next_scenario), left_s)
-        seconds, known = min(left_s, _COVERAGE_STRETCH_S), frozenset(self.findings)
-        steps = options.steps and options.steps - self.tally.steps
         return CoverageSearch(
-            options.target, self._provenance, options.corpus, first, seconds, known, steps
+            options.target, provenance, options.corpus, first, seconds, known, steps
         )
 
-    def _needs_refining(self, finding_id: str) -> bool:
-        finding = self.findings[finding_id]
-        if not (finding.shrunk and finding.reproduced):
-            return self._refinements[finding_id] < _MOST_REFINEMENTS
-        again = self._refinements[finding_id] < _MOST_REFINEMENTS and self.tally.hits[finding_id]
-        return bool(again) and len(finding.events) > _SHORT_ENOUGH
+    def _take(self, unit: _Unit, future: "Future[Any]") -> Iterator[Found | Rechecked]:
+        try:
+            result = future.result()
+        except TargetError as error:
+            # A real server can fail by mishap; a scheduler in the process fails the same way again.
+            if not (isinstance(error, WorkerLost) or self._options.target.nomad):
+                raise
+            self._first += [unit] * isinstance(unit, Canary | Recheck)
+            result = Tally(mishaps=Counter([str(error)]))
+        if isinstance(unit, Canary) and not isinstance(result, Tally):
+            self.canary_found = result
+        elif isinstance(result, Rechecked):
+            if result.shows:
+                self._refinery.settle(result.finding)
+            yield result
+        elif isinstance(result, Finding) and self._refinery.offer(result):
+            yield Found(result)
+        elif isinstance(result, Tally):
+            yield from self._count(result)
 
-    def _refine(self, finding_id: str, seconds: float) -> Refine:
-        """An unfinished shrink goes on from where it was; a finished one starts from other hits."""
-        self._refinements[finding_id] += 1
-        finding, hits = self.findings[finding_id], self.tally.hits[finding_id]
-        resumed = [finding] if finding.reproduced and not finding.shrunk else []
-        unit = Refine((*resumed, *hits) or (finding,), seconds)
-        if not resumed:
-            del hits[:1]
-        return unit
-
-    def _take(self, result: Tally | Finding | None) -> Iterator[Found]:
-        if result is None:
-            return
-        if isinstance(result, Tally):
-            self.tally.add(result)
-            self.seconds = time.monotonic() - self._started
-        candidates = (
-            [it[0] for it in result.hits.values()] if isinstance(result, Tally) else [result]
-        )
-        for finding in candidates:
+    def _count(self, tally: Tally) -> Iterator[Found]:
+        self._failures = self._failures + 1 if tally.mishaps and not tally.steps else 0
+        if self._failures >= _MOST_FAILURES_IN_A_ROW * self._workers.size:
+            raise TargetError(f"{next(iter(tally.mishaps))}, again and again")
+        self.tally.add(tally)
+        self.seconds = time.monotonic() - self._started
+        for finding in (hits[0] for hits in tally.hits.values()):
             self.found_after_s.setdefault(finding.id, round(self.seconds, 1))
-            known = self.findings.get(finding.id)
-            if known is None or _merit(finding) > _merit(known):
-                self.findings[finding.id] = finding
+            if self._refinery.offer(finding):
                 yield Found(finding)
-
-
-def _merit(finding: Finding) -> tuple[bool, bool, int, bool]:
-    return finding.reproduced > 0, finding.replays > 0, -len(finding.events), finding.shrunk

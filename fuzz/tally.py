@@ -18,12 +18,14 @@ class Tally:
     coverage: int = 0  # edges, where the engine sees them
     witnesses: Counter[str] = field(default_factory=Counter)  # scenarios that reached each
     hit_counts: Counter[str] = field(default_factory=Counter)
+    engines: Counter[str] = field(default_factory=Counter)  # the steps of each
     mishaps: Counter[str] = field(default_factory=Counter)  # of the tool or the machine
     hits: dict[str, list[Finding]] = field(default_factory=dict)
 
     def count(self, run: Run, judge: Judge, provenance: Provenance) -> None:
         self.steps += run.steps
         self.scenarios += 1
+        self.engines[provenance.engine] += run.steps
         self.witnesses.update(run.witnesses)
         for violation in run.violations:
             self.hit_counts[violation.id] += 1
@@ -34,6 +36,7 @@ class Tally:
         self.scenarios += other.scenarios
         self.coverage = max(self.coverage, other.coverage)
         self.witnesses += other.witnesses
+        self.engines += other.engines
         self.mishaps += other.mishaps
         self.hit_counts += other.hit_counts
         for hits in other.hits.values():

@@ -1,19 +1,25 @@
 """Units of work. Each is plain data with a `run` method, so any worker can take it."""
 
+import re
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from allocheck.checks.findings import Finding, Provenance
+from allocheck.checks.findings import Finding, Provenance, runs_to_rule_out
 from allocheck.checks.judge import Judge, Run
+from allocheck.checks.planted import FAULTS
+from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.screening import most_promising
 from allocheck.fuzz.shrinker import Shrinker, confirm
 from allocheck.fuzz.source import RandomSource
 from allocheck.fuzz.tally import Tally, within
+from allocheck.nomad.abilities import Unsupported
 from allocheck.spec.errors import TargetError
 
 _Result_co = TypeVar("_Result_co", covariant=True)
+_REPLAYS_IF_UNCONFIRMED = 10
 _CONFIRMING_SHARE = 0.3  # of the time given to refine a finding
 
 
@@ -55,7 +61,7 @@ class Search:
                     if not judge.target.external:
                         raise
                     # A server that hangs or dies with no panic is replaced; it is no finding.
-                    tally.mishaps[f"scenario {number}: {error}"] += 1
+                    tally.mishaps[re.sub(r"scenario-\d+|[0-9a-f-]{36}", "*", f"{error}")] += 1
                     judge.close()
                     if not has_time():
                         break
@@ -74,3 +80,52 @@ class Refine:
         shrinking = within(self.seconds * (1 - _CONFIRMING_SHARE), cancelled)
         shrunk = Shrinker(judge, self.hits[0], shrinking).shrink(self.hits[1:])
         return confirm(judge, shrunk, has_time)
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    finding: Finding
+    shows: bool | None  # None if time ran out first
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """Replay a finding until it shows, or a miss is under 1% likely."""
+
+    finding: Finding
+    seconds: float
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Rechecked:
+        finding, has_time = self.finding, within(self.seconds, cancelled)
+        runs = runs_to_rule_out(finding.reproduced, finding.replays or _REPLAYS_IF_UNCONFIRMED)
+        for _ in range(1 if judge.target.deterministic else runs):
+            if not has_time():
+                return Rechecked(finding, None)
+            try:
+                if judge.play(finding.events).violation(finding.id):
+                    return Rechecked(finding, True)
+            except Unsupported:
+                break
+        return Rechecked(finding, False)
+
+
+@dataclass(frozen=True)
+class Canary:
+    """Hunt a planted fault, to show that a silent search can speak. Gives whether it was found."""
+
+    seed: int
+    fault: str = "reserved-memory-ignored"
+    scenarios: int = 2000  # about one in a hundred shows it
+    seconds: float = 600
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> bool | None:
+        if not judge.target.external:
+            judge.close()  # which lifts the faults that are planted in it
+        with closing(TargetChoice(faults=(self.fault,)).open()) as faulty:
+            for number in range(self.scenarios):
+                run = play_generated(faulty, RandomSource(self.seed, -1 - number))
+                if any(each.rule == FAULTS[self.fault].rule for each in run.violations):
+                    return True
+                if cancelled():
+                    return None
+        return False

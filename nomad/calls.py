@@ -99,7 +99,8 @@ def calls_for(
     match event:
         case ev.SetPreemption() | ev.Configure():
             return [settings_call(configured(cluster, event))]
-        case ev.Scale():
+        # Before 1.9.4 a system job may refuse to scale, so it is submitted with its new count.
+        case ev.Scale() if version >= (1, 9, 4) or cluster.jobs[event.job].type != "system":
             target = {"Count": event.count, "Target": {"Group": event.group}}
             return [HttpCall("POST", job_path(event.job, base, "/scale"), target)]
         case ev.StopJob():

@@ -29,15 +29,18 @@ def crash_in(log: Sequence[str]) -> Incident | None:
 
 
 def panic_in(log: Sequence[str], *, alone: bool = True) -> Incident | None:
-    """A scheduler that is not alone may meet an error through no fault, and tries again."""
+    """A scheduler that is not alone may meet an error through no fault, but not twice."""
+    errors: set[str] = set()
     for entry in _entries(log):
         message, error = entry.get("@message", ""), str(entry.get("error", ""))
         if "panicked" in message:
             # What precedes the panic's own frame is the code that recovered from it.
             where = _culprit(str(entry.get("stack_trace", "")).rpartition("\npanic(")[2])
             return Incident("panic", where, f"an evaluation panicked in {where}: {error}")
-        if alone and message == "error invoking scheduler":
-            return Incident("panic", _gist(error), f"an evaluation failed: {error}")
+        if message == "error invoking scheduler" and "context canceled" not in error:
+            if alone or error in errors:
+                return Incident("panic", _gist(error), f"an evaluation failed: {error}")
+            errors.add(error)
     return None
 
 

@@ -17,8 +17,8 @@ from allocheck.spec.errors import TargetError
 
 LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 60
-# Several servers share the cores, and each has a small heap and one thing to do at a time.
-_FRUGAL_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
+# Several servers share the cores, and each has a small heap. With one thread it would hardly race.
+_FRUGAL_GO = {"GOGC": "400", "GOMAXPROCS": "2"}
 _START_TRIES = 3  # another program may take a port between our choosing it and Nomad binding it
 _ROOM_NEEDED_BYTES = 1 << 30
 

@@ -112,9 +112,9 @@ class _Driver:
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
         self.log += lines
-        self._panicked = (
-            self._panicked or panic_in(lines, alone=not self._stage.concurrent) is not None
-        )
+        if lines and not self._panicked:
+            alone = not self._stage.concurrent
+            self._panicked = panic_in(lines if alone else self.log, alone=alone) is not None
         return self._panicked
 
     def apply(self, event: Event) -> Cluster:

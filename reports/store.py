@@ -1,33 +1,56 @@
-"""The finding store: `findings/ID/` under the output folder."""
+"""The output folder: `findings/ID/`, and `runs/` with a record of each run."""
 
 import difflib
-import re
+import fcntl
 import tempfile
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from allocheck.checks.findings import Finding
+from allocheck.checks.findings import Finding, merit
 from allocheck.checks.formats.finding import format_finding, read_finding
+from allocheck.checks.formats.run import format_run, read_run
 from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.formats.text import write_atomically
+from allocheck.checks.runs import RunRecord
 from allocheck.reports.standalone import SCRIPT, standalone_files
 from allocheck.spec.errors import InputError
 
-FINDING_ID = re.compile(r"[a-z]+\.[a-z-]+-[0-9a-f]{6}")
+_RUNS_KEPT = 200
+_ABANDONED_AFTER_S = 3600
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._findings = folder / "findings"
+        self._findings, self._runs = folder / "findings", folder / "runs"
 
     def prepare(self) -> None:
-        """Fail now, not after an hour of search."""
+        """Fail now, not after an hour of search. And drop what a killed writer left."""
         try:
             self._findings.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._findings).close()
         except OSError as error:
             raise InputError(f"--out {self.folder}: cannot write there: {error.strerror}") from None
+        for part in ("findings", "runs", "report"):
+            for path in (self.folder / part).rglob(".writing-*"):
+                with suppress(OSError):
+                    if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
+                        path.unlink()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One writer at a time, among all runs on this folder. A lock dies with its process."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = (self.folder / ".lock").open("a")
+        except OSError as error:
+            raise InputError(f"{self.folder}: cannot write there: {error.strerror}") from None
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def scenario_path(self, finding_id: str) -> Path:
         return self._findings / finding_id / "scenario.json"
@@ -36,35 +59,65 @@ class Store:
         return self._findings / finding_id / "standalone" / SCRIPT
 
     def save(self, finding: Finding) -> None:
-        """finding.json is whole by itself, and written last: the other files derive from it."""
-        if finding.events:
-            write_atomically(self.scenario_path(finding.id), format_scenario(finding.events))
-        if finding.on_nomad:
-            folder, files = self.script_path(finding.id).parent, standalone_files(finding)
-            for name, text in files.items():
-                write_atomically(folder / name, text)
-            for path in folder.glob("job-*.json"):  # of a longer scenario that this one replaces
-                if path.name not in files:
-                    path.unlink(missing_ok=True)
-        write_atomically(self._findings / finding.id / "finding.json", format_finding(finding))
+        with self.locked():
+            self._write(finding)
 
     def keep(self, finding: Finding) -> Finding:
-        """Save it, unless it is unconfirmed and would replace an earlier run's confirmed result on
-        the same target. Gives whichever is stored."""
-        with suppress(InputError):  # there is none, or none that can be read
-            earlier = self.load(finding.id)
-            same_target = earlier.provenance.target_flags == finding.provenance.target_flags
-            if same_target and earlier.reproduced and not finding.reproduced:
-                return earlier
-        self.save(finding)
+        """Save it, unless a confirmed and better one of the same target is stored. Gives
+        whichever is stored then."""
+        with self.locked():
+            with suppress(InputError):  # there is none, or none that can be read
+                earlier = self.load(finding.id)
+                same_target = earlier.provenance.target_flags == finding.provenance.target_flags
+                if same_target and earlier.reproduced and merit(earlier) > merit(finding):
+                    return earlier
+                if earlier.reproduced and earlier.provenance.target != finding.provenance.target:
+                    earlier = replace(earlier, shows_on={earlier.provenance.target: True})
+                    finding = replace(finding, shows_on={**earlier.shows_on, **finding.shows_on})
+            self._write(finding)
         return finding
+
+    def _write(self, finding: Finding) -> None:
+        """finding.json is whole by itself, and written last: the other files derive from it."""
+        self.write_derived(finding)
+        write_atomically(self._findings / finding.id / "finding.json", format_finding(finding))
+
+    def write_derived(self, finding: Finding) -> None:
+        files = {}
+        if finding.events:
+            files[self.scenario_path(finding.id)] = format_scenario(finding.events)
+        if finding.on_nomad:
+            folder = self.script_path(finding.id).parent
+            files |= {folder / name: text for name, text in standalone_files(finding).items()}
+            # Those of a longer scenario, which this one replaces.
+            for path in set(folder.glob("job-*.json")).difference(files):
+                path.unlink(missing_ok=True)
+        for path, text in files.items():
+            if not path.is_file() or path.read_bytes() != text.encode():
+                write_atomically(path, text)
 
     def ids(self) -> list[str]:
         return sorted(path.parent.name for path in self._findings.glob("*/finding.json"))
 
     def load(self, finding_id: str) -> Finding:
+        path = self._findings / finding_id / "finding.json"
         if finding_id not in (ids := self.ids()):
             close = difflib.get_close_matches(finding_id, ids, n=1)
             hint = f"did you mean {close[0]}?" if close else "is --out the folder that holds it?"
             raise InputError(f"{finding_id}: no such finding in {self.folder}; {hint}")
-        return read_finding(self._findings / finding_id / "finding.json")
+        if (finding := read_finding(path)).id != finding_id:
+            raise InputError(f"{path}: it holds {finding.id}, so its folder must have that name")
+        return finding
+
+    def findings(self) -> list[Finding]:
+        return [self.load(finding_id) for finding_id in self.ids()]
+
+    def save_run(self, record: RunRecord) -> None:
+        with self.locked():
+            write_atomically(self._runs / f"{record.id}.json", format_run(record))
+            for path in sorted(self._runs.glob("*.json"))[:-_RUNS_KEPT]:
+                path.unlink()
+
+    def runs(self) -> list[RunRecord]:
+        """Oldest first."""
+        return [read_run(path) for path in sorted(self._runs.glob("*.json"))]

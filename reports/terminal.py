@@ -1,9 +1,7 @@
 """Findings and summaries for a terminal."""
 
 import io
-import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
@@ -13,32 +11,14 @@ from rich.text import Text
 from allocheck.checks.catalogue import fault_behind
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.scenario import format_scenario
+from allocheck.reports.dossier import certainty
 from allocheck.reports.effects import effects
 from allocheck.reports.text import plain
-from allocheck.reports.words import describe, plural
+from allocheck.reports.words import describe
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.rules import RULES_BY_ID
 from allocheck.spec.witnesses import Witness
-
-
-def certainty(finding: Finding) -> str:
-    target, replays = finding.provenance.target, finding.replays
-    if finding.provenance.engine == "prove":
-        return "Refuted by the solver, and then again with these concrete values."
-    if finding.provenance.engine == "explore":
-        chosen = " It needs the recorded choices, so replay it by its ID." * bool(finding.choices)
-        return f"Found by exhaustive search on {target}; nothing shorter shows it there.{chosen}"
-    if not replays:
-        seen = f"Seen on {target}, but unconfirmed: time ran out"
-    elif not finding.reproduced:
-        seen = f"Seen on {target}, but unconfirmed: it did not show again in {replays} replays"
-    else:
-        seen = f"Reproduced {finding.reproduced} of {replays} times alone on {target}"
-    if finding.provenance.engine in ("replay", "regress"):
-        return f"{seen}."
-    size = f"from {finding.original_events} to {plural(len(finding.events), 'event')}"
-    return f"{seen}. {f'Shrunk {size}' if finding.shrunk else f'Not fully shrunk ({size})'}."
 
 
 def print_finding(console: Console, finding: Finding) -> None:
@@ -70,20 +50,8 @@ def as_text(finding: Finding) -> str:
     return f"{text.getvalue()}\nSave this, and run `{command}`:\n{format_scenario(finding.events)}"
 
 
-def print_reproduction(
-    console: Console, finding: Finding, out: Path, scenario: Path, script: Path
-) -> None:
+def print_reproduction(console: Console, ways: Mapping[str, str]) -> None:
     """Never wrapped, so that each line can be pasted."""
-    flags = shlex.split(finding.provenance.target_flags)
-    folder = [] if out == Path(".allocheck") else ["--out", str(out)]
-    options = "".join(f", {k[2:]}={v!r}" for k, v in zip(flags[::2], flags[1::2], strict=True))
-    name = finding.violation.rule.replace(".", "_").replace("-", "_")
-    ways = {
-        "Replay": shlex.join(["allocheck", "replay", finding.id, *flags, *folder]),
-        "pytest": f"def test_{name}(): assert not allocheck.replay({str(scenario)!r}{options})",
-    }
-    if finding.on_nomad:
-        ways["Script"] = f"python3 {shlex.quote(str(script))} PATH_TO_NOMAD"
     for label, line in ways.items():
         console.print(plain(f"  {label}  ", "bold") + plain(line), soft_wrap=True)
 

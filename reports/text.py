@@ -1,4 +1,4 @@
-"""Users' text, made safe for a terminal."""
+"""Users' text, made safe for a terminal, a page or a file."""
 
 from rich.text import Text
 
@@ -11,3 +11,7 @@ def printable(text: str) -> str:
 def plain(text: str, style: str = "") -> Text:
     """As `Text`, which Rich never reads as markup."""
     return Text(printable(text), style)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.expandtabs(2).split("\n")))

@@ -1,0 +1,24 @@
+"""Which findings are known: listed, but no reason to fail a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from allocheck.checks.catalogue import known_faults
+from allocheck.checks.formats.baseline import read_baseline
+from allocheck.checks.targets import TargetChoice
+
+USUAL_FILE = Path("allocheck-baseline.toml")
+
+
+def known_findings(baselines: Sequence[str], target: TargetChoice) -> dict[str, str]:
+    """By ID, the reason. Each baseline is a file, or the word `catalogue`."""
+    known: dict[str, str] = {}
+    for baseline in baselines:
+        if baseline.lower() != "catalogue":
+            known |= read_baseline(Path(baseline).expanduser())
+        elif target.nomad:
+            for fault in known_faults().values():
+                if fault.is_expected_on(target.nomad.version):
+                    for finding_id in fault.findings:
+                        known.setdefault(finding_id, f"catalogued as {fault.name}")
+    return known

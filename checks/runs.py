@@ -1,0 +1,38 @@
+"""The record of one command's run: what it covered, and what it made of each finding."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+# The gravest first. The first three fail a run.
+Standing = Literal["new", "failing", "undecided", "known", "fixed"]
+FAILING: tuple[Standing, ...] = ("new", "failing", "undecided")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    standing: Standing
+    note: str = ""  # why it is known
+
+
+@dataclass(frozen=True)
+class Moment:
+    seconds: float
+    steps: int
+    witnesses: int
+    findings: int
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str  # it sorts by when the run began
+    command: str
+    target: str
+    started: str  # ISO 8601
+    summary: str = "It was cut off, or is still running."
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    steps_by_engine: Mapping[str, int] = field(default_factory=dict)
+    witnesses: Mapping[str, int] = field(default_factory=dict)  # scenarios that reached each
+    timeline: tuple[Moment, ...] = ()
+    notes: tuple[str, ...] = ()  # what was replaced, and what has disappeared
+    error: str = ""  # why it could not decide

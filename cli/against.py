@@ -1,0 +1,71 @@
+"""`--against`: which findings another binary has too, and which faults only it has."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from allocheck.checks.catalogue import KnownFault
+from allocheck.checks.findings import Finding, provenance_of
+from allocheck.checks.regression import Checked, Regress
+from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.cli.output import Output
+from allocheck.fuzz.pool import Pool
+from allocheck.fuzz.work import Recheck
+from allocheck.nomad.server import cores
+from allocheck.reports.recorder import Recorder
+from allocheck.spec.errors import InputError
+
+SERVERS_A_CORE = 3
+_SECONDS_A_FINDING = 300
+
+
+def other_binary(arguments: Namespace, target: TargetChoice, output: Output) -> TargetChoice | None:
+    if not arguments.against:
+        return None
+    if not target.nomad:
+        raise InputError("--against: it compares two Nomad binaries, so it needs --nomad too")
+    try:
+        return choose_target(nomad=arguments.against, notify=output.notify)
+    except InputError as error:
+        raise InputError(str(error).replace("--nomad", "--against", 1)) from None
+
+
+def name_of(other: TargetChoice) -> str:
+    """Two builds may give one version."""
+    is_build = other.nomad and other.nomad.given == str(other.nomad.path)
+    return f"{other.label} ({other.nomad.given})" if other.nomad and is_build else other.label
+
+
+def excuse_shared(
+    recorder: Recorder,
+    other: TargetChoice,
+    findings: Sequence[Finding],
+    interrupted: Callable[[], bool],
+) -> None:
+    """A finding that the other binary has too is known."""
+    name, units = name_of(other), [Recheck(it, _SECONDS_A_FINDING) for it in findings]
+    with closing(Pool(other, cores() * SERVERS_A_CORE)) as pool:
+        for result in pool.each(units, interrupted):
+            finding = result.finding
+            if result.shows:
+                recorder.known.setdefault(finding.id, f"{name} has it too")
+            if result.shows is not None:
+                recorder.keep(replace(finding, shows_on={**finding.shows_on, name: result.shows}))
+
+
+def replayed(
+    target: TargetChoice,
+    faults: Sequence[KnownFault],
+    workers: int | None,
+    interrupted: Callable[[], bool],
+) -> list[Checked]:
+    units = [Regress(fault, provenance_of(target, "regress", 0)) for fault in faults]
+    with closing(Pool(target, workers or cores() * SERVERS_A_CORE)) as pool:
+        checked = list(pool.each(units, interrupted))
+    return [] if interrupted() else checked  # one that was cut short is not known to be absent
+
+
+def note_gone(recorder: Recorder, other: TargetChoice, faults: Sequence[KnownFault]) -> None:
+    notes = (f"Gone, though {name_of(other)} has it: {it.name}: {it.title}" for it in faults)
+    recorder.save(notes=(*recorder.record.notes, *notes))

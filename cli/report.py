@@ -1,0 +1,33 @@
+"""`allocheck report`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from allocheck.cli.output import Output
+from allocheck.reports.publish import publish
+from allocheck.reports.store import Store
+from allocheck.reports.summary import finding_entry
+from allocheck.spec.errors import InputError
+
+
+def run(arguments: Namespace, output: Output) -> int:
+    return announce(existing_store(Path(arguments.folder or arguments.out)), output)
+
+
+def existing_store(folder: Path) -> Store:
+    if not (folder / "findings").is_dir() and not (folder / "runs").is_dir():
+        raise InputError(f"{folder}: not an output folder of allocheck: it has no findings or runs")
+    return Store(folder)
+
+
+def announce(store: Store, output: Output) -> int:
+    """Writing a report is a success, whatever it says."""
+    dossier, page = publish(store)
+    output.say(f"{dossier.headline.capitalize()}. Report: {page}")
+    entries = [
+        finding_entry(it.finding, store.scenario_path(it.finding.id) if it.finding.events else None)
+        | {"known": it.verdict.standing == "known", "standing": it.verdict.standing}
+        for it in dossier.entries
+    ]
+    output.result(entries, report=str(page))
+    return 0

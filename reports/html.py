@@ -1,0 +1,78 @@
+"""The HTML report: one file, which loads nothing else."""
+
+import base64
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from allocheck.checks.formats.codec import encode
+from allocheck.checks.formats.scenario import format_scenario
+from allocheck.checks.runs import Moment, RunRecord
+from allocheck.reports.dossier import Dossier
+from allocheck.reports.lanes import lanes_of
+from allocheck.reports.text import printable, printable_lines
+from allocheck.reports.words import duration, plural
+from allocheck.spec.witnesses import WITNESSES
+
+_PAGE = Path(__file__).with_name("page")
+_PLOT_WIDTH, _PLOT_HEIGHT = 300, 90
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    points: str
+    top: int
+    end: str
+
+
+def render_html(dossier: Dossier) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda it: printable(it) if type(it) is str else it,
+    )
+    environment.filters |= {
+        "plural": plural,
+        "code_spans": _code_spans,
+        "lines": lambda text: escape(printable_lines(text)),
+        "as_json": lambda it: json.dumps(encode(it), ensure_ascii=False),
+        "as_scenario": format_scenario,
+    }
+    script, style = ((_PAGE / name).read_text(encoding="utf-8") for name in ("page.js", "page.css"))
+    return environment.get_template("index.html").render(
+        dossier=dossier,
+        lanes_of=lanes_of,
+        plots_of=_plots,
+        descriptions={witness.id: witness.description for witness in WITNESSES},
+        script=Markup(script),
+        style=Markup(style),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _code_spans(text: str) -> Markup:
+    parts = enumerate(printable(text).split("`"))
+    return Markup().join(Markup("<code>%s</code>") % it if n % 2 else it for n, it in parts)
+
+
+def _plots(run: RunRecord) -> list[Plot]:
+    timeline = (Moment(0, 0, 0, 0), *run.timeline)
+    end_s, plots = max(1.0, timeline[-1].seconds), []
+    for name, title in (("findings", "Findings"), ("witnesses", "Witnesses"), ("steps", "Steps")):
+        values = [getattr(moment, name) for moment in timeline]
+        top, points = max(1, *values, len(run.witnesses) * (name == "witnesses")), []
+        for moment, earlier, value in zip(timeline, [0, *values], values, strict=False):
+            x = _PLOT_WIDTH * moment.seconds / end_s
+            heights = (value,) if name == "steps" else (earlier, value)
+            points += [f"{x:.1f},{_PLOT_HEIGHT * (1 - it / top):.1f}" for it in heights]
+        end = duration(round(end_s) if end_s < 300 else round(end_s / 60) * 60)
+        plots.append(Plot(title, " ".join(points), top, end))
+    return plots if run.timeline else []

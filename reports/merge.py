@@ -1,0 +1,35 @@
+"""Joining output folders."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+from allocheck.checks.findings import Finding, merit
+from allocheck.reports.store import Store
+from allocheck.spec.errors import InputError
+
+
+def merge(sources: Sequence[Store], into: Store) -> None:
+    """One finding a cause, the best told. All is read before anything is written."""
+    by_id: dict[str, list[Finding]] = {}
+    for finding in (each for store in (into, *sources) for each in store.findings()):
+        by_id.setdefault(finding.id, []).append(finding)
+    runs = [run for store in sources for run in store.runs()]
+    into.prepare()
+    for rivals in by_id.values():
+        best = max(rivals, key=merit)
+        seen = {it.provenance.target: True for it in rivals if it.reproduced}
+        seen.pop(best.provenance.target, None)
+        into.save(replace(best, shows_on={**seen, **best.shows_on}))
+    for run in runs:
+        into.save_run(run)
+    corpus = into.folder / "corpus" / "atheris"
+    try:
+        for path in (it for store in sources for it in store.folder.glob("corpus/atheris/*")):
+            copy = corpus / hashlib.sha1(path.read_bytes(), usedforsecurity=False).hexdigest()
+            if not copy.exists():
+                corpus.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot merge the corpus: {error.strerror}") from None

@@ -1,0 +1,57 @@
+"""Keeping a run's record up to date on disk, so that even a killed run leaves one."""
+
+import secrets
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from allocheck.checks.findings import Finding
+from allocheck.checks.runs import FAILING, Moment, RunRecord, Standing, Verdict
+from allocheck.reports.store import Store
+
+_MOST_MOMENTS = 400
+_SAVE_EVERY_S = 30
+
+
+class Recorder:
+    def __init__(self, store: Store, command: str, target: str, known: dict[str, str]) -> None:
+        """`known` gives the baselines' reasons, by ID."""
+        now = datetime.now(UTC)
+        run_id = f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
+        self.store, self.known, self._earlier = store, known, set(store.ids())
+        self.record = RunRecord(run_id, command, target, now.isoformat(timespec="seconds"))
+        self.findings: dict[str, Finding] = {}  # all that have not been found fixed
+        self._saved_at, self._gap_s = time.monotonic(), 1.0
+
+    def keep(self, finding: Finding) -> None:
+        """Once this returns, the finding is on disk."""
+        self.findings[finding.id] = self.store.keep(finding)
+        self.judge(finding.id, "failing" if finding.id in self._earlier else "new")
+
+    def judge(self, finding_id: str, standing: Standing) -> None:
+        reason = self.known.get(finding_id) if standing != "fixed" else None
+        verdict = Verdict("known", reason) if reason else Verdict(standing)
+        if self.record.verdicts.get(finding_id) != verdict:
+            self.save(verdicts={**self.record.verdicts, finding_id: verdict})
+
+    @property
+    def fails(self) -> bool:
+        return any(each.standing in FAILING for each in self.record.verdicts.values())
+
+    def mark(self, moment: Moment, **changes: Any) -> None:
+        """The timeline grows coarser as a run grows longer."""
+        timeline = self.record.timeline
+        if len(timeline) > 1 and moment.seconds - timeline[-2].seconds < self._gap_s:
+            timeline = timeline[:-1]
+        if len(timeline) >= _MOST_MOMENTS:
+            timeline, self._gap_s = timeline[::2], moment.seconds / (_MOST_MOMENTS // 2)
+        if timeline[-1:] != (moment,):
+            timeline = (*timeline, moment)
+        self.record = replace(self.record, timeline=timeline, **changes)
+        if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
+            self.save()
+
+    def save(self, **changes: Any) -> None:
+        self.record, self._saved_at = replace(self.record, **changes), time.monotonic()
+        self.store.save_run(self.record)
