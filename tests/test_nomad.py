@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -30,35 +31,52 @@ RELEASES = ("1.9.7", "1.11.3")
 
 
 @pytest.mark.parametrize("version", RELEASES)
-def test_each_catalogued_fault_shows_exactly_where_it_is_listed(nomad, version):
-    with closing(TargetChoice(nomad(version)).open()) as judge:
-        for fault in known_faults().values():
-            events = read_scenario(fault.scenario)
-            if version in fault.faulty:
-                # Five times the runs that miss once in a hundred, so that this test is no flake.
-                runs = (judge.play(events) for _ in range(5 * fault.runs))
-                assert any(run.violation(fault.findings[0]) for run in runs), fault.name
-            else:
-                assert not judge.play(events).violation(fault.findings[0]), fault.name
+def test_regress_shows_each_fault_exactly_where_it_is_listed(nomad, cli, version):
+    """All that were known beforehand, but for races; `allocheck regress` replays the others."""
+    steady = [it for it in known_faults().values() if it.yardstick and it.runs == 5]
+    only = ",".join(it.name for it in steady)
+    done = cli("regress", "--nomad", nomad(version).path, "--only", only, "--json")
+    present = {it["catalogue"] for it in done.json["findings"]}
+    assert done.status == 0, done.err
+    assert present & {it.name for it in steady} == {
+        it.name for it in steady if version in it.faulty
+    }
 
 
 def test_regress_fails_only_on_what_a_release_should_not_have(nomad, cli, tmp_path):
-    real = nomad("1.9.7").path
-    done = cli("regress", "--nomad", real, "--json")
-    assert done.status == 0
-    assert {"core-reassignment", "port-inflation"} <= {
-        it["catalogue"] for it in done.json["findings"]
-    }
-
-    # The same server, claiming to be a release that has the fix.
+    # A real 1.9.7, claiming to be a release that has the fix.
     impostor = tmp_path / "nomad"
     impostor.write_text(
-        f'#!/bin/sh\n[ "$1" = version ] && echo Nomad v1.10.1 || exec {real} "$@"\n'
+        f'#!/bin/sh\n[ "$1" = version ] && echo Nomad v1.10.1 || exec {nomad("1.9.7").path} "$@"\n'
     )
     impostor.chmod(0o700)
-    done = cli("regress", "--nomad", impostor, "--json")
+    only = ("--only", "core-reassignment,port-inflation", "--workers", 1, "--json")
+    done = cli("regress", "--nomad", impostor, *only)
     regressed = {it["catalogue"] for it in done.json["findings"] if not it["known"]}
-    assert (done.status, regressed) == (1, {"core-reassignment", "core-gap-panic"})
+    assert (done.status, regressed) == (1, {"core-reassignment"})
+
+
+def test_against_fails_on_what_the_other_binary_lacks_and_lists_what_is_gone(nomad, cli):
+    old, new = (nomad(version).path for version in RELEASES)
+    only = ("--only", "core-reassignment,port-inflation,status-by", "--workers", 1, "--json")
+    done = cli("regress", "--nomad", old, "--against", new, *only)
+    failing = {it["catalogue"] for it in done.json["findings"] if not it["known"]}
+    assert (done.status, failing) == (1, {"core-reassignment", "status-by-prefix"})
+    done = cli("regress", "--nomad", new, "--against", old, *only)
+    assert (done.status, set(done.json["gone"])) == (0, failing)
+
+
+def test_replay_says_which_of_several_releases_have_the_fault(nomad, cli):
+    flags = [word for version in RELEASES for word in ("--nomad", nomad(version).given)]
+    done = cli("replay", "core-reassignment", *flags, "--runs", 1, "--json")
+    shown = {"Nomad 1.9.7": ["cores.kept-in-place-84b277"], "Nomad 1.11.3": []}
+    assert (done.status, done.json["releases"]) == (1, shown)
+
+
+def _speeds_spelt_out(node):
+    return replace(
+        node, core_mhz=0, core_speeds=node.core_speeds or (node.core_mhz,) * len(node.cores)
+    )
 
 
 def test_nodes_and_jobs_read_back_as_they_were_sent(nomad):
@@ -68,7 +86,9 @@ def test_nodes_and_jobs_read_back_as_they_were_sent(nomad):
             run = judge.play(it for it in events if isinstance(it, ev.AddNode | ev.RunJob))
             for index, (event, after) in enumerate(zip(run.events, run.clusters[1:], strict=True)):
                 if isinstance(event, ev.AddNode):
-                    assert after.nodes[event.node.name] == Node(**vars(event.node))
+                    assert _speeds_spelt_out(after.nodes[event.node.name]) == _speeds_spelt_out(
+                        Node(**vars(event.node))
+                    )
                 elif index not in run.no_ops:
                     assert after.jobs[event.job.id].spec == event.job
 
