@@ -80,7 +80,7 @@ def _sweep(run: Evaluation) -> tuple[dict[str, list[Alloc]], dict[str, list[Allo
         counts = job is not None and not job.stopped and _counts(alloc, job)
         if alloc.holds and run.is_gone(alloc):
             run.lose(alloc)
-            if counts and alloc.desired == "run" and not alloc.canary:
+            if counts and not alloc.canary:
                 lost.setdefault(alloc.group, []).append(alloc)
         elif ask is None or not ask.group.count or (alloc.canary and alloc.deployment != sponsor):
             is_stale = (

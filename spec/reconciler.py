@@ -114,8 +114,8 @@ def _reconcile_group(
 
     # A lost allocation passes its name on at once, outside the reschedule policy.
     regular = [alloc for alloc in kept if not alloc.canary]
-    lost = [it for it in outcome.lost if it.live and it.group == group.name]
-    lost = [it for it in lost if not it.canary and fills_slot(it, job)]
+    lost = [it for it in outcome.lost if it.group == group.name and not it.canary]
+    lost = [it for it in lost if fills_slot(it, job)]
     regular += [it for it in lost if it.migration == "retire"]
     lost = sorted((it for it in lost if it.migration != "retire"), key=lambda it: it.index)
     room = max(0, group.count - len(regular))

@@ -93,7 +93,7 @@ def test_a_missed_canary_is_no_pass(monkeypatch, tmp_path, capsys):
 def test_a_dead_worker_is_replaced_and_the_summary_says_so(cli, tmp_path):
     (tmp_path / "mortal.py").write_text(ADAPTER)
     done = cli(*QUICK, "--target", "mortal:Mortal")
-    assert (done.status, done.json["replaced"]) == (0, 1)
+    assert (done.status, done.json["replaced"]) == (0, 1), done.err
     assert done.json["steps"] >= 300 and "a worker died" in done.err
 
 

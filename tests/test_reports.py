@@ -58,7 +58,7 @@ def opened(browser):
 def store(tmp_path):
     """With a finding from a real Nomad 1.9.7: an update in place moves a core."""
     store = Store(tmp_path / "out")
-    store.save(read_finding(SAMPLES / "finding-1.json"))
+    store.save(read_finding(SAMPLES / "finding-1-cores.json"))
     store.save_run(read_run(SAMPLES / "run-1.json"))
     return store
 
@@ -76,7 +76,7 @@ def test_a_finding_can_be_stepped_through_by_keyboard_and_by_mouse(store, opened
     last, shown = len(finding.events), page.locator("article output")
     held = page.locator(".panel:visible .unit.held")
     expect(shown).to_contain_text(f"After step {last} of {last}")
-    expect(page.locator(".cell.breach:visible").first).to_contain_text("core")
+    expect(page.locator(".bars .cell.breach").first).to_contain_text("core")
     at_the_breach = held.all_inner_texts()
     page.locator(".picture").focus()
     page.keyboard.press("ArrowLeft")

@@ -78,6 +78,8 @@ def _crowded(step: Step, operator: str) -> Iterator[Breach]:
                 yield Breach(lacks, f"it took {alloc.name}", ("missing",))
                 continue
             siblings = [each for each in step.live_in(commit) if each.job.id == alloc.job.id]
+            # While there are canaries, an older version may be placed too, under its own limits.
+            siblings = [it for it in siblings if it.job == alloc.job or it.id in step.before.allocs]
             crowd = sharing(limit, value, siblings, nodes)
             if len(crowd) > limit.most:
                 scope = alloc.job.id + (f".{limit.group}" if limit.group else "")
@@ -92,7 +94,7 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
     """What the plan was about. Any of its placements may be the one too many."""
     if alloc.id in step.before.allocs:
         return "in-place"
-    stopped = [a for a in step.stopped if a.job.id == alloc.job.id and a.stopped_in == commit]
+    stopped = [a for a in step.stopped if a.job.id == alloc.job.id and (a.stopped_in or 0) <= commit]
     # What the plan replaced or wrote off that was live no longer.
     replaced = {each.previous for each in step.placed if each.placed_in == commit}
     for old in step.before.allocs.values():
