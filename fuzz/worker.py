@@ -4,6 +4,7 @@ It ends as soon as its input closes, and so with its parent, however that ends. 
 pickles between our own processes; nothing stored is ever unpickled.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -33,6 +34,9 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.path[:] = pickle.load(orders)
     target, judge = pickle.load(orders), None
+    # Records are frozen and form no cycles, so the collector would mostly search in vain.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
     units: queue.SimpleQueue[Any] = queue.SimpleQueue()
     cancelled = threading.Event()
     threading.Thread(target=_listen, args=(units, cancelled, orders), daemon=True).start()

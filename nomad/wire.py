@@ -1,6 +1,7 @@
 """Talking to a server that allocheck started: HTTP as an operator, msgpack RPC as its nodes."""
 
 import io
+import re
 import socket
 import struct
 from contextlib import suppress
@@ -16,6 +17,7 @@ from allocheck.spec.errors import TargetError
 Json = dict[str, Any]
 _TIMEOUT_S = 60
 _SECONDS_FROM_YEAR_1_TO_1970 = 62135596800
+_TEXT_OR_NO_NUMBER = re.compile(rb'("(?:[^"\\]|\\.)*+")|(?:NaN|[+-]?Inf)(?:\.0)?')
 
 
 class Unreachable(TargetError):
@@ -24,6 +26,18 @@ class Unreachable(TargetError):
 
 class Refused(TargetError):
     """The server answered with an error."""
+
+
+def decode_answer(data: bytes) -> Any:
+    """A server writes a score that is no number as Go prints it, which is not JSON."""
+    try:
+        return msgspec.json.decode(data or b"null")
+    except msgspec.DecodeError:
+        mended = _TEXT_OR_NO_NUMBER.sub(lambda it: it[1] or b"0", data)
+    try:
+        return msgspec.json.decode(mended)
+    except msgspec.DecodeError as error:
+        raise TargetError(f"Nomad's answer is not JSON: {error}") from None
 
 
 class Http:
@@ -57,7 +71,7 @@ class Http:
         return data
 
     def call(self, method: str, path: str, body: Json | None = None, **query: object) -> Any:
-        return msgspec.json.decode(self.fetch(method, path, body, **query) or b"null")
+        return decode_answer(self.fetch(method, path, body, **query))
 
     def get(self, path: str, **query: object) -> Any:
         return self.call("GET", path, None, **query)
