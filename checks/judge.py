@@ -3,11 +3,13 @@
 import hashlib
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from allocheck.checks.focus import BY_NODE, narrowed
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import AllocheckError
 from allocheck.spec.events import Event, Together
+from allocheck.spec.records import replace
 from allocheck.spec.reference.intake import effective
 from allocheck.spec.rules import CONCURRENT_RULES, RULES, RULES_BY_ID
 from allocheck.spec.rules.base import Rule, Step
@@ -59,10 +61,15 @@ class Run:
         return next((each for each in self.violations if each.id == finding_id), None)
 
 
-def violations_in(step: Step, index: int, rules: Iterable[Rule] = RULES) -> Iterator[Violation]:
-    """The first breach of each harmless rule, up to the first breach of any other rule."""
+def violations_in(
+    step: Step, index: int, rules: Iterable[Rule] = RULES, *, focused: bool = False
+) -> Iterator[Violation]:
+    """The first breach of each harmless rule, up to the first breach of any other rule. `focused`
+    says that the cluster before the step has been judged."""
+    narrow = narrowed(step) if focused else step
     for rule in rules:
-        for breach in rule.check(step):
+        seen = narrow if rule.id in BY_NODE else step
+        for breach in rule.check(seen) if seen else ():
             yield Violation(
                 breach.under or rule.id, breach.tags, breach.expected, breach.observed, index
             )
@@ -136,7 +143,8 @@ class Judge:
 
     def _new_violations(self, step: Step, index: int) -> list[Violation]:
         hasty = step.after.concurrent or isinstance(step.event, Together)
-        found = violations_in(step, index, CONCURRENT_RULES if hasty else self._rules)
+        rules = CONCURRENT_RULES if hasty else self._rules
+        found = violations_in(step, index, rules, focused=True)
         return [each for each in found if not self.run.violation(each.id)]
 
     def close(self) -> None:

@@ -25,14 +25,14 @@ class Pool:
     width. Stopping allocations and `ignore_collision` can share a number, so holders are counted
     too, and those counts also cover numbers outside the range."""
 
-    __slots__ = ("barred", "free", "holders", "low", "usable")
+    __slots__ = ("barred", "free", "holders", "low", "size", "usable")
 
     def __init__(self, low: int, high: int, barred: Iterable[int]) -> None:
         self.low = low
         self.barred = frozenset(barred)
         in_range = (number - low for number in self.barred if low <= number <= high)
         self.usable = ((1 << (high - low + 1)) - 1) & ~mask_of(in_range)
-        self.free = self.usable
+        self.free, self.size = self.usable, self.usable.bit_count()
         self.holders: dict[int, int] = {}
 
     def is_free(self, number: int) -> bool:
@@ -40,6 +40,9 @@ class Pool:
 
     def free_numbers(self) -> Iterator[int]:
         return (self.low + position for position in positions_in(self.free))
+
+    def lowest_free(self) -> int:
+        return self.low + (self.free & -self.free).bit_length() - 1
 
     def hold(self, journal: Journal, number: int) -> None:
         if journal.count(self.holders, number, 1) == 1 and number >= self.low:

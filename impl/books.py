@@ -8,7 +8,7 @@ from allocheck.impl.charges import charge, unpinned
 from allocheck.impl.journal import Journal
 from allocheck.impl.ledger import Ledger, overcommitted
 from allocheck.impl.predicates import eligible_instances
-from allocheck.spec.choices import Choose
+from allocheck.spec.choices import ChoiceKind, Choose
 from allocheck.spec.cluster import Alloc, DeviceGrant, Grant, PortGrant, TaskGrant
 from allocheck.spec.jobs import DeviceAsk, Group, Port, Task
 from allocheck.spec.nodes import Node, Resource
@@ -148,8 +148,8 @@ class Book:
         return None
 
     def _take(self, pool: Pool, choose: Choose | None, *, is_port: bool) -> int:
-        free = pool.free_numbers()
-        number = choose("port" if is_port else "core", free) if choose else next(free)
+        kind: ChoiceKind = "port" if is_port else "core"
+        number = choose(kind, pool.free_numbers()) if choose else pool.lowest_free()
         pool.hold(self.journal, number)
         return number
 

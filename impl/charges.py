@@ -1,6 +1,6 @@
 """What a grant costs its node."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 
 from allocheck.spec.cluster import TaskGrant
@@ -10,8 +10,10 @@ from allocheck.spec.jobs import Task
 _PHASES = {"main": 2, "prestart": 1, "prestart-sidecar": 3, "poststart": 2, "poststop": 4}
 
 
-def charge(tasks: Iterable[TaskGrant]) -> tuple[int, int]:
+def charge(tasks: Sequence[TaskGrant]) -> tuple[int, int]:
     """MHz and MB. Whole cores are held throughout; the rest costs what its busiest phase does."""
+    if len(tasks) == 1:
+        return tasks[0].cpu_mhz, tasks[0].memory_mb
     pinned_mhz, cpu, memory = 0, [0, 0, 0], [0, 0, 0]
     for task in tasks:
         shared_mhz = 0 if task.cores else task.cpu_mhz

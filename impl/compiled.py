@@ -1,7 +1,10 @@
 """A job, prepared for scheduling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from allocheck.impl.books import Book
+from allocheck.impl.charges import charge, unpinned
+from allocheck.impl.cohorts import UNIQUE
 from allocheck.impl.predicates import (
     Getter,
     compile_constraint,
@@ -10,23 +13,28 @@ from allocheck.impl.predicates import (
     reaches,
 )
 from allocheck.impl.preferences import Preferences
-from allocheck.spec.jobs import DeviceAsk, Group, Job
+from allocheck.spec.jobs import DeviceAsk, Group, Job, Task
 from allocheck.spec.nodes import Node
 
 _OFF = frozenset({"false", "False", "FALSE", "f", "F", "0"})
+_NODES_REMEMBERED = 256  # by each group; all nodes by all groups would not fit in memory
 
 
 class CompiledGroup:
     __slots__ = (
         "_suited",
         "_tests",
+        "_unpinned",
+        "amounts",
         "group",
         "host_scopes",
         "job",
+        "limits",
         "ports",
         "preferences",
         "properties",
         "shape",
+        "tells_nodes_apart",
     )
 
     def __init__(self, job: Job, group: Group) -> None:
@@ -36,7 +44,8 @@ class CompiledGroup:
         self.shape = shape_of(group)
         # A scope is a group's name, or None for the whole job.
         self.host_scopes: list[str | None] = []
-        self.properties: list[tuple[str | None, Getter, int]] = []
+        self.properties: list[tuple[str | None, Getter]] = []
+        self.limits: list[int] = []  # one for each of the properties
         drivers = {task.driver for task in group.tasks}
         networks = {port.network for port in group.ports}
         devices = [ask for task in group.tasks for ask in task.devices]
@@ -54,8 +63,8 @@ class CompiledGroup:
             reads_hosts = not job.per_node
             for each in constraints:
                 if each.operator == "distinct_property":
-                    limit = int(each.value) if each.value else 1
-                    self.properties.append((scope, compile_side(each.attribute), limit))
+                    self.properties.append((scope, compile_side(each.attribute)))
+                    self.limits.append(int(each.value) if each.value else 1)
                 elif each.operator != "distinct_hosts":
                     self._tests.append(compile_constraint(each))
                 elif reads_hosts:
@@ -63,13 +72,36 @@ class CompiledGroup:
                     if each.value not in _OFF:
                         self.host_scopes.append(scope)
         self._suited: dict[str, tuple[Node, bool]] = {}
+        tasks = unpinned(group.tasks)
+        self._unpinned = tasks is not None and not any(port.static for port in group.ports)
+        self.amounts = charge(tasks or ())  # MHz and MB, unless the node decides them
+        self.tells_nodes_apart = bool(devices) or any(UNIQUE in it for it in _sides(job, group))
+
+    def needs_only_amounts(self, book: Book) -> bool:
+        """Whether nothing but cpu, memory and disk could run short on a node that suits it."""
+        if self._unpinned:
+            for pool in book.ports.values() if self.ports else ():
+                if pool.size - len(pool.holders) < len(self.ports):
+                    return False
+        return self._unpinned
 
     def suits(self, node: Node) -> bool:
         """Remembered for as long as the node's record is the same object."""
         known = self._suited.get(node.name)
         if known is None or known[0] is not node:
+            if len(self._suited) > _NODES_REMEMBERED:
+                self._suited.clear()
             known = self._suited[node.name] = node, all(test(node) for test in self._tests)
         return known[1]
+
+
+def _sides(job: Job, group: Group) -> Iterator[str]:
+    """All that may name a property of a node."""
+    levels: list[Job | Group | Task] = [job, group, *group.tasks]
+    for level in levels:
+        for each in level.constraints + level.affinities:
+            yield from (each.attribute, each.value)
+    yield from (spread.attribute for spread in job.spreads + group.spreads)
 
 
 def _has_devices(node: Node, asks: list[DeviceAsk]) -> bool:

@@ -201,7 +201,10 @@ def _fill(
 ) -> None:
     """`names` counts the members by group, kind and index."""
     state, group, leaving = run.state, ask.group.name, None
-    previous = vacancy.previous
+    previous, key = vacancy.previous, (group, vacancy.canary, vacancy.number)
+    if previous is None and not names[key]:  # the usual case, in which a refusal undoes nothing
+        names[key] = run.place(ask, vacancy.number, None, None, (), vacancy.canary)
+        return
     with state.journal.transaction() as attempt:
         if previous and (stored := state.allocs[previous.id]).desired == "run":
             if stored.client == "unknown":
@@ -218,9 +221,7 @@ def _fill(
 
         number = vacancy.number if is_free(vacancy.number) else next(filter(is_free, count()))
         history = next_history(previous, state.now_s) if previous and vacancy.is_retry else ()
-        version = vacancy.older or ask
-        books = run.open_books(version, state.books.values())
-        if run.place(version, number, books, previous, history, vacancy.canary):
+        if run.place(vacancy.older or ask, number, None, previous, history, vacancy.canary):
             attempt.commit()
             names[group, vacancy.canary, number] += 1
             if leaving:

@@ -67,7 +67,7 @@ class _Watch:
             self.promote()
         elif running and not waiting and self._is_complete():
             self.store("successful")
-            self.family.stable = self.job
+            self.state.journal.assign(self.family, "stable", self.job)
             self.state.enqueue([self.job.id])
         else:
             self.store(self.deployment.status)

@@ -6,13 +6,16 @@ from typing import TypeVar
 from allocheck.impl.books import Book
 from allocheck.impl.charges import charge
 from allocheck.impl.compiled import CompiledGroup, shape_of
-from allocheck.impl.selection import best_book, make_room, permitted
+from allocheck.impl.ranking import Ranking
+from allocheck.impl.selection import make_room, permitted, take_or_leave
 from allocheck.impl.state import State
 from allocheck.spec.choices import Choose
-from allocheck.spec.cluster import Alloc, Attempt, DesiredStatus, alloc_id
+from allocheck.spec.cluster import Alloc, Attempt, DesiredStatus, Grant, alloc_id
+from allocheck.spec.jobs import Job
 from allocheck.spec.records import replace
 
 _Work = TypeVar("_Work")
+_BLANK = Alloc("", Job("", ()), "", 0, "", Grant((), 0))  # copying it is four times as fast
 
 
 class Evaluation:
@@ -27,6 +30,7 @@ class Evaluation:
         self.evicted_jobs: set[str] = set()
         # What this plan stops is free to it, but holds its grant again once the plan is made.
         self._vacated: dict[str, None] = {}
+        self._ranking: Ranking | None = None
 
     def finish(self) -> None:
         for vacated in self._vacated:
@@ -37,6 +41,8 @@ class Evaluation:
         if alloc.holds:
             self.state.vacate(alloc)
             self.state.journal.put(self._vacated, alloc.id, None)
+            if self._ranking:
+                self._ranking.changed.add(alloc.node)
         self._mark(alloc, "stop")
 
     def lose(self, alloc: Alloc) -> None:
@@ -107,21 +113,31 @@ class Evaluation:
         self,
         ask: CompiledGroup,
         index: int,
-        books: list[Book],
+        only: Book | None,
         previous: Alloc | None,
         history: tuple[Attempt, ...] = (),
         canary: bool = False,
     ) -> bool:
-        """Place on the best of `books`, which are permitted already."""
+        """Place on the best of all nodes, or on the `only` one, which is permitted already."""
         state, choose = self.state, self.choose
-        best = best_book(state, self.family, ask, books, previous, choose)
+        if only:
+            best = take_or_leave(state, self.family, ask, only, previous)
+            if best and choose:
+                choose("node", [only.node.name])  # keeps step with the reference's choices
+            books = [only]
+        else:
+            if self._ranking is None or self._ranking.ask is not ask:
+                self._ranking = Ranking(state, self.family, ask, choose)
+            if best := self._ranking.best(previous):
+                self._ranking.changed.add(best[0].node.name)
+            books = [] if best else self.open_books(ask, self._ranking.samples())
         if best is None:
             reasons = filter(None, (book.shortage(ask.group, ask.ports) for book in books))
             earlier = self.unplaced.get(ask.group.name, frozenset())
             self.unplaced[ask.group.name] = earlier.union(reasons)
             return False
-        book, score = best
-        victims = make_room(state, ask, book, choose) or []
+        book, score, preempting = best
+        victims = (make_room(state, ask, book, choose) or []) if preempting else []
         grant = book.reserve(ask.group, ask.ports, choose)
         if isinstance(grant, str):
             raise RuntimeError(f"{book.node.name} refused what its trial accepted")
@@ -136,7 +152,8 @@ class Evaluation:
                 self.evicted_jobs.add(victim.job.id)
         job, group, node = ask.job, ask.group.name, book.node.name
         serial = self.family.serials.get((node, group, index), 0)
-        alloc = Alloc(
+        alloc = replace(
+            _BLANK,
             id=alloc_id(job.id, group, index, node, serial),
             job=job,
             group=group,
@@ -145,7 +162,7 @@ class Evaluation:
             grant=grant,
             placed_in=self.commit,
             previous=previous.id if previous else None,
-            victims=tuple(sorted(victim.id for victim in victims)),
+            victims=tuple(sorted([victim.id for victim in victims])),
             attempts=history,
             canary=canary,
             score=score if ask.group.disconnect.lost_after_s else 0,

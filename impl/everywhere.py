@@ -37,7 +37,7 @@ def schedule_everywhere(run: Evaluation, job: Job) -> None:
     for ask, vacancies in run.in_turn(work):
         for name, index, previous, canary in sorted(vacancies, key=lambda vacancy: vacancy[:2]):
             if books := run.open_books(ask, [run.state.books[name]]):
-                run.place(ask, index, books, previous, (), canary)
+                run.place(ask, index, books[0], previous, (), canary)
     if not job.stopped:
         enrol(run, job, paces)
 

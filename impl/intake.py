@@ -47,12 +47,12 @@ def _concerned(state: State, event: ev.Event) -> set[str]:
     if isinstance(event, ev.ReportHealth):
         return _record_health(state, event)
     if isinstance(event, ev.LedgerEvent):
+        state.cohorts.stale.add(event.node)
         return set(state.blocked) if record_workload(state.books[event.node], event) else set()
     if isinstance(event, ev.StopJob):
         return _record_stop(state, event)
     if isinstance(event, ev.StopAlloc):
-        named = {alloc.id for alloc in _named(state, [event.alloc]) if alloc.live}
-        oldest = next(alloc for alloc in state.allocs.values() if alloc.id in named)
+        oldest = next(alloc for alloc in _named(state, [event.alloc]) if alloc.live)
         state.write(replace(oldest, migration="replace"))
         return {oldest.job.id}
     if isinstance(event, ev.Evaluate):
@@ -108,10 +108,7 @@ def _record_node(state: State, event: ev.AddNode | ev.NodeChange) -> set[str]:
         return jobs
     holders = state.books[node.name].holders.values()
     jobs.update(alloc.job.id for alloc in holders if alloc.job.type in ("service", "batch"))
-    for job_id, family in state.families.items():
-        job = family.job
-        if job and family.groups and job.type == "system" and reaches(job, node):
-            jobs.add(job_id)
+    jobs.update(job.id for job in state.system_jobs.values() if reaches(job, node))
     return jobs
 
 
@@ -176,12 +173,17 @@ def _record_health(state: State, event: ev.ReportHealth) -> set[str]:
 
 
 def _named(state: State, names: Iterable[str]) -> list[Alloc]:
-    """What ready nodes hold under these names; with no names, all that they hold."""
+    """What ready nodes hold under these names, each job's oldest first; with no names, all that
+    they hold."""
     wanted = set(names)
+    # A job's ID may have dots of its own.
+    prefixes = {name[:at] for name in wanted for at, mark in enumerate(name) if mark == "."}
+    families = [state.families[it] for it in sorted(prefixes) if it in state.families]
     return [
         alloc
-        for book in state.books.values()
-        if book.node.status == "ready"
-        for alloc in book.holders.values()
-        if not wanted or not wanted.isdisjoint(alloc.aliases)
+        for family in (families if wanted else state.families.values())
+        for alloc in family.allocs.values()
+        if alloc.holds
+        and state.books[alloc.node].node.status == "ready"
+        and (not wanted or not wanted.isdisjoint(alloc.aliases))
     ]

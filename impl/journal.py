@@ -41,7 +41,9 @@ class Journal:
     def count(self, table: dict[_Key, int], key: _Key, change: int) -> int:
         """Adjust a counter, which is kept only while it is not zero."""
         total = table.get(key, 0) + change
-        if total:
+        if total and not self.depth:
+            table[key] = total
+        elif total:
             self.put(table, key, total)
         else:
             self.drop(table, key)

@@ -27,26 +27,32 @@ class Preferences:
         matched = sum(weight for test, weight in self._affinities if test(node))
         return SCORE_ONE * matched // sum(abs(weight) for _, weight in self._affinities)
 
-    def usage(self, live: Iterable[tuple[Node, int]]) -> list[dict[str, int]]:
-        """For each spread, how many of the group's allocations each value has."""
-        tables: list[dict[str, int]] = [{} for _ in self.getters]
-        for node, count in live if tables else ():
-            for table, value_of in zip(tables, self.getters, strict=True):
-                if (value := value_of(node)) is not None:
-                    table[value] = table.get(value, 0) + count
-        return tables
+    def extremes(self, usage: list[dict[str, int]]) -> list[tuple[int, int]]:
+        """For each spread, all that a value's term depends on besides its own count."""
+        return [
+            (0, sum(used.values()))
+            if spread.targets or not used
+            else (min(used.values()), max(used.values()))
+            for spread, used in zip(self._spreads, usage, strict=True)
+        ]
 
-    def spread(self, values: Iterable[str | None], usage: list[dict[str, int]]) -> int:
-        """`values` are a node's, one for each spread."""
-        return sum(
-            -SCORE_ONE if value is None else self._boost(spread, value, used)
-            for spread, value, used in zip(self._spreads, values, usage, strict=True)
-        )
+    def spread(
+        self,
+        values: Iterable[str | None],
+        usage: list[dict[str, int]],
+        extremes: list[tuple[int, int]],
+    ) -> int:
+        """Each argument has one item for each spread. `values` are a node's."""
+        total = 0
+        for spread, value, used, ends in zip(self._spreads, values, usage, extremes, strict=True):
+            total += -SCORE_ONE if value is None else self._boost(spread, value, used, *ends)
+        return total
 
-    def _boost(self, spread: Spread, value: str, used: Mapping[str, int]) -> int:
+    def _boost(
+        self, spread: Spread, value: str, used: Mapping[str, int], fewest: int, most: int
+    ) -> int:
         here = used.get(value, 0)
         if not spread.targets:
-            fewest, most = min(used.values(), default=0), max(used.values(), default=0)
             if here == most != 0 and fewest == most:
                 return -SCORE_ONE
             gap = most - fewest if here == fewest else fewest - here

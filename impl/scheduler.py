@@ -28,16 +28,20 @@ class Implementation(Target):
         return self.state.snapshot()
 
     def apply(self, event: ev.Event) -> Cluster:
+        return self.state.snapshot(self.advance(event))
+
+    def advance(self, event: ev.Event) -> frozenset[str]:
+        """As `apply`, without listing the whole cluster. Gives a dry run's forecast."""
         state = self.state
         state.refusals = {}
         record(state, event)
         choose = self._given_choose or (seeded(state.choice_seed) if state.choice_seed else None)
         if isinstance(event, ev.DryRun):
             with state.journal.transaction():
-                unplaced = self._evaluate(register(state, event.change), choose).unplaced
-            return state.snapshot(frozenset(unplaced))
+                return frozenset(self._evaluate(register(state, event.change), choose).unplaced)
         self._come_to_rest(choose)
-        return state.snapshot()
+        state.cohorts.refresh()
+        return frozenset()
 
     def _come_to_rest(self, choose: Choose | None) -> None:
         state = self.state

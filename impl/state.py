@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from allocheck.impl.books import Book
+from allocheck.impl.cohorts import Cohorts
 from allocheck.impl.compiled import CompiledGroup
 from allocheck.impl.journal import Journal
 from allocheck.spec.cluster import Algorithm, Alloc, Cluster, Deployment, JobStatus
@@ -73,7 +74,9 @@ class State:
         self.release = release
         self.journal = Journal()
         self.books: dict[str, Book] = {}
+        self.cohorts = Cohorts(self.journal, self.books)
         self.families: dict[str, Family] = {}
+        self.system_jobs: dict[str, Job] = {}  # those that are not stopped
         self.allocs: dict[str, Alloc] = {}
         self.timers: dict[str, int] = {}
         self.preemption: frozenset[JobType] = Cluster.preemption
@@ -123,6 +126,7 @@ class State:
 
     def store_node(self, node: Node) -> None:
         (self.draining.add if node.drain else self.draining.discard)(node.name)
+        self.cohorts.stale.add(node.name)
         if node.name in self.books:
             self.books[node.name].register(node)
         else:
@@ -136,6 +140,10 @@ class State:
         groups = {it.name: CompiledGroup(job, it) for it in job.groups} if job and wanted else {}
         self.journal.assign(family, "job", job)
         self.journal.assign(family, "groups", groups)
+        if job and groups and job.type == "system":
+            self.journal.put(self.system_jobs, job_id, job)
+        elif job_id in self.system_jobs:
+            self.journal.drop(self.system_jobs, job_id)
 
     def store_deployment(self, deployment: Deployment) -> None:
         journal, family = self.journal, self.families[deployment.job]
@@ -207,10 +215,12 @@ class State:
             self.journal.put(book.holders, alloc.id, alloc)
         else:
             book.hold(alloc)
+        self.cohorts.stale.add(alloc.node)
         self._tally(self.families[alloc.job.id].held, alloc, 1)
 
     def vacate(self, alloc: Alloc) -> None:
         self.books[alloc.node].release(alloc)
+        self.cohorts.stale.add(alloc.node)
         self._tally(self.families[alloc.job.id].held, alloc, -1)
 
     def _tally(self, table: dict[tuple[str | None, str], int], alloc: Alloc, change: int) -> None:

@@ -130,8 +130,12 @@ class Alloc:
 
 def alloc_id(job_id: str, group: str, index: int, node: str, serial: int) -> str:
     """Readable, and escaped so that no two allocations share one, whatever their names hold."""
-    group, node = (quote(name, safe="").replace(".", "%2E") for name in (group, node))
-    return f"{job_id}.{group}[{index}]@{node}#{serial}"
+    return f"{job_id}.{_escaped(group)}[{index}]@{_escaped(node)}#{serial}"
+
+
+def _escaped(name: str) -> str:
+    plain = name.isascii() and name.replace("-", "").isalnum()
+    return name if plain else quote(name, safe="").replace(".", "%2E")
 
 
 @dataclass(frozen=True)

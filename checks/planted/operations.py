@@ -107,7 +107,7 @@ FAULTS = (
     fault(
         "sticky-ignored", "score.sticky",
         "a sticky disk gives no preference",
-        "selection:best_book", "previous and group.sticky", "False",
+        "ranking:Ranking.best", "previous and self.ask.group.sticky", "False",
     ),
     fault(
         "affinity-inverted", "score.not-worse",
@@ -122,7 +122,7 @@ FAULTS = (
     fault(
         "algorithm-ignored", "score.not-worse",
         "the spread algorithm packs",
-        "selection:_fit", "state.algorithm == 'spread'", "False",
+        "selection:appraise", "state.algorithm == 'spread'", "False",
     ),
     fault(
         "status-by-prefix", "status.job",

@@ -26,18 +26,17 @@ FAULTS = (
     fault(
         "distinct-property-reschedule", "constraints.distinct-property",
         "the stop of a failed allocation is subtracted from a count that it was not in",
-        "selection:permitted",
-        "0) < limit",
-        "0) - sum(it.client == 'failed' and it.stopped_in == state.commits + 1 and "
-        "value_of(state.books[it.node].node) == value_of(book.node) is not None "
-        "for it in family.allocs.values()) < limit",
+        "census:Census.admits",
+        "0) >= limit",
+        "0) - sum(it.client == 'failed' and it.stopped_in == self._state.commits + 1 and "
+        "value in self.values(self._state.books[it.node].node) "
+        "for it in self._family.allocs.values()) >= limit",
     ),
     fault(
         "speculative-commit", "progress.placed",
         "scoring a full node commits the trial, so merely asking reserves there",
-        "selection:best_book",
-        "transaction():", "transaction() as trial:",
-        "ask.ports, None), str):", "ask.ports, None), str) or trial.commit():",
+        "selection:appraise",
+        "transaction():", "transaction() as trial:", "return lack", "return trial.commit() or lack",
     ),
     fault(
         "forced-minimum", "elastic.grant",
@@ -96,7 +95,7 @@ FAULTS = (
     fault(
         "ineligible-placement", "constraints.ready-node",
         "eligibility is not checked",
-        "evaluation:Evaluation.open_books", "book.node.takes_work", "book.node.status == 'ready'",
+        "ranking:Ranking._enter", "book.node.takes_work", "book.node.status == 'ready'",
     ),
     fault(
         "hosts-by-group", "constraints.distinct-hosts",
@@ -144,7 +143,7 @@ FAULTS = (
     fault(
         "switch-ignored", "preemption.outranked",
         "any type's switch turns preemption on for all",
-        "selection:best_book", "ask.job.type in state.preemption", "state.preemption",
+        "ranking:Ranking.best", "self.ask.job.type in state.preemption", "state.preemption",
     ),
     fault(
         "one-attempt-more", "reschedule.attempts",
@@ -170,7 +169,7 @@ FAULTS = (
         "system-ignores-eligibility", "system.every-node",
         "a node that becomes eligible gets no system allocations",
         "intake:_record_node",
-        "job.type == 'system'", "job.type == 'system' and not isinstance(event, ev.SetEligible)",
+        "if reaches(job, node)", "if reaches(job, node) and not isinstance(event, ev.SetEligible)",
     ),
     fault(
         "empty-range-crash", "evaluation.no-crash",
@@ -180,9 +179,10 @@ FAULTS = (
     fault(
         "dry-run-commits", "purity.dry-run",
         "a dry run that places everything is committed",
-        "scheduler:Implementation.apply",
+        "scheduler:Implementation.advance",
         "transaction():", "transaction() as trial:",
-        ").unplaced", ").unplaced; unplaced or trial.commit()",
+        "return frozenset(self", "unplaced = frozenset(self",
+        ").unplaced)", ").unplaced); return unplaced or trial.commit() or unplaced",
     ),
     fault(
         "pressure-adds-up", "elastic.sums",
@@ -192,7 +192,7 @@ FAULTS = (
     fault(
         "ties-to-highest", "agreement.same-cluster",
         "ties between nodes go to the highest name",
-        "selection:best_book",
+        "league:League.in_order",
         "sorted(scores, key=lambda name: (-scores[name], name))",
         "sorted(scores, key=lambda name: (scores[name], name), reverse=True)",
     ),

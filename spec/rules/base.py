@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
@@ -69,6 +69,11 @@ class Step:
             or any(node.drain for node in self.before.nodes.values())
             or timers_by(self.before, soon_s)
         )
+
+    @cached_property
+    def notes(self) -> dict[str, Any]:
+        """By job: what one rule has worked out, kept for the next."""
+        return {}
 
     def live_in(self, commit: int) -> list[Alloc]:
         """The allocations that were live just after one of this step's commits."""

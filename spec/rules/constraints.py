@@ -94,7 +94,9 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
     """What the plan was about. Any of its placements may be the one too many."""
     if alloc.id in step.before.allocs:
         return "in-place"
-    stopped = [a for a in step.stopped if a.job.id == alloc.job.id and (a.stopped_in or 0) <= commit]
+    stopped = [
+        a for a in step.stopped if a.job.id == alloc.job.id and (a.stopped_in or 0) <= commit
+    ]
     # What the plan replaced or wrote off that was live no longer.
     replaced = {each.previous for each in step.placed if each.placed_in == commit}
     for old in step.before.allocs.values():

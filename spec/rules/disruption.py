@@ -174,7 +174,9 @@ def max_parallel(step: Step) -> Iterator[Breach]:
 )
 def drain(step: Step) -> Iterator[Breach]:
     event, after = step.event, step.after
-    marked = [new for old, new in step.changed if old.live and old.migration == "none" != new.migration]
+    marked = [
+        new for old, new in step.changed if old.live and old.migration == "none" != new.migration
+    ]
     for alloc in marked if not isinstance(event, ev.StopAlloc) else ():
         terms = step.before.nodes[alloc.node].drain
         deadline_s = terms.deadline_at_s if terms else None

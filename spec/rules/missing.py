@@ -6,6 +6,7 @@ is at least what the scheduler had to count when it refused, so room found here 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
@@ -15,7 +16,8 @@ from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
-from allocheck.spec.reconciler import Slot, reconcile
+from allocheck.spec.reconciler import Slot, fills_slot, reconcile
+from allocheck.spec.rescheduling import is_due
 from allocheck.spec.resources import fits, left_over
 from allocheck.spec.rollouts import paced
 from allocheck.spec.rules.base import Step
@@ -34,7 +36,7 @@ class Opening:
     def name(self) -> str:
         return f"{self.job.id}.{self.slot.group.name}[{self.slot.index}]"
 
-    @property
+    @cached_property
     def has_room(self) -> bool:
         return fits(self.node, self.slot.group, self.holders)
 
@@ -52,11 +54,17 @@ def missing(cluster: Cluster, job_id: str) -> list[Slot]:
         return []
     if job.per_node:
         return reconcile_nodes(job, cluster.nodes, allocs, cluster.release).place
-    outcome = reconcile(cluster, job_id, allocs, cluster.now_s - TIMER_SLACK_S)
+    early_s, late_s = cluster.now_s - TIMER_SLACK_S, cluster.now_s + TIMER_SLACK_S
+    outcome = reconcile(cluster, job_id, allocs, early_s)
     slots = []
     for group in job.groups:
         own = [alloc for alloc in allocs if alloc.group == group.name]
         if any(alloc.live and alloc.client == "unknown" for alloc in own):
+            continue
+        # Nor while a canary and an older version's replacement, whose delay is just ending, may
+        # each come first.
+        older = [it for it in own if group.update.canary and it.job.version != job.version]
+        if any(is_due(it, late_s) != is_due(it, early_s) and fills_slot(it, job) for it in older):
             continue
         outdated = [Slot(group, a.index, a) for a in outcome.update if a.group == group.name]
         new = [slot for slot in outcome.place if slot.group is group]
@@ -65,7 +73,15 @@ def missing(cluster: Cluster, job_id: str) -> list[Slot]:
     return slots
 
 
-def openings(cluster: Cluster, job_id: str) -> Iterator[Opening]:
+def openings(step: Step, job_id: str) -> list[Opening]:
+    """After the step. Several rules ask."""
+    if job_id not in step.notes:
+        step.notes[job_id] = list(openings_in(step.after, job_id))
+    found: list[Opening] = step.notes[job_id]
+    return found
+
+
+def openings_in(cluster: Cluster, job_id: str) -> Iterator[Opening]:
     # Which older version stands in while there are canaries is the scheduler's choice.
     for slot in (each for each in missing(cluster, job_id) if each.older is None):
         job = cluster.jobs[job_id]

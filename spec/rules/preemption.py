@@ -74,7 +74,7 @@ def placed(step: Step) -> Iterator[Breach]:
     for job_id in sorted(step.evaluated | (step.before.blocked if step.freed else set())):
         if job_id not in after.jobs or after.jobs[job_id].type not in after.preemption:
             continue
-        for opening in openings(after, job_id):
+        for opening in openings(step, job_id):
             job, group, node = opening.job, opening.slot.group, opening.node
             # A blocked job need wake only for a node that suits it.
             woken = node.name in step.freed and job_id in after.blocked

@@ -27,7 +27,7 @@ from allocheck.spec.rules.missing import Opening, goes_unnoticed, missing, openi
 )
 def placed(step: Step) -> Iterator[Breach]:
     for job_id in sorted(step.after.blocked):
-        for opening in openings(step.after, job_id):
+        for opening in openings(step, job_id):
             if opening.has_room and not goes_unnoticed(step, opening):
                 yield Breach(
                     f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
@@ -62,6 +62,12 @@ def _why_refused(step: Step, opening: Opening) -> str:
 def wakes(step: Step) -> Iterator[Breach]:
     for job_id in sorted((step.evaluated | step.before.blocked) - step.after.blocked):
         slots = [slot for slot in missing(step.after, job_id) if slot.node is None]
+        # An unhealthy member holds all updates back, in the plan that replaces it too. They go on
+        # at the next report of health.
+        if any(
+            it.job.id == job_id and it.healthy is False and it.deployment for it in step.stopped
+        ):
+            slots = [it for it in slots if not (it.previous and it.previous.live)]
         # A blocked job may be released by a complete evaluation, and fall short only later.
         if slots and (job_id in step.evaluated or missing(step.before, job_id)):
             slot = slots[0]

@@ -81,7 +81,11 @@ def chain(step: Step) -> Iterator[Breach]:
         if any(each.was_unknown for each in step.after.allocs_of(job.id)):
             continue
         others = [a for a in step.after.allocs_of(job.id) if a.group == group.name]
-        needed = sum(fills_slot(alloc, job) for alloc in others) < group.count
+        # One that left to migrate still had its place when the surplus was counted.
+        leaving = [it for it in step.stopped if it.migration != "none" and it.id not in replaced]
+        needed = (
+            sum(fills_slot(it, job) or (it.holds and it in leaving) for it in others) < group.count
+        )
         if needed and (job.type == "service" or failed.job.version == job.version):
             yield Breach(
                 f"{failed.name} keeps its place and its attempts until it is replaced",

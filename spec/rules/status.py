@@ -63,7 +63,7 @@ def refusal(step: Step) -> Iterator[Breach]:
     for job_id, groups in after.refusals.items():
         if all(groups.values()):
             continue
-        job, found = after.jobs.get(job_id), list(openings(after, job_id))
+        job, found = after.jobs.get(job_id), openings(step, job_id)
         for name, short_of in groups.items() if job else ():
             own = [each for each in found if each.slot.group.name == name]
             full = [each for each in own if not each.has_room and not goes_unnoticed(step, each)]

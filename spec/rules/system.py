@@ -32,7 +32,7 @@ def once_a_node(cluster: Cluster) -> Iterator[Breach]:
 )
 def every_node(step: Step) -> Iterator[Breach]:
     for job_id in sorted(step.evaluated - step.after.blocked):
-        for opening in openings(step.after, job_id):
+        for opening in openings(step, job_id):
             if opening.job.per_node and not goes_unnoticed(step, opening):
                 # A crowded node would have blocked it, so the node was ruled out for less.
                 tag = complication(step.after, replace(opening, holders=[]))

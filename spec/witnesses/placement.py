@@ -98,7 +98,7 @@ def witnessed(step: Step) -> set[str]:
 
 def _of_blocked_jobs(step: Step) -> Iterator[str]:
     for job_id in step.after.blocked - step.before.blocked:
-        for opening in openings(step.after, job_id):
+        for opening in openings(step, job_id):
             short_of = offer(opening.node, opening.slot.group, opening.holders)
             if isinstance(short_of, str):
                 family = {

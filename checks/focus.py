@@ -1,0 +1,31 @@
+"""Judging only what a step changed. The cluster before it has been judged already, so a rule that
+looks at one node at a time need not look again at a node on which nothing happened."""
+
+from allocheck.spec.records import replace
+from allocheck.spec.rules import capacity, cores, devices, ports, progress, system
+from allocheck.spec.rules.base import Step
+
+BY_NODE = frozenset(
+    rule.id
+    for rule in (
+        capacity.fits, capacity.as_asked, ports.as_asked, ports.exclusive, ports.node_record,
+        cores.as_asked, cores.exclusive, devices.as_asked, devices.exclusive,
+        system.once_a_node, progress.lost,
+    )
+)  # fmt: skip
+
+
+def narrowed(step: Step) -> Step | None:
+    """The step, as the nodes that it touched saw it. None if there are none."""
+    before, after = step.before, step.after
+    touched = {alloc.node for alloc in step.placed} | {new.node for _, new in step.changed}
+    touched.update(
+        name
+        for name, node in after.nodes.items()
+        if (old := before.nodes.get(name)) is not node and old != node
+    )
+    if len(touched) in (0, len(after.nodes)):
+        return step if touched else None
+    nodes = {name: node for name, node in after.nodes.items() if name in touched}
+    allocs = {key: alloc for key, alloc in after.allocs.items() if alloc.node in touched}
+    return Step(before, step.event, replace(after, nodes=nodes, allocs=allocs))
