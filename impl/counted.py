@@ -49,12 +49,14 @@ def schedule_counted(run: Evaluation) -> None:
     names = Counter(
         (it.group, it.canary, it.index) for it in run.family.allocs.values() if _counts(it, job)
     )
+    over: set[CompiledGroup] = set()
     for work in (replacements, additions):
         for ask, vacancies in run.in_turn(work):
             for vacancy in vacancies:
-                if ask.group.name in run.unplaced:
+                if ask in over:
                     break
-                _fill(run, ask, vacancy, names)
+                if not (_fill(run, ask, vacancy, names) or vacancy.older):
+                    over.add(ask)
     _set_timers(run, job)
     enrol(run, job, paces)
 
@@ -123,6 +125,7 @@ def _review(
 ) -> tuple[list[_Vacancy], list[Alloc]]:
     """The members that migrate or are due for a reschedule, and those that are outdated."""
     vacancies, outdated = [], []
+    spare = ask.group.count - sum(not (it.canary or it.client == "unknown") for it in kept)
     for alloc in (each for each in kept if each.desired == "run"):
         silent = alloc.client == "unknown"
         if alloc.holds and not silent and alloc.migration != "none":
@@ -130,6 +133,8 @@ def _review(
             if not alloc.canary and alloc.migration != "retire":
                 vacancies.append(_Vacancy(alloc.index, alloc))
         elif _is_due(run, alloc):
+            if silent and not alloc.canary and (spare := spare - 1) < 0:
+                continue
             vacancies.append(_Vacancy(alloc.index, alloc, True, alloc.canary))
         elif alloc.job.version != ask.job.version and not silent:
             outdated += [alloc] * (alloc.holds or shape_of(alloc.ask) != ask.shape)
@@ -198,13 +203,13 @@ def _paced(
 
 def _fill(
     run: Evaluation, ask: CompiledGroup, vacancy: _Vacancy, names: Counter[tuple[str, bool, int]]
-) -> None:
+) -> bool:
     """`names` counts the members by group, kind and index."""
     state, group, leaving = run.state, ask.group.name, None
     previous, key = vacancy.previous, (group, vacancy.canary, vacancy.number)
     if previous is None and not names[key]:  # the usual case, in which a refusal undoes nothing
         names[key] = run.place(ask, vacancy.number, None, None, (), vacancy.canary)
-        return
+        return bool(names[key])
     with state.journal.transaction() as attempt:
         if previous and (stored := state.allocs[previous.id]).desired == "run":
             if stored.client == "unknown":
@@ -226,6 +231,8 @@ def _fill(
             names[group, vacancy.canary, number] += 1
             if leaving:
                 names[leaving] -= 1
+            return True
+    return False
 
 
 def _set_timers(run: Evaluation, job: Job) -> None:

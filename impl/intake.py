@@ -108,6 +108,8 @@ def _record_node(state: State, event: ev.AddNode | ev.NodeChange) -> set[str]:
         return jobs
     holders = state.books[node.name].holders.values()
     jobs.update(alloc.job.id for alloc in holders if alloc.job.type in ("service", "batch"))
+    if isinstance(event, ev.NodeDown):
+        jobs.update(alloc.job.id for alloc in holders if alloc.job.type == "system")
     jobs.update(job.id for job in state.system_jobs.values() if reaches(job, node))
     return jobs
 

@@ -96,12 +96,15 @@ def _reconcile_group(
     for alloc in surplus:
         (outcome.stop if alloc.desired == "run" else outcome.ignore).append(alloc)
     kept = sorted((alloc for alloc in filling if alloc not in surplus), key=lambda it: it.index)
+    due = [alloc for alloc in kept if _is_replaced_now(cluster, alloc, now_s)]
+    silent = [alloc for alloc in due if alloc.client == "unknown" and not alloc.canary]
+    needless = silent[max(0, group.count - len(known)) :]  # the count was lowered meanwhile
     for alloc in kept:
         if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
             outcome.stop.append(alloc)  # whether or not its replacement fits
             if alloc.migration == "replace" and not alloc.canary:
                 outcome.place.append(Slot(group, alloc.index, alloc))
-        elif _is_replaced_now(cluster, alloc, now_s):
+        elif alloc in due and alloc not in needless:
             slot = Slot(group, alloc.index, alloc, rescheduled=True, canary=alloc.canary)
             outcome.place.append(slot)
             outcome.ignore.append(alloc)  # it is stopped only if its replacement is placed

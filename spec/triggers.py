@@ -21,7 +21,11 @@ def evaluated_jobs(before: Cluster, event: ev.Event) -> set[str]:
             return set()
         case ev.DryRun() | ev.ConfirmStop() | ev.SetPreemption() | ev.Configure() | ev.Together():
             return set()
-        case ev.NodeDown() | ev.NodeUp() | ev.SetEligible() | ev.CancelDrain():
+        case ev.NodeDown():  # a system job may have left one behind on a node that it has dropped
+            held = [it for it in before.allocs_on(event.node) if it.holds]
+            systems = {alloc.job.id for alloc in held if alloc.job.type == "system"}
+            return systems | _jobs_concerned(before, before.nodes[event.node])
+        case ev.NodeUp() | ev.SetEligible() | ev.CancelDrain():
             return _jobs_concerned(before, before.nodes[event.node])
         case ev.UpdateNode() if ev.new_values(event).keys() == {"memory_mb"}:
             return set()  # it suits the same jobs as before

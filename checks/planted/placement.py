@@ -123,7 +123,7 @@ FAULTS = (
         "return-wakes-nothing", "progress.placed",
         "a node that comes back wakes no blocked job",
         "intake:_record_node",
-        "isinstance(event, ev.NodeDown)", "isinstance(event, ev.NodeDown | ev.NodeUp)",
+        "ev.NodeDown) else", "ev.NodeDown | ev.NodeUp) else",
     ),
     fault(
         "batch-never-lost", "progress.lost",

@@ -84,11 +84,13 @@ def _follow_ups(snapshot: Cluster, job: Job, plan: Plan) -> Iterator[Alloc]:
 def _place_count(
     snapshot: Cluster, job: Job, replacing: list[Slot], new: list[Slot], plan: Plan, choose: Choose
 ) -> Plan:
-    """Greedy: replacements first, and a group's first failure ends its turn. An allocation is
-    stopped only if its replacement is placed; an unknown one not even then."""
+    """Greedy: replacements first, and a group's first failure at the present version ends its
+    turn. An allocation is stopped only if its replacement is placed; an unknown one not even then.
+    """
+    over = set[str]()
     for slots in (replacing, new):
         for slot in _group_by_group(slots, choose):
-            if slot.group.name in plan.unplaced:
+            if slot.group.name in over:
                 continue
             trial = plan
             previous = slot.previous and plan.allocs.get(slot.previous.id, slot.previous)
@@ -106,9 +108,10 @@ def _place_count(
                 and fills_slot(alloc, job)
             ]
             named = replace(slot, index=free_index(slot.index, used))
-            plan = place(snapshot, job, named, trial, choose) or plan.lacking(
-                slot.group.name, refused(snapshot, job, slot, trial)
-            )
+            placed = place(snapshot, job, named, trial, choose)
+            plan = placed or plan.lacking(slot.group.name, refused(snapshot, job, slot, trial))
+            if not (placed or slot.older):
+                over.add(slot.group.name)
     return plan
 
 

@@ -16,8 +16,7 @@ from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
-from allocheck.spec.reconciler import Slot, fills_slot, reconcile
-from allocheck.spec.rescheduling import is_due
+from allocheck.spec.reconciler import Slot, reconcile
 from allocheck.spec.resources import fits, left_over
 from allocheck.spec.rollouts import paced
 from allocheck.spec.rules.base import Step
@@ -54,17 +53,11 @@ def missing(cluster: Cluster, job_id: str) -> list[Slot]:
         return []
     if job.per_node:
         return reconcile_nodes(job, cluster.nodes, allocs, cluster.release).place
-    early_s, late_s = cluster.now_s - TIMER_SLACK_S, cluster.now_s + TIMER_SLACK_S
-    outcome = reconcile(cluster, job_id, allocs, early_s)
+    outcome = reconcile(cluster, job_id, allocs, cluster.now_s - TIMER_SLACK_S)
     slots = []
     for group in job.groups:
         own = [alloc for alloc in allocs if alloc.group == group.name]
         if any(alloc.live and alloc.client == "unknown" for alloc in own):
-            continue
-        # Nor while a canary and an older version's replacement, whose delay is just ending, may
-        # each come first.
-        older = [it for it in own if group.update.canary and it.job.version != job.version]
-        if any(is_due(it, late_s) != is_due(it, early_s) and fills_slot(it, job) for it in older):
             continue
         outdated = [Slot(group, a.index, a) for a in outcome.update if a.group == group.name]
         new = [slot for slot in outcome.place if slot.group is group]

@@ -67,7 +67,7 @@ def wakes(step: Step) -> Iterator[Breach]:
         if any(
             it.job.id == job_id and it.healthy is False and it.deployment for it in step.stopped
         ):
-            slots = [it for it in slots if not (it.previous and it.previous.live)]
+            slots = [it for it in slots if it.rescheduled or not it.previous]
         # A blocked job may be released by a complete evaluation, and fall short only later.
         if slots and (job_id in step.evaluated or missing(step.before, job_id)):
             slot = slots[0]
