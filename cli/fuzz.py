@@ -15,9 +15,11 @@ from allocheck.cli.against import excuse_shared, note_gone, other_binary, replay
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
+from allocheck.cli.own_jobs import own_jobs
 from allocheck.cli.targets import target_of
 from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
 from allocheck.fuzz.coverage import require_atheris
+from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Pool, Workers
 from allocheck.fuzz.remote import DaskPool
 from allocheck.fuzz.shares import suitable_engines
@@ -39,8 +41,10 @@ _MOST_MISHAPS_TOLD = 10
 def run(arguments: Namespace, output: Output) -> int:
     target = target_of(arguments, output)
     other, engines = other_binary(arguments, target, output), _engines(arguments, target)
-    witnesses, recorder = target.witnesses(), begin(arguments, target)
-    options, gone = _options(arguments, target, engines, recorder.store), list[str]()
+    own, gaps = own_jobs(arguments, target, output)
+    # Most witnesses need features that an operator's jobs do not have.
+    witnesses, recorder = [] if own else target.witnesses(), begin(arguments, target)
+    options, gone = _options(arguments, target, engines, recorder.store, own), list[str]()
     with deferred_interrupts() as interrupted:
         with closing(_workers(arguments, target)) as workers:
             using = f"{', '.join(engines)}; seed {options.seed}; {plural(workers.size, 'worker')}"
@@ -57,7 +61,8 @@ def run(arguments: Namespace, output: Output) -> int:
         output.say(
             f"Coverage: {plural(tally.coverage, 'edge')}; the corpus is in {options.corpus}."
         )
-    print_unreached(output.console, witnesses, tally.witnesses)
+    if witnesses:
+        print_unreached(output.console, witnesses, tally.witnesses)
     mishaps = tally.mishaps.most_common(_MOST_MISHAPS_TOLD)
     replaced = (f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps)
     recorder.save(notes=(*recorder.record.notes, *replaced))
@@ -81,6 +86,7 @@ def run(arguments: Namespace, output: Output) -> int:
         gone=gone,
         replaced=tally.mishaps.total(),
         canary=campaign.canary_found,
+        **gaps,
     )
     return 2 if campaign.canary_found is False else status
 
@@ -100,7 +106,8 @@ def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
             raise InputError(
                 "--engine atheris: its corpus is on this disk, so it cannot use --dask"
             )
-    if arguments.engine or arguments.steps:  # a count of steps is a measurement, and repeats
+    # A count of steps is a measurement, and repeats.
+    if arguments.engine or arguments.steps or arguments.job:
         return (arguments.engine or "random",)
     return suitable_engines(target, remote=bool(arguments.dask))
 
@@ -112,7 +119,11 @@ def _workers(arguments: Namespace, target: TargetChoice) -> Workers:
 
 
 def _options(
-    arguments: Namespace, target: TargetChoice, engines: tuple[str, ...], store: Store
+    arguments: Namespace,
+    target: TargetChoice,
+    engines: tuple[str, ...],
+    store: Store,
+    own: OwnJobs | None,
 ) -> Options:
     # Tonight's Nomad is the successor of last night's, whatever its version or path.
     earlier = [
@@ -129,7 +140,8 @@ def _options(
         engines=engines,
         corpus=arguments.out.absolute() / "corpus" / "atheris",
         steps=arguments.steps,
-        earlier=earlier,
+        earlier=[] if own else earlier,  # which say nothing of these jobs
+        own=own,
     )
 
 

@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(arguments, AllocheckError):
             raise arguments
         apply_settings(arguments)
-        command = importlib.import_module(f"allocheck.cli.{arguments.command}")
+        command = importlib.import_module(f"allocheck.cli.{arguments.command.replace('-', '_')}")
         return int(command.run(arguments, output))
     except AllocheckError as error:
         output.fail(str(error))

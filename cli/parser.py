@@ -1,6 +1,7 @@
 """Every command and flag. Settings that a file may give have no default here: see settings.py."""
 
 import argparse
+from collections.abc import Callable
 from typing import NoReturn
 
 from allocheck.spec.errors import InputError
@@ -50,6 +51,11 @@ def build_parser() -> argparse.ArgumentParser:
     fuzz.add_argument("--seed", metavar="N", help="fixes the scenarios (default: a new one)")
     fuzz.add_argument("--workers", metavar="N", help="default: one a core; six for Nomad")
     fuzz.add_argument("--dask", metavar="ADDRESS", help="run on this Dask cluster's workers")
+    fuzz.add_argument(
+        "--job", metavar="FILE", nargs="+", action="extend", help="fuzz your own job files"
+    )
+    fuzz.add_argument("--snapshot", metavar="FILE", help="with --job: take nodes from this cluster")
+    _add_job_options(fuzz)
     _add_against(fuzz)
     _add_results(fuzz)
 
@@ -108,7 +114,61 @@ def build_parser() -> argparse.ArgumentParser:
     _add_out(merge)
 
     command("rules", "print the rules and their witnesses")
+    _add_operators_commands(command)
     return parser
+
+
+def _add_operators_commands(command: Callable[[str, str], argparse.ArgumentParser]) -> None:
+    audit = command("audit", "check your own cluster as it stands")
+    audit.add_argument(
+        "--baseline", metavar="FILE", action="append", help="findings that do not fail the run"
+    )
+
+    explain = command("explain", "say for every node why a job fits there or not")
+    explain.add_argument("subject", metavar="JOB_FILE|JOB_ID")
+    explain.add_argument("--all", action="store_true", help="list every node, however many")
+
+    what_if = command("what-if", "see what a failure or a change would move, evict or strand")
+    nodes = "a node's name or ID, datacenter=NAME or meta.KEY=VALUE"
+    for flag, metavar, text in (
+        ("--lose", "NODES", nodes),
+        ("--drain", "NODES", "the same"),
+        ("--add", "NODE[=COUNT]", "add copies of a node"),
+        ("--run", "JOB_FILE", "run or update a job"),
+        ("--scale", "JOB.GROUP=COUNT", "set a count"),
+    ):
+        what_if.add_argument(flag, metavar=metavar, action="append", help=text)
+    what_if.add_argument("--each", metavar="node|datacenter|meta.KEY", help="lose each in turn")
+
+    capture = command("capture", "save a cluster's scheduling state, with no secret in it")
+    capture.add_argument("file", metavar="FILE")
+    capture.add_argument("--force", action="store_true", help="replace the file if it exists")
+
+    for each in (explain, what_if):
+        _add_job_options(each)
+        each.add_argument("--runs", metavar="N", help="how many ways of choosing nodes to try")
+        each.add_argument("--seed", metavar="N", help="default 0")
+    for each in (audit, explain, what_if, capture):
+        source = each.add_mutually_exclusive_group()
+        source.add_argument(
+            "--address", metavar="URL", help="a cluster, sent only GETs (default: NOMAD_ADDR)"
+        )
+        source.add_argument(
+            "--snapshot", metavar="FILE", help="a snapshot's archive or state, or a capture"
+        )
+        each.add_argument(
+            "--nomad",
+            metavar="VERSION|PATH",
+            help="the release that wrote the snapshot; it also reads HCL and archives",
+        )
+
+
+def _add_job_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--var", metavar="NAME=VALUE", action="append", help="an HCL variable")
+    parser.add_argument("--var-file", metavar="FILE", action="append", help="a file of them")
+    parser.add_argument(
+        "--preemption", metavar="TYPE,...|none", help="which types of job may preempt"
+    )
 
 
 class _Joined(argparse.Action):

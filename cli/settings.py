@@ -41,6 +41,13 @@ def _engine(text: str) -> str:
     return text.lower()
 
 
+def _job_types(text: str) -> frozenset[str]:
+    kinds = frozenset(part.strip().lower() for part in text.split(",")) - {"none"}
+    if not kinds <= {"service", "batch", "system", "sysbatch"}:
+        raise ValueError("expected none, or some of: service, batch, system, sysbatch")
+    return kinds
+
+
 def _text(text: str) -> str:
     if not text or "\0" in text:
         raise ValueError("expected a name")
@@ -73,6 +80,12 @@ _READERS: dict[str, Callable[[str], object]] = {
     "runs": _whole_number(1, 100_000),
     "out": _path,
 }
+# These name one run's subject, so no file may set them.
+_FLAG_READERS: dict[str, Callable[[str], object]] = {
+    "snapshot": _path,
+    "file": _path,
+    "preemption": _job_types,
+}
 _TARGETS = ("nomad", "target", "fault")
 _DEFAULTS = {"out": Path(".allocheck")}
 
@@ -82,7 +95,7 @@ def apply_settings(arguments: Namespace) -> None:
     from_file = _file_settings()
     if any(getattr(arguments, name, None) for name in _TARGETS):  # a flag's target wins whole
         from_file = {name: value for name, value in from_file.items() if name not in _TARGETS}
-    for name in _READERS.keys() & vars(arguments).keys():
+    for name in (_READERS | _FLAG_READERS).keys() & vars(arguments).keys():
         given = getattr(arguments, name)
         unset = from_file.get(name, _DEFAULTS.get(name))
         setattr(arguments, name, unset if given is None else _read(name, given, f"--{name}"))
@@ -100,7 +113,7 @@ def _read_one(name: str, value: object, place: str) -> object:
     try:
         if type(value) not in (str, int, float):
             raise ValueError("expected text or a number")
-        return _READERS[name](str(value))
+        return (_READERS | _FLAG_READERS)[name](str(value))
     except ValueError as error:
         raise InputError(f"{place} {value!r}: {error}") from None
 

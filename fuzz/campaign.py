@@ -11,6 +11,7 @@ from typing import Any
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.coverage import CoverageSearch, Minimise
+from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Workers
 from allocheck.fuzz.refining import Refinery
 from allocheck.fuzz.shares import Shares
@@ -35,6 +36,7 @@ class Options:
     corpus: Path
     steps: int | None = None  # ends the search early, once this many are judged
     earlier: Sequence[Finding] = ()  # replayed first
+    own: OwnJobs | None = None  # in place of generated jobs
 
 
 @dataclass(frozen=True)
@@ -129,9 +131,11 @@ class Campaign:
         options, first = self._options, self._next_scenario
         provenance = provenance_of(options.target, engine, options.seed)
         # Some seconds' worth. Hypothesis starts small, and needs longer to get going.
-        self._next_scenario += 24 if options.target.nomad else 200 if engine == "hypothesis" else 50
+        on_nomad = 4 if options.own else 24  # of which only a share is played
+        in_process = 200 if engine == "hypothesis" else 50
+        self._next_scenario += on_nomad if options.target.nomad else in_process
         if engine != "atheris":
-            return Search(provenance, range(first, self._next_scenario), seconds)
+            return Search(provenance, range(first, self._next_scenario), seconds, own=options.own)
         self._corpus_has_grown = True
         known, steps = (
             frozenset(self._refinery.findings),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from allocheck.checks.judge import Judge, Run
-from allocheck.fuzz.generator import generate
+from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.source import Source
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.cluster import Cluster
@@ -31,9 +31,9 @@ class Play:
             self._judge.apply(event)
 
 
-def play_generated(judge: Judge, source: Source) -> Run:
+def play_generated(judge: Judge, source: Source, generator: Generator = generate) -> Run:
     play = Play(judge)
-    for event in generate(source, judge.target.features, play.look):
+    for event in generator(source, judge.target.features, play.look):
         play.apply(event)
         if play.run.ended:
             break

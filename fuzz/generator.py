@@ -18,6 +18,7 @@ from allocheck.spec.releases import RELEASES
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
 
+Generator = Callable[[Source, frozenset[Feature], Callable[[], Cluster]], Iterator[ev.Event]]
 # Features that mean nothing without another, and bring it along.
 _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "clock": ("reschedule",),

@@ -11,6 +11,8 @@ from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.generator import generate
+from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.screening import most_promising
 from allocheck.fuzz.shrinker import Shrinker, confirm
 from allocheck.fuzz.source import RandomSource
@@ -35,6 +37,7 @@ class Search:
     scenarios: range
     seconds: float
     known: frozenset[str] | None = None  # if given, it ends at the first cause that is not
+    own: OwnJobs | None = None
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
         tally, has_time, seed = Tally(), within(self.seconds, cancelled), self.provenance.seed
@@ -51,11 +54,14 @@ class Search:
             )
         else:
             numbers: Iterable[int] = self.scenarios
-            if judge.target.external:
+            generator = self.own.generate if self.own else generate
+            if judge.target.external and not self.own:
                 numbers = most_promising(seed, numbers, judge.target.features)
             for number in numbers:
                 try:
-                    if not goes_on_after(play_generated(judge, RandomSource(seed, number))):
+                    if not goes_on_after(
+                        play_generated(judge, RandomSource(seed, number), generator)
+                    ):
                         break
                 except TargetError as error:
                     if not judge.target.external:

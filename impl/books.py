@@ -38,7 +38,7 @@ class Book:
         self.cpu = Ledger(overcommitted(total_mhz - kept.cpu_mhz, ratio))
         self.memory = Ledger(overcommitted(node.memory_mb - kept.memory_mb, ratio))
         self.disk = Ledger(node.disk_mb - kept.disk_mb)
-        low, high = min(node.cores), max(node.cores)
+        low, high = min(node.cores, default=0), max(node.cores, default=-1)
         gaps = set(range(low, high)).difference(node.cores)
         self.cores = Pool(low, high, gaps.union(kept.cores))
         barred: dict[str, list[int]] = {}

@@ -16,7 +16,6 @@ from allocheck.spec.nodes import Device, Node
 _Subject = TypeVar("_Subject")
 Getter = Callable[[Node], str | None]
 _NODE_FIELDS = {
-    "${node.unique.id}": "name",
     "${node.unique.name}": "name",
     "${node.datacenter}": "datacenter",
     "${node.class}": "node_class",
@@ -27,6 +26,8 @@ _NODE_FIELDS = {
 def compile_side(side: str) -> Getter:
     if side[:2] != "${":
         return lambda node: side
+    if side == "${node.unique.id}":
+        return lambda node: node.id or node.name
     if side in _NODE_FIELDS:
         return attrgetter(_NODE_FIELDS[side])
     key = side[7:-1] if side.endswith("}") else side[7:]

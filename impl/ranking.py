@@ -94,7 +94,7 @@ class Ranking:
 
     def _cohorts(self, preempting: bool) -> Iterable[Iterable[str]]:
         state = self._state
-        if self.ask.tells_nodes_apart or self._choose:  # a `choose` is offered every node
+        if self.ask.tells_nodes_apart or (self._choose and state.offers_every_node):
             return ([name] for name in state.books)
         alike: dict[Hashable, list[str]] = {}
         for name in sorted(state.cohorts.key_of if preempting else self._hosts):

@@ -84,6 +84,7 @@ class State:
         self.now_s = 0
         self.commits = 0
         self.choice_seed = 0
+        self.offers_every_node = True  # to a `choose`; or else one of each cohort
         self.algorithm: Algorithm = Cluster.algorithm
         self.oversubscription = False
         self.deployments: dict[str, Deployment] = {}

@@ -35,6 +35,10 @@ def scrubbed_environment() -> dict[str, str]:
     return {"PATH": os.defpath, "CHECKPOINT_DISABLE": "1"}
 
 
+def is_version(given: str) -> bool:
+    return _VERSION.fullmatch(given) is not None
+
+
 def find_binary(given: str, notify: Callable[[str], None] = lambda message: None) -> Binary:
     if match := _VERSION.fullmatch(given):
         path, given = _installed(match[1], notify), match[1]

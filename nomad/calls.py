@@ -24,7 +24,7 @@ PlainEvent = (
     ev.AddNode | ev.NodeChange | ev.JobChange | ev.DryRun | ev.StopJob | ev.Evaluate
     | ev.SetPreemption | ev.Configure
 )  # fmt: skip
-_PREEMPTION_SWITCHES: dict[JobType, str] = {
+PREEMPTION_SWITCHES: dict[JobType, str] = {
     "service": "ServiceSchedulerEnabled",
     "batch": "BatchSchedulerEnabled",
     "system": "SystemSchedulerEnabled",
@@ -62,7 +62,7 @@ def job_path(job_id: str, base: str, action: str = "") -> str:
 
 
 def settings_call(cluster: Cluster) -> HttpCall:
-    switches = {switch: kind in cluster.preemption for kind, switch in _PREEMPTION_SWITCHES.items()}
+    switches = {switch: kind in cluster.preemption for kind, switch in PREEMPTION_SWITCHES.items()}
     settings = {
         "PreemptionConfig": switches,
         "SchedulerAlgorithm": cluster.algorithm,
@@ -72,7 +72,7 @@ def settings_call(cluster: Cluster) -> HttpCall:
 
 
 def schedulers_call(count: int) -> HttpCall:
-    kinds = [*_PREEMPTION_SWITCHES, "_core"]
+    kinds = [*PREEMPTION_SWITCHES, "_core"]
     body = {"num_schedulers": count, "enabled_schedulers": kinds}
     return HttpCall("PUT", "agent/schedulers/config", body)
 

@@ -9,6 +9,7 @@ import msgspec
 from allocheck.nomad.calls import job_path
 from allocheck.nomad.from_nomad import (
     awaits_room,
+    is_blocked,
     read_alloc,
     read_deployment,
     read_job,
@@ -16,12 +17,13 @@ from allocheck.nomad.from_nomad import (
     read_refusal,
     read_status,
     unix_time,
+    with_promotion,
+    with_succession,
 )
 from allocheck.nomad.wire import Http, Json
 from allocheck.spec.cluster import Alloc, Cluster, Deployment, Incident
 from allocheck.spec.jobs import Job, join_id
 from allocheck.spec.nodes import Node
-from allocheck.spec.releases import Release
 
 
 class Reader:
@@ -176,43 +178,9 @@ class Reader:
             _, alloc, follow_up, _ = known
             if (timer_s := timers.get(follow_up)) is not None:
                 alloc = replace(alloc, follow_up_at_s=timer_s)
-            # A promotion clears the flag only on those that are live and healthy.
-            deployment = deployments.get(alloc.deployment or "") if alloc.canary else None
-            if (
-                deployment
-                and alloc.group in deployment.groups
-                and deployment.groups[alloc.group].promoted
-            ):
-                alloc = replace(alloc, canary=False)
-            allocs[alloc.id] = alloc
-        return _with_succession(allocs, before.release)
-
-
-def _with_succession(allocs: dict[str, Alloc], release: Release) -> dict[str, Alloc]:
-    replaced = {alloc.previous for alloc in allocs.values()}
-    for alloc in allocs.values():
-        if alloc.client == "unknown" and alloc.id in replaced:
-            allocs[alloc.id] = replace(alloc, superseded=True)
-        ended = (alloc.job.type, alloc.desired, alloc.client) == ("batch", "stop", "complete")
-        # Older releases replace migrated batch work only until its client says that it has ended.
-        if (
-            ended
-            and not release.retires_drained_batch
-            and alloc.migration != "none"
-            and alloc.id not in replaced
-        ):
-            allocs[alloc.id] = replace(alloc, migration="retire")
-    return allocs
+            allocs[alloc.id] = with_promotion(alloc, deployments)
+        return with_succession(allocs, before.release)
 
 
 def _waits(evaluations: Sequence[Json]) -> bool:
     return any(each["Status"] in ("pending", "blocked") for each in evaluations)
-
-
-def is_blocked(evaluations: Sequence[Json]) -> bool:
-    """Of one job. A later success ends the tracking of a blocked evaluation, but not its status."""
-    succeeded = (
-        it for it in evaluations if it["Status"] == "complete" and not it.get("FailedTGAllocs")
-    )
-    since = max((each["ModifyIndex"] for each in succeeded), default=0)
-    return any(each["Status"] == "blocked" and each["CreateIndex"] > since for each in evaluations)

@@ -11,7 +11,7 @@ from allocheck.nomad.calls import configured
 from allocheck.nomad.incidents import crash_in, out_of_attempts, panic_in
 from allocheck.nomad.reader import Reader
 from allocheck.nomad.rest import Restless, RestWatcher
-from allocheck.nomad.server import start_server
+from allocheck.nomad.server import LOOPBACK, start_server
 from allocheck.nomad.stage import Stage
 from allocheck.nomad.wire import Http, Json, Refused, Rpc, Unreachable
 from allocheck.spec.cluster import Cluster, Incident
@@ -53,6 +53,11 @@ class NomadTarget(Target):
         time.sleep(_WATCHERS_ACT_S if slow or driver.cluster.concurrent else _SECOND_LOOK_AFTER_S)
         return driver.observe(lambda: None)
 
+    @property
+    def address(self) -> str:
+        """Of the present server, for reading it as an operator would."""
+        return f"http://{LOOPBACK}:{self._started().http_port}"
+
     def log(self) -> str:
         return "\n".join(self._driver.log) if self._driver else ""
 
@@ -75,7 +80,7 @@ class _Driver:
         self._version = binary.version
         self._server = start_server(binary)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
-        self._scenarios = 0
+        self.http_port, self._scenarios = self._server.http_port, 0
         try:
             self._await_keyring(binary)
             self._open_stage()

@@ -28,15 +28,15 @@ class Refused(TargetError):
     """The server answered with an error."""
 
 
-def decode_answer(data: bytes) -> Any:
+def decode_answer(data: Any, kind: Any = Any) -> Any:
     """A server writes a score that is no number as Go prints it, which is not JSON."""
     try:
-        return msgspec.json.decode(data or b"null")
-    except msgspec.DecodeError:
-        mended = _TEXT_OR_NO_NUMBER.sub(lambda it: it[1] or b"0", data)
-    try:
-        return msgspec.json.decode(mended)
-    except msgspec.DecodeError as error:
+        try:
+            return msgspec.json.decode(data or b"null", type=kind)
+        except msgspec.DecodeError:
+            mended = _TEXT_OR_NO_NUMBER.sub(lambda it: it[1] or b"0", data)
+        return msgspec.json.decode(mended, type=kind)
+    except ValueError as error:
         raise TargetError(f"Nomad's answer is not JSON: {error}") from None
 
 

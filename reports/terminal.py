@@ -26,20 +26,20 @@ def print_finding(console: Console, finding: Finding) -> None:
     console.print()
     tags = f"  ({', '.join(violation.tags)})" if violation.tags else ""
     console.print(plain(finding.id, "bold red") + plain(tags, "dim"))
-    _indented(console, plain(RULES_BY_ID[violation.rule].statement))
+    print_indented(console, plain(RULES_BY_ID[violation.rule].statement))
     console.print()
     print_labelled(console, {"Expected": violation.expected, "Observed": violation.observed})
     console.print()
     print_steps(console, finding.events, finding.clusters, breaking=violation.step)
     for number, line in enumerate(finding.trace, 1):
-        _indented(console, plain(f"{number}. {line}"))
+        print_indented(console, plain(f"{number}. {line}"))
     console.print()
-    _indented(console, plain(certainty(finding)))
+    print_indented(console, plain(certainty(finding)))
     if fault := fault_behind(finding):
         fixed = f", fixed in {fault.fixed_in[0]}" if fault.fixed_in else ""
         link = f" {fault.link}" if fault.link else ""
         seen = f"seen on {', '.join(fault.faulty)}{fixed}"
-        _indented(console, plain(f"Catalogued as {fault.name}: {fault.title} ({seen}).{link}"))
+        print_indented(console, plain(f"Catalogued as {fault.name}: {fault.title} ({seen}).{link}"))
 
 
 def as_text(finding: Finding) -> str:
@@ -77,7 +77,7 @@ def print_steps(
             table.add_row("", plain(f"  -> {effect}", "cyan"))
         if index == breaking:
             table.add_row("", plain("  !! this step breaks the rule", "bold red"))
-    _indented(console, table)
+    print_indented(console, table)
 
 
 def print_unreached(
@@ -97,10 +97,10 @@ def print_labelled(console: Console, rows: Mapping[str, str]) -> None:
     table.add_column(overflow="fold")
     for label, text in rows.items():
         table.add_row(plain(label, "bold"), plain(text))
-    _indented(console, table)
+    print_indented(console, table)
 
 
-def _indented(console: Console, content: Text | Table) -> None:
+def print_indented(console: Console, content: Text | Table) -> None:
     """Line by line, since Rich pads blocks with trailing spaces that clutter logs."""
     for segments in console.render_lines(Padding(content, (0, 0, 0, 2)), pad=False):
         line = Text.assemble(*((it.text, it.style or "") for it in segments))

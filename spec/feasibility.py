@@ -19,7 +19,7 @@ def resolve(side: str, node: NodeSpec) -> str | None:
         has_driver = key.startswith("driver.") and key.removeprefix("driver.") in node.drivers
         return "1" if has_driver else node.attributes.get(key)
     return {
-        "${node.unique.id}": node.name,  # generated IDs are not modelled; a name is as unique
+        "${node.unique.id}": node.id or node.name,
         "${node.unique.name}": node.name,
         "${node.datacenter}": node.datacenter,
         "${node.class}": node.node_class,

@@ -87,6 +87,7 @@ class NodeSpec:
     total_mhz: int = 0  # overrides the sum of the speeds, but not what a core costs
     sockets: int = 1  # the cores are dealt to them in turn
     devices: tuple[Device, ...] = ()
+    id: str = ""  # where it is known; else the name stands in, which is as unique
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class KnownFault:
     runs: int = 5  # clean replays that make a miss under 1% likely
     # Whether it was known before allocheck. Those measure the blind search.
     yardstick: bool = False
+    leaves: tuple[str, ...] = ()  # the IDs under which an audit sees the state that it leaves
 
     def is_expected_on(self, version: tuple[int, ...]) -> bool:
         """A release that was not replayed is taken to be as the last before it, up to the fix."""

@@ -35,12 +35,12 @@ def run_job(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
         return None
     job_id = source.pick(unused + ended)
     if job_id not in known:
-        return ev.RunJob(_placeable(parts, cluster, job_id))
+        return ev.RunJob(placeable(parts, cluster, job_id))
     old = known[job_id]
     return ev.RunJob(parts.job(job_id, old.type) if source.one_in(2) else old.spec)
 
 
-def _placeable(parts: Parts, cluster: Cluster, job_id: str) -> JobSpec:
+def placeable(parts: Parts, cluster: Cluster, job_id: str) -> JobSpec:
     """Mostly one that some node suits. With many features on, few would be."""
     for _ in range(parts.source.pick((4, 4, 4, 1))):
         job = parts.job(job_id)
@@ -54,7 +54,7 @@ def _placeable(parts: Parts, cluster: Cluster, job_id: str) -> JobSpec:
 
 def release(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
     """A new version to roll out, at times with another change."""
-    if (subject := _some_group(parts, cluster)) is None:
+    if (subject := some_group(parts, cluster)) is None:
         return None
     job, group = subject
     change = ev.UpdateTask(job.id, group.name, config=f"v{cluster.commits}")
@@ -64,16 +64,16 @@ def release(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
     return change
 
 
-def _some_group(parts: Parts, cluster: Cluster) -> tuple[Job, Group] | None:
+def some_group(parts: Parts, cluster: Cluster) -> tuple[Job, Group] | None:
     groups = [(job, it) for job in cluster.jobs.values() if not job.stopped for it in job.groups]
     return parts.source.pick(groups) if groups else None
 
 
-def scale(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
-    if (subject := _some_group(parts, cluster)) is None:
+def scale(parts: Parts, cluster: Cluster, most: int = 5) -> ev.JobChange | None:
+    if (subject := some_group(parts, cluster)) is None:
         return None
     job, group = subject
-    count = max(0, min(group.count + parts.source.pick((1, -1, 1, -1, 2, -2)), 5))
+    count = max(0, min(group.count + parts.source.pick((1, -1, 1, -1, 2, -2)), most))
     event = ev.Scale(job.id, group.name, 1 - group.count if job.type == "system" else count)
     # During a deployment, only a new version of the job can change a count.
     return (
@@ -85,7 +85,7 @@ def scale(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
 
 def update(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
     """Change one thing, so that a breach has one cause."""
-    if (subject := _some_group(parts, cluster)) is None:
+    if (subject := some_group(parts, cluster)) is None:
         return None
     job, group = subject
     pick, task = parts.source.pick, parts.source.pick(group.tasks)

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 
-from allocheck.nomad.from_nomad.common import Clock, lifecycle_of, unix_time
+from allocheck.nomad.from_nomad.common import Clock, lifecycle_of, ports_of, unix_time
 from allocheck.nomad.to_nomad import NANOSECONDS
 from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import (
     Alloc,
     Attempt,
+    Deployment,
     DeviceGrant,
     Grant,
     PortGrant,
     TaskGrant,
 )
 from allocheck.spec.constants import SCORE_ONE
-from allocheck.spec.jobs import (
-    Job,
-)
+from allocheck.spec.jobs import Job
+from allocheck.spec.records import replace
+from allocheck.spec.releases import Release
 
 
 def read_alloc(record: Json, job: Job, node_names: Mapping[str, str], clock: Clock) -> Alloc:
@@ -69,6 +70,30 @@ def awaits_room(record: Json) -> bool:
     return note == "no placement" and not record.get("NextAllocation")
 
 
+def with_promotion(alloc: Alloc, deployments: Mapping[str, Deployment]) -> Alloc:
+    """A promotion clears the flag only on the canaries that are live and healthy."""
+    deployment = deployments.get(alloc.deployment or "") if alloc.canary else None
+    rollout = deployment.groups.get(alloc.group) if deployment else None
+    return replace(alloc, canary=False) if rollout and rollout.promoted else alloc
+
+
+def with_succession(allocs: dict[str, Alloc], release: Release) -> dict[str, Alloc]:
+    replaced = {alloc.previous for alloc in allocs.values()}
+    for alloc in allocs.values():
+        if alloc.client == "unknown" and alloc.id in replaced:
+            allocs[alloc.id] = replace(alloc, superseded=True)
+        ended = (alloc.job.type, alloc.desired, alloc.client) == ("batch", "stop", "complete")
+        # Older releases replace migrated batch work only until its client says that it has ended.
+        if (
+            ended
+            and not release.retires_drained_batch
+            and alloc.migration != "none"
+            and alloc.id not in replaced
+        ):
+            allocs[alloc.id] = replace(alloc, migration="retire")
+    return allocs
+
+
 def _grant(resources: Json) -> Grant:
     tasks = tuple(
         TaskGrant(
@@ -86,5 +111,14 @@ def _grant(resources: Json) -> Grant:
         for name, task in resources["Tasks"].items()
     )
     shared = resources["Shared"]
-    ports = tuple(PortGrant(it["Label"], it["HostIP"], it["Value"]) for it in shared["Ports"] or ())
-    return Grant(tasks, shared["DiskMB"], ports)
+    of_tasks = [
+        PortGrant(f"{name}.{port['Label']}", network["IP"], port["Value"])
+        for name, task in resources["Tasks"].items()
+        for network in task.get("Networks") or ()
+        for port in ports_of(network)
+    ]
+    # A server lists the ports of task networks among the group's too.
+    twice = {(port.address, port.number) for port in of_tasks}
+    ports = [PortGrant(it["Label"], it["HostIP"], it["Value"]) for it in shared["Ports"] or ()]
+    ports = [port for port in ports if (port.address, port.number) not in twice] + of_tasks
+    return Grant(tasks, shared["DiskMB"], tuple(ports))

@@ -1,7 +1,5 @@
 """Job records."""
 
-from dataclasses import replace
-
 from allocheck.nomad.from_nomad.common import lifecycle_of, ports_of
 from allocheck.nomad.to_nomad import CONFIG_KEY, NANOSECONDS
 from allocheck.nomad.wire import Json
@@ -42,9 +40,12 @@ def read_job(record: Json, job_id: str) -> Job:
 
 def _group(record: Json, per_node: bool) -> Group:
     ports = ports_of((record["Networks"] or [{}])[0])
+    for task in record["Tasks"]:
+        for network in task["Resources"].get("Networks") or ():
+            ports += [it | {"Label": f"{task['Name']}.{it['Label']}"} for it in ports_of(network)]
     return Group(
         name=record["Name"],
-        count=record["Count"],
+        count=record["Count"] or 0,
         tasks=tuple(_task(task) for task in record["Tasks"]),
         disk_mb=record["EphemeralDisk"]["SizeMB"],
         ports=tuple(
@@ -54,9 +55,9 @@ def _group(record: Json, per_node: bool) -> Group:
             for it in ports
         ),
         constraints=_constraints(record),
-        reschedule=Reschedule() if per_node else _reschedule(record["ReschedulePolicy"]),
+        reschedule=Reschedule() if per_node else _reschedule(record["ReschedulePolicy"] or {}),
         update=_update(record.get("Update") or {}),
-        migrate_parallel=(record.get("Migrate") or {}).get("MaxParallel", 1),
+        migrate_parallel=(record.get("Migrate") or {}).get("MaxParallel") or 1,
         disconnect=_disconnect(record),
         sticky=record["EphemeralDisk"]["Sticky"] or record["EphemeralDisk"]["Migrate"],
         affinities=_affinities(record),
@@ -68,9 +69,9 @@ def _task(record: Json) -> Task:
     resources = record["Resources"]
     return Task(
         name=record["Name"],
-        cpu_mhz=Task.cpu_mhz if resources["Cores"] else resources["CPU"],
-        cores=resources["Cores"],
-        memory_mb=resources["MemoryMB"],
+        cpu_mhz=Task.cpu_mhz if resources["Cores"] else resources["CPU"] or 0,
+        cores=resources["Cores"] or 0,
+        memory_mb=resources["MemoryMB"] or 0,
         driver=record["Driver"],
         constraints=_constraints(record),
         config=record["Config"][CONFIG_KEY],
@@ -88,8 +89,13 @@ def _task(record: Json) -> Task:
 def _update(record: Json) -> Update:
     if not record.get("MaxParallel"):
         return Update()
-    terms = (record[key] for key in ("MaxParallel", "Canary", "AutoPromote", "AutoRevert"))
-    return replace(Update(*terms), progress_deadline_s=record["ProgressDeadline"] // NANOSECONDS)
+    return Update(
+        record["MaxParallel"],
+        record["Canary"] or 0,
+        bool(record["AutoPromote"]),
+        bool(record["AutoRevert"]),
+        (record["ProgressDeadline"] or 0) // NANOSECONDS,
+    )
 
 
 def _disconnect(group: Json) -> Disconnect:
@@ -122,12 +128,12 @@ def _spreads(record: Json) -> tuple[Spread, ...]:
 
 def _reschedule(record: Json) -> Reschedule:
     return Reschedule(
-        attempts=record["Attempts"],
-        unlimited=record["Unlimited"],
-        interval_s=record["Interval"] // NANOSECONDS,
-        delay_s=record["Delay"] // NANOSECONDS,
-        delay_function=record["DelayFunction"],
-        max_delay_s=record["MaxDelay"] // NANOSECONDS,
+        attempts=record.get("Attempts") or 0,
+        unlimited=bool(record.get("Unlimited")),
+        interval_s=(record.get("Interval") or 0) // NANOSECONDS,
+        delay_s=(record.get("Delay") or 0) // NANOSECONDS,
+        delay_function=record.get("DelayFunction") or "constant",
+        max_delay_s=(record.get("MaxDelay") or 0) // NANOSECONDS,
     )
 
 

@@ -10,17 +10,24 @@ _LONG_AGO_S = 3600
 def read_node(record: Json, clock: Clock) -> Node:
     resources, reserved = record["NodeResources"], record["ReservedResources"]
     reserved_cores = tuple(reserved["Cpu"].get("ReservedCpuCores") or ())
-    if topology := (resources.get("Processors") or {}).get("Topology"):
+    topology = (resources.get("Processors") or {}).get("Topology")
+    if topology and topology["Cores"]:
         cores = tuple(core["ID"] for core in topology["Cores"])
         speeds = tuple(
             it["BaseSpeed"] or it["MaxSpeed"] or it["GuessSpeed"] for it in topology["Cores"]
         )
         core_mhz, sockets = speeds[0], len({core["SocketID"] for core in topology["Cores"]})
-    else:  # before 1.7
+        total_mhz = topology["OverrideTotalCompute"]
+        disabled = [it["ID"] for it in topology["Cores"] if it["Disable"]]
+        reserved_cores += tuple(core for core in disabled if core not in reserved_cores)
+    else:  # before 1.7, when not all of a node's cores need be reservable
         cpu = resources["Cpu"]
         cores = tuple(sorted({*(cpu["ReservableCpuCores"] or ()), *reserved_cores}))
-        core_mhz, speeds, sockets = cpu["CpuShares"] // cpu["TotalCpuCores"], (), 1
-    attributes = record["Attributes"] or {}
+        core_mhz, speeds, sockets = cpu["CpuShares"] // (cpu["TotalCpuCores"] or 1), (), 1
+        total_mhz = cpu["CpuShares"] * (cpu["CpuShares"] != core_mhz * len(cores))
+    attributes, states = record["Attributes"] or {}, record["Drivers"] or {}
+    drivers = sorted(name for name, it in states.items() if it["Detected"] and it["Healthy"])
+    implied = {f"driver.{name}" for name in drivers}
     return Node(
         name=record["Name"],
         datacenter=record["Datacenter"],
@@ -36,21 +43,21 @@ def read_node(record: Json, clock: Clock) -> Node:
             cores=reserved_cores,
             ports=_port_list(reserved["Networks"]["ReservedHostPorts"]),
         ),
-        dynamic_ports=(resources["MinDynamicPort"], resources["MaxDynamicPort"]),
+        dynamic_ports=(resources["MinDynamicPort"] or 20000, resources["MaxDynamicPort"] or 32000),
         networks=tuple(
             HostNetwork(each["Alias"], each["Address"], _port_list(each["ReservedPorts"]))
             for network in resources["NodeNetworks"]
             for each in network["Addresses"] or ()
         ),
-        drivers=tuple(sorted(record["Drivers"] or ())),
-        attributes={key: it for key, it in attributes.items() if not key.startswith("driver.")},
+        drivers=tuple(drivers),
+        attributes={key: it for key, it in attributes.items() if key not in implied},
         meta=record["Meta"] or {},
-        status=record["Status"],
+        status=record["Status"] if record["Status"] in ("ready", "down") else "disconnected",
         eligible=record["SchedulingEligibility"] == "eligible",
         drain=_drain(record["DrainStrategy"], clock) if record.get("DrainStrategy") else None,
         pool=record.get("NodePool") or "default",
         core_speeds=speeds if len(set(speeds)) > 1 else (),
-        total_mhz=topology["OverrideTotalCompute"] if topology else 0,
+        total_mhz=total_mhz,
         sockets=sockets,
         devices=tuple(map(_device, resources.get("Devices") or ())),
         recorded_ports=tuple(it["Value"] for net in resources["Networks"] for it in ports_of(net)),
@@ -84,4 +91,6 @@ def _device(record: Json) -> Device:
 
 
 def _port_list(text: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in text.split(",") if number)
+    """Such as "22,8000-8100"."""
+    ranges = [[int(it) for it in part.split("-")] for part in text.split(",") if part.strip()]
+    return tuple(it for ends in ranges for it in range(ends[0], min(ends[-1], 65535) + 1))

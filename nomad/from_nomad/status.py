@@ -1,5 +1,7 @@
 """Deployments, job summaries, and the failures that evaluations report."""
 
+from collections.abc import Sequence
+
 from allocheck.nomad.from_nomad.common import Clock, unix_time
 from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import (
@@ -56,3 +58,12 @@ def read_refusal(evaluation: Json) -> dict[str, frozenset[str]]:
         )
         for group, metrics in (evaluation.get("FailedTGAllocs") or {}).items()
     }
+
+
+def is_blocked(evaluations: Sequence[Json]) -> bool:
+    """Of one job. A later success ends the tracking of a blocked evaluation, but not its status."""
+    succeeded = (
+        it for it in evaluations if it["Status"] == "complete" and not it.get("FailedTGAllocs")
+    )
+    since = max((each["ModifyIndex"] for each in succeeded), default=0)
+    return any(each["Status"] == "blocked" and each["CreateIndex"] > since for each in evaluations)

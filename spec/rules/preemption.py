@@ -83,12 +83,22 @@ def placed(step: Step) -> Iterator[Breach]:
                 continue
             if could_make_room(job, group, node, opening.holders):
                 victims = [each for each in opening.holders if may_evict(job, each)]
+                if _were_out_of_reach(step, opening, victims):
+                    continue
                 yield refusal(
                     f"{opening.name}, at priority {job.priority}, is placed on {node.name} by "
                     f"evicting from {names(victims)}",
                     "it is not placed",
                     unwoken_by(step, job_id) or _hardest_shortage(step, opening, victims),
                 )
+
+
+def _were_out_of_reach(step: Step, opening: Opening, victims: list[Alloc]) -> bool:
+    """Whether an update lowered a victim's priority, which may have come after the job's turn."""
+    held = (it for it in step.before.allocs_on(opening.node.name) if it.holds)
+    outranking = {it.job.id for it in held if not may_evict(opening.job, it)}
+    fresh = {it.id for it in step.placed} | {new.id for _, new in step.updated}
+    return any(it.id in fresh and it.job.id in outranking for it in victims)
 
 
 def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str:

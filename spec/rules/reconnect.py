@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
-from allocheck.spec.disconnects import heirs_of, is_lost, original_wins, turns_unknown
+from allocheck.spec.disconnects import expires_at_s, heirs_of, is_lost, original_wins, turns_unknown
 from allocheck.spec.rescheduling import due_at_s
 from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
 
@@ -92,10 +92,14 @@ def _is_simple(step: Step, original: Alloc, heirs: list[Alloc]) -> bool:
     """Whether nothing but the strategy has a say."""
     job = step.after.jobs.get(original.job.id)
     group = [it for it in step.before.allocs_of(original.job.id) if it.group == original.group]
+    line = {it.id for it in (original, *heirs)}
+    others = [it for it in group if it.desired == "run" and not it.superseded and it.id not in line]
+    expiry_s = expires_at_s(step.before.allocs[original.id])
     return (
         job is not None
         and len(heirs) <= 1
-        and sum(it.desired == "run" and not it.superseded for it in group) <= original.ask.count
+        and len(others) < original.ask.count
+        and (expiry_s is None or expiry_s > step.before.now_s)
         and all(
             it.job.version == job.version
             and (it.migration, it.canary) == ("none", False)

@@ -24,7 +24,7 @@ def choices(step: Step) -> Iterator[tuple[Alloc, list[Alloc], list[Opening]]]:
     plans = {(alloc.placed_in, alloc.group, alloc.canary) for alloc in placed}
     if len(plans) != 1 or len(after.nodes) < 2 or step.updated or placed[0].job.per_node:
         return
-    if any(it.victims or (it.previous and len(placed) > 1) for it in placed):
+    if any(it.victims or ((it.previous or it.canary) and len(placed) > 1) for it in placed):
         return
     if any(it.holds and it.id != placed[0].previous for it in step.stopped):
         return

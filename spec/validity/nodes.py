@@ -51,5 +51,5 @@ def node_problems(node: NodeSpec) -> Iterator[str]:
             ipaddress.IPv4Address(network.address)
         except ValueError:
             yield f"networks.address: {network.address!r} is not an IPv4 address"
-    if any(key.startswith("driver.") for key in node.attributes):
+    if any(re.fullmatch(r"driver\.[^.]*", key) for key in node.attributes):
         yield "attributes: those of drivers follow from `drivers`"

@@ -1,0 +1,95 @@
+"""How far `audit` and `explain` can be trusted: both are compared with real Nomad, on generated
+clusters in which the full rules found nothing."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+
+from allocheck.checks.catalogue import known_faults
+from allocheck.checks.judge import Judge
+from allocheck.checks.operators.audit import audit
+from allocheck.checks.operators.explain import explain
+from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.generator import swarm
+from allocheck.fuzz.moves.jobs import placeable
+from allocheck.fuzz.parts import Parts
+from allocheck.fuzz.source import RandomSource
+from allocheck.nomad.binaries import find_binary
+from allocheck.nomad.inputs.api import Api
+from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.live import read_cluster
+from allocheck.nomad.target import NomadTarget
+from allocheck.reports.words import describe
+from allocheck.spec import events as ev
+from allocheck.spec.jobs import JobSpec
+from allocheck.spec.records import replace
+
+JOBS_A_CLUSTER = 3
+CATALOGUED = {it for fault in known_faults().values() for it in fault.findings}
+
+
+def compare(judge: Judge, capture: Capture, job: JobSpec) -> tuple[str, str]:
+    """A disagreement is put to the rules, by running the job."""
+    judge.apply(ev.DryRun(ev.RunJob(job)))
+    planned = not judge.run.clusters[-1].forecast
+    explained = explain(capture, replace(job, id="probe"), runs=9, seed=0)
+    if explained.placeable == planned:
+        return f"explain agrees: {'placed' if planned else 'refused'}", ""
+    if 0 < explained.placed_in < explained.runs:
+        return "explain says that it depends on chance", ""
+    found = judge.apply(ev.RunJob(job))
+    if any(each.id in CATALOGUED for each in found):
+        return "explain differs by a catalogued fault", ""
+    return "EXPLAIN DIFFERS", f"Nomad plans it: {planned}; {describe(ev.RunJob(job))}; {found}"
+
+
+def trials(version: str, seed: int, numbers: range) -> Iterator[tuple[int, str, str]]:
+    with closing(Judge(target := NomadTarget(find_binary(version)))) as judge:
+        target.features -= {"timers"}  # which would ring while the cluster is read
+        for number in numbers:
+            if play_generated(judge, RandomSource(seed, number)).violations:
+                continue
+            with closing(Api(target.address, {})) as api:
+                capture = read_cluster(api)
+            found = [each.violation for each in audit(capture) if not each.excuse]
+            yield number, "AUDIT FINDS SOMETHING" if found else "audit is silent", f"{found or ''}"
+            # With the scenario's own features, so that the job suits its nodes.
+            features = swarm(RandomSource(seed, number), target.features)
+            for draw in range(JOBS_A_CLUSTER):
+                parts = Parts(RandomSource(seed + 1 + draw, number), features)
+                job = placeable(parts, judge.run.clusters[-1], "probe")
+                verdict, detail = compare(judge, capture, job)
+                yield number, verdict, detail
+                if "differs" in verdict.lower() or judge.run.ended:
+                    break
+
+
+def batch(version: str, seed: int, numbers: range) -> list[tuple[int, str, str]]:
+    return list(trials(version, seed, numbers))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nomad", default="1.11.3")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--scenarios", type=int, default=280)
+    options = parser.parse_args()
+    tally: Counter[str] = Counter()
+    parts = [range(it, min(it + 14, options.scenarios)) for it in range(0, options.scenarios, 14)]
+    with ProcessPoolExecutor(10) as pool:
+        for results in pool.map(partial(batch, options.nomad, options.seed), parts):
+            for number, verdict, detail in results:
+                tally[verdict] += 1
+                if detail:
+                    print(f"scenario {number}: {verdict}: {detail}", flush=True)
+    for verdict, count in sorted(tally.items()):
+        print(f"{count:5}  {verdict}")
+    return any(verdict.isupper() for verdict in tally)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Questions about an operator's own cluster."""

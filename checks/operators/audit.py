@@ -1,0 +1,185 @@
+"""The rules that need no history, on a cluster as it stands. What can be legal is only a note."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from allocheck.checks.catalogue import KnownFault, known_faults
+from allocheck.checks.judge import Violation
+from allocheck.checks.operators.survey import Survey
+from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.jobs import LAUNCHES
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.devices import order_matters
+from allocheck.spec.distinct import limits
+from allocheck.spec.events import Wait
+from allocheck.spec.feasibility import unsuitable
+from allocheck.spec.jobs import Job
+from allocheck.spec.reconciler import Slot
+from allocheck.spec.records import replace
+from allocheck.spec.rules import capacity, cores, count, devices, ports, progress, system
+from allocheck.spec.rules.base import Breach, Rule, Step, names
+from allocheck.spec.rules.causes import complication, odd_accounting
+from allocheck.spec.rules.missing import Opening, goes_unnoticed, missing
+
+_NODE_CHANGED = "the node has changed since the placement, which evicts nothing"
+_BUSY = "the job was being scheduled"
+_OF_A_NODE = (
+    ports.node_record, ports.exclusive, cores.exclusive, devices.exclusive, capacity.fits,
+    system.once_a_node,
+)  # fmt: skip
+_OF_AN_ALLOCATION = (ports.as_asked, cores.as_asked, devices.as_asked)
+_OF_A_JOB = (count.at_most, progress.lost)
+
+
+@dataclass(frozen=True)
+class Remark:
+    violation: Violation
+    allocs: tuple[Alloc, ...]
+    excuse: str = ""  # why it may be legal; without one it is a finding
+
+    def resembles(self, version: tuple[int, ...] | None) -> list[KnownFault]:
+        return [
+            fault
+            for fault in known_faults().values()
+            if self.violation.id in fault.findings + fault.leaves
+            and (version is None or fault.is_expected_on(version))
+        ]
+
+
+def audit(capture: Capture) -> list[Remark]:
+    auditor = _Auditor(capture)
+    return [*auditor.of_nodes(), *auditor.of_jobs()]
+
+
+class _Auditor:
+    def __init__(self, capture: Capture) -> None:
+        self._capture, self._cluster = capture, capture.cluster
+        self._survey = Survey(capture.cluster)
+
+    def _part(self, allocs: Iterable[Alloc], **changes: object) -> Step:
+        """The rules go through all that they are given, so they are given a little at a time."""
+        part: Cluster = replace(self._cluster, allocs={it.id: it for it in allocs})
+        vars(part).update(changes)
+        return Step(part, Wait(0), part)
+
+    def of_nodes(self) -> Iterator[Remark]:
+        for name, node in self._cluster.nodes.items():
+            live = [alloc for alloc in self._survey.holders[name] if alloc.live]
+            step = self._part(live, nodes={name: node})
+            for rule in _OF_A_NODE:
+                yield from _judged(rule, step)
+            for remark in (it for rule in _OF_AN_ALLOCATION for it in _judged(rule, step)):
+                yield replace(remark, excuse=self._doubt_about(remark.allocs))
+
+    def _doubt_about(self, allocs: Iterable[Alloc]) -> str:
+        for alloc in allocs:
+            if gaps := self._capture.not_modelled.get(alloc.job.id):
+                return f"not modelled: {', '.join(gaps)}"
+            if self._has_changed_under(alloc):
+                return _NODE_CHANGED
+        return ""
+
+    def _has_changed_under(self, alloc: Alloc) -> bool:
+        return self._capture.changed_in.get(alloc.node, alloc.placed_in) >= alloc.placed_in
+
+    def of_jobs(self) -> Iterator[Remark]:
+        deployments: dict[str, dict[str, object]] = {}
+        for key, deployment in self._cluster.deployments.items():
+            deployments.setdefault(deployment.job, {})[key] = deployment
+        for job_id, allocs in self._survey.by_job.items():
+            step = self._part(allocs, deployments=deployments.get(job_id, {}))
+            excuse = _BUSY * (job_id in self._capture.busy)
+            for remark in (it for rule in _OF_A_JOB for it in _judged(rule, step)):
+                yield replace(remark, excuse=excuse)
+            live = [alloc for alloc in allocs if alloc.live]
+            yield from self._misplaced(live)
+            yield from self._crowded(live)
+            job = self._cluster.jobs.get(job_id)
+            # Sysbatch work is placed only when its job is evaluated, which no node causes.
+            idle = job is None or job.type == "sysbatch"
+            if job and not idle and LAUNCHES not in self._capture.not_modelled.get(job_id, ()):
+                yield from self._missing(step, job)
+
+    def _misplaced(self, live: list[Alloc]) -> Iterator[Remark]:
+        for alloc in live:
+            if found := unsuitable(alloc.job, alloc.ask, self._cluster.nodes[alloc.node]):
+                tag = "out-of-scope" if found[0] in ("pool", "datacenter") else found[0]
+                expected = f"{alloc.name} may not run on {alloc.node}: {found[1]}"
+                breach = Breach(expected, "it runs there", (tag, "placed"))
+                yield _remark(
+                    "constraints.suitable-node", breach, [alloc], self._doubt_about([alloc])
+                )
+
+    def _crowded(self, live: list[Alloc]) -> Iterator[Remark]:
+        versions = {(it.job.version, it.group): it for it in live}
+        own = {key: set(limits(it.job, it.ask)) for key, it in versions.items()}
+        for limit in sorted(set().union(*own.values()), key=repr):
+            bound = (it for it in live if limit in own[it.job.version, it.group])
+            for value, crowd in self._survey.sharing(limit, bound).items():
+                if value is None or len(crowd) <= limit.most:
+                    continue
+                # However a node changes, those on it share a value.
+                sure = [it for it in crowd if not it.was_unknown]
+                nodes = [it.node for it in sure]
+                steady = sum(not self._has_changed_under(it) for it in sure)
+                certain = max(steady, *map(nodes.count, set(nodes)), 0) > limit.most
+                scope = crowd[0].job.id + (f".{limit.group}" if limit.group else "")
+                breach = Breach(
+                    f'{limit.attribute} "{value}" may hold {limit.most} of {scope}',
+                    f"it holds {len(crowd)}: {names(crowd)}",
+                )
+                rule = f"constraints.{limit.operator.replace('_', '-')}"
+                yield _remark(rule, breach, crowd, "" if certain else _NODE_CHANGED)
+
+    def _missing(self, step: Step, job: Job) -> Iterator[Remark]:
+        cluster, survey = self._cluster, self._survey
+        for slot in (each for each in missing(step.after, job.id) if each.older is None):
+            nodes = [cluster.nodes[slot.node]] if slot.node else cluster.nodes.values()
+            roomy = survey.with_room(job, slot.group, nodes)
+            node = next((it for it in roomy if not order_matters(it, slot.group)), None)
+            if node is None:
+                continue
+            opening = Opening(job, slot, node, survey.holders[node.name])
+            blocked = job.id in cluster.blocked
+            rule = "progress.placed" if blocked else "progress.wakes"
+            tag = complication(cluster, opening) if not job.per_node else "plain"
+            if tag == "plain":
+                tag = odd_accounting(node, slot.group, opening.holders) or "unexplained"
+            breach = Breach(
+                f"{opening.name} is placed: it fits {node.name} ({opening.room})",
+                f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked",
+                (tag,),
+            )
+            excuse = self._why_it_may_wait(step, opening, slot)
+            yield _remark("system.every-node" if job.per_node else rule, breach, [], excuse)
+
+    def _why_it_may_wait(self, step: Step, opening: Opening, slot: Slot) -> str:
+        capture, job = self._capture, opening.job
+        if gaps := capture.not_modelled.get(job.id):
+            return f"not modelled: {', '.join(gaps)}"
+        if job.id in capture.busy:
+            return _BUSY
+        if goes_unnoticed(step, opening):
+            return "what ends by itself is replaced only at the job's next evaluation"
+        if job.id in self._cluster.blocked:
+            return ""
+        if job.id in capture.pruned:
+            return "some of the job's history has been collected as garbage"
+        if (slot.previous and not job.per_node) or step.after.deployment_of(job.id):
+            return "it may be waiting for its deployment or its reschedule policy"
+        if job.per_node and any(limits(job, slot.group)):
+            return "a value of a distinct property that comes free wakes no system job"
+        return ""
+
+
+def _judged(rule: Rule, step: Step) -> Iterator[Remark]:
+    for breach in rule.check(step):
+        text = f"{breach.expected} {breach.observed}"
+        allocs = step.after.allocs.values()
+        named = [it for it in allocs if it.live and (it.address in text or f"{it.name} " in text)]
+        yield _remark(breach.under or rule.id, breach, named)
+
+
+def _remark(rule: str, breach: Breach, allocs: Iterable[Alloc], excuse: str = "") -> Remark:
+    violation = Violation(rule, breach.tags, breach.expected, breach.observed, 0)
+    return Remark(violation, tuple(allocs), excuse)

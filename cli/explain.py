@@ -1,0 +1,41 @@
+"""`allocheck explain`"""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from allocheck.checks.catalogue import known_faults
+from allocheck.checks.operators.explain import explain
+from allocheck.checks.operators.subjects import job_named, no_such_job
+from allocheck.cli.inputs import Inputs, tell_gaps
+from allocheck.cli.output import Output
+from allocheck.nomad.inputs.capture import Capture
+from allocheck.reports.operators import explanation_entry, print_explanation
+from allocheck.spec.releases import LAST_KNOWN
+
+_RUNS = 9
+
+
+def run(arguments: Namespace, output: Output) -> int:
+    inputs = Inputs(arguments, output)
+    capture = inputs.cluster()
+    if os.path.exists(arguments.subject) and not os.path.isdir(arguments.subject):
+        own = inputs.job(Path(arguments.subject), capture.version)
+        job, not_modelled = own.job, own.not_modelled
+    elif found := job_named(capture.cluster, arguments.subject, inputs.namespace):
+        job, not_modelled = found, capture.not_modelled.get(found.id, ())
+    else:
+        raise no_such_job(capture.cluster, arguments.subject)
+    explanation = explain(capture, job.spec, arguments.runs or _RUNS, arguments.seed or 0)
+    print_explanation(output.console, explanation, whole=arguments.all)
+    gaps = tell_gaps(output, {job.id: not_modelled}, (*capture.caveats, *_warnings(capture)))
+    output.result([], **explanation_entry(explanation), **gaps)
+    return 0
+
+
+def _warnings(capture: Capture) -> list[str]:
+    """The one catalogued fault that changes the sums of most real clusters."""
+    fault = known_faults()["reserved-cpu-twice"]
+    reserves = any(node.reserved.cpu_mhz for node in capture.cluster.nodes.values())
+    applies = reserves and fault.is_expected_on(capture.version or LAST_KNOWN)
+    return [f"this release may see less room than is shown: {fault.title}"] * applies

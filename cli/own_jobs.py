@@ -1,0 +1,62 @@
+"""What `fuzz --job` fuzzes."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from allocheck.checks.targets import TargetChoice
+from allocheck.cli.inputs import Inputs, tell_gaps
+from allocheck.cli.output import Output
+from allocheck.fuzz.own import OwnJobs
+from allocheck.fuzz.own.adapting import adapted, cuts
+from allocheck.fuzz.own.clusters import made_for, picked_for
+from allocheck.nomad.abilities import Unsupported, require
+from allocheck.spec import events as ev
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.errors import InputError
+from allocheck.spec.releases import LAST_KNOWN
+from allocheck.spec.validity import event_problem
+
+
+def own_jobs(
+    arguments: Namespace, target: TargetChoice, output: Output
+) -> tuple[OwnJobs | None, dict[str, object]]:
+    """And what `--json` says of their gaps."""
+    if not arguments.job:
+        for flag in ("snapshot", "var", "var_file", "preemption"):
+            if getattr(arguments, flag) is not None:
+                raise InputError(f"--{flag.replace('_', '-')} goes with --job")
+        return None, {}
+    if not (target.nomad or target.faults or target.factory):
+        raise InputError("--job: on which release? Give --nomad VERSION|PATH")
+    if arguments.engine not in (None, "random"):
+        raise InputError(f"--job: only the random engine takes job files, not {arguments.engine}")
+    inputs, version = (
+        Inputs(arguments, output),
+        target.nomad.version if target.nomad else LAST_KNOWN,
+    )
+    read = {path: inputs.job(Path(path), version) for path in arguments.job}
+    jobs = tuple(adapted(it.job.spec, version, path) for path, it in read.items())
+    for path, job in zip(read, jobs, strict=True):
+        if sum(it.id == job.id for it in jobs) > 1:
+            raise InputError(f"{path}: another of the files has the job {job.id} too")
+        try:
+            require(version, job)
+        except Unsupported as error:
+            raise InputError(f"{path}: {error}".replace("the scenario", "the job")) from None
+    capture = inputs.cluster() if arguments.snapshot else None
+    cluster = capture.cluster if capture else Cluster()
+    clusters = picked_for(jobs, cluster.nodes.values()) if capture else made_for(jobs)
+    for node in clusters[0]:
+        if problem := event_problem(ev.AddNode(node)):
+            raise InputError(f"node {node.name} cannot be simulated: {problem}")
+    kinds = cluster.preemption if arguments.preemption is None else arguments.preemption
+    settings: tuple[ev.Event, ...] = (
+        *[ev.SetPreemption(tuple(sorted(kinds)))] * (kinds != Cluster.preemption),
+        *{ev.Configure(cluster.algorithm, cluster.oversubscription)} - {ev.Configure()},
+    )
+    caveats = [
+        *(capture.caveats if capture else ()),
+        *(c for it in read.values() for c in cuts(it.job)),
+    ]
+    gaps = tell_gaps(output, {it.job.id: it.not_modelled for it in read.values()}, caveats)
+    return OwnJobs(jobs, clusters, settings), gaps

@@ -1,0 +1,20 @@
+"""An operator's cluster at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from allocheck.spec.cluster import Cluster
+
+MOST_NODES, MOST_ALLOCS = 50_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Capture:
+    cluster: Cluster  # its clock is Unix time
+    version: tuple[int, int, int] | None = None  # of the servers, if it is known
+    busy: frozenset[str] = frozenset()  # jobs that were being scheduled, or moved during the read
+    # Jobs that are over, or some of whose ended allocations have been collected as garbage.
+    pruned: frozenset[str] = frozenset()
+    changed_in: Mapping[str, int] = field(default_factory=dict)  # by node: its record's last commit
+    not_modelled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by job
+    caveats: tuple[str, ...] = ()  # what else was left out or assumed

@@ -1,0 +1,71 @@
+"""What only the `nomad` binary can read: HCL, and snapshot archives. Neither needs a server."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from allocheck.nomad.binaries import Binary, scrubbed_environment
+from allocheck.spec.errors import InputError
+
+_TIMEOUT_S = 600
+# Neither command dials, and with this address neither could.
+_ENVIRONMENT = scrubbed_environment() | {"NOMAD_ADDR": f"unix://{os.devnull}"}
+
+
+def job_as_json(
+    binary: Binary, path: Path, text: str, variables: Sequence[str], files: Mapping[Path, str]
+) -> bytes:
+    """`text` and the values of `files` are those files' text, since Nomad reads only UTF-8."""
+    inherited = {key: it for key, it in os.environ.items() if key.startswith("NOMAD_VAR_")}
+    with tempfile.TemporaryDirectory() as folder:
+        copies = {Path(folder, f"{number}{it.suffix}"): it for number, it in enumerate(files)}
+        for copy, original in copies.items():
+            copy.write_text(files[original], encoding="utf-8")
+        flags = [*(f"-var-file={it}" for it in copies), *(f"-var={it}" for it in variables)]
+        # Nomad looks for `file()` in the working folder; many jobs mean their own.
+        for cwd in (Path(), path.parent):
+            done = _run(binary, ["job", "run", "-output", *flags, "-"], text, cwd, inherited)
+            if done.returncode == 0:
+                return done.stdout
+            if b"no file exists" not in done.stderr:
+                break
+    said = _said(done).replace("stdin:", f"{path.name}:").replace(" from -:", ":")
+    for copy, original in copies.items():
+        said = said.replace(str(copy), str(original))
+    hint = " Give variables with --var or --var-file." * ("Unset variable" in said)
+    raise InputError(f"{path}: {binary.label} cannot read it: {said}{hint}")
+
+
+def snapshot_as_json(binary: Binary, path: Path) -> bytes:
+    """It holds secrets, so it never touches a disk."""
+    done = _run(binary, ["operator", "snapshot", "state", str(path.absolute())], "", Path(), {})
+    if done.returncode:
+        raise InputError(f"{path}: {binary.label} cannot read it as a snapshot: {_said(done)}")
+    return done.stdout
+
+
+def _run(
+    binary: Binary, arguments: list[str], text: str, cwd: Path, more: Mapping[str, str]
+) -> "subprocess.CompletedProcess[bytes]":
+    try:
+        return subprocess.run(
+            [binary.path, *arguments],
+            input=text.encode(),
+            cwd=cwd,
+            env={**_ENVIRONMENT, **more},
+            capture_output=True,
+            timeout=_TIMEOUT_S,
+            check=False,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        cause = getattr(error, "strerror", None) or type(error).__name__  # the rest lists variables
+        raise InputError(f"cannot run {binary.label}: {cause}") from None
+
+
+def _said(done: "subprocess.CompletedProcess[bytes]") -> str:
+    said = " ".join(done.stderr.decode(errors="replace").split())
+    said = re.sub(r"Error getting job struct: |; A used variable must .*?details", "", said)
+    return said[:1000]
