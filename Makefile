@@ -17,7 +17,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 nightly: $(READY)  ## the stateful suite and the model checker, deeper
-	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2 tests/test_stateful.py tests/test_node_reconciler.py
+	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2 tests/test_stateful.py tests/test_node_reconciler.py \
+		tests/test_agreement.py
 	$(BIN)/allocheck explore --profile deep
 
 mutants: $(READY)  ## mutation testing of impl/, with the fuzzers as the only tests

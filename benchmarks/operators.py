@@ -41,6 +41,12 @@ def compare(judge: Judge, capture: Capture, job: JobSpec) -> tuple[str, str]:
         return f"explain agrees: {'placed' if planned else 'refused'}", ""
     if 0 < explained.placed_in < explained.runs:
         return "explain says that it depends on chance", ""
+    if explained.contested:
+        return "explain differs, and says that the order of device asks is not modelled", ""
+    for _ in range(20):
+        judge.apply(ev.DryRun(ev.RunJob(job)))
+        if explained.placeable != bool(judge.run.clusters[-1].forecast):
+            return "explain agrees with some of Nomad's plans, which vary", ""
     found = judge.apply(ev.RunJob(job))
     if any(each.id in CATALOGUED for each in found):
         return "explain differs by a catalogued fault", ""
@@ -59,7 +65,8 @@ def trials(version: str, seed: int, numbers: range) -> Iterator[tuple[int, str, 
             yield number, "AUDIT FINDS SOMETHING" if found else "audit is silent", f"{found or ''}"
             # With the scenario's own features, so that the job suits its nodes.
             features = swarm(RandomSource(seed, number), target.features)
-            for draw in range(JOBS_A_CLUSTER):
+            # After a burst, too few rules are left to name a fault.
+            for draw in range(0 if judge.run.clusters[-1].concurrent else JOBS_A_CLUSTER):
                 parts = Parts(RandomSource(seed + 1 + draw, number), features)
                 job = placeable(parts, judge.run.clusters[-1], "probe")
                 verdict, detail = compare(judge, capture, job)

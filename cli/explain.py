@@ -28,6 +28,8 @@ def run(arguments: Namespace, output: Output) -> int:
         raise no_such_job(capture.cluster, arguments.subject)
     explanation = explain(capture, job.spec, arguments.runs or _RUNS, arguments.seed or 0)
     print_explanation(output.console, explanation, whole=arguments.all)
+    if explanation.contested:
+        not_modelled += ("which of two overlapping asks for devices is served first",)
     gaps = tell_gaps(output, {job.id: not_modelled}, (*capture.caveats, *_warnings(capture)))
     output.result([], **explanation_entry(explanation), **gaps)
     return 0

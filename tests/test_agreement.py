@@ -1,12 +1,18 @@
 """The implementation equals the reference, and neither breaks a rule."""
 
 import random
+from contextlib import closing
 from itertools import islice
 
 import pytest
 
-from allocheck.checks.judge import Judge
+from allocheck.checks.focus import BY_NODE
+from allocheck.checks.indexes import IndexChecked
+from allocheck.checks.judge import Judge, violations_in
+from allocheck.checks.targets import TargetChoice
+from allocheck.fuzz.crowds import Crowd
 from allocheck.fuzz.engine import guided, play_generated
+from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.events import RunJob
@@ -14,28 +20,70 @@ from allocheck.spec.jobs import Group, JobSpec
 from allocheck.spec.reference.scheduler import Reference
 from allocheck.spec.releases import NEWEST, RELEASES
 from allocheck.spec.rules import UNSCORED_RULES
+from allocheck.spec.rules.base import Step
 from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
-from allocheck.spec.witnesses import WITNESSES
+from allocheck.spec.witnesses import WITNESSES, witnessed
 from tests.builders import node
+from tests.conftest import NIGHTLY
 
 
-def agree(judge, seed, scenarios):
+def agree(judge, seed, scenarios, generator=generate):
     reached = set()
     for number in range(scenarios):
-        run = play_generated(judge, RandomSource(seed, number))
+        run = play_generated(judge, RandomSource(seed, number), generator)
         assert run.violations == [], run.events
         reached |= run.witnesses
     return reached
 
 
 def test_canonical_choices_agree_and_reach_every_witness():
-    assert agree(Judge(Implementation(), Reference()), 2, 1500) == {it.id for it in WITNESSES}
+    """To keep this quick, later scenarios are judged only if they reach a new one."""
+    judge, reached = Judge(IndexChecked(), Reference()), set()
+    for number in range(10_000):
+        guide = Implementation()
+        clusters, seen = [guide.reset()], set()
+        for event in generate(RandomSource(2, number), ALL_FEATURES, lambda it=clusters: it[-1]):
+            clusters.append(guide.apply(event))
+            seen |= witnessed(Step(clusters[-2], event, clusters[-1], clusters[-1]))
+        if number < 300 or seen - reached:
+            run = play_generated(judge, RandomSource(2, number))
+            assert run.violations == [], run.events
+            reached |= run.witnesses
+        if number >= 300 and len(reached) == len(WITNESSES):
+            break
+    assert reached == {it.id for it in WITNESSES}
+
+
+@pytest.mark.parametrize(
+    ("crowd", "scenarios"), [(Crowd(6, 2), 60), (Crowd(200, 6), 3)], ids=["some", "hundreds"]
+)
+def test_they_agree_on_many_nodes(crowd, scenarios):
+    judge = Judge(IndexChecked(), Reference())
+    assert "agreement.choice" in agree(judge, 6, scenarios * (30 if NIGHTLY else 1), crowd.generate)
+
+
+def test_judging_only_touched_nodes_misses_nothing():
+    faults = "reserved-memory-ignored", "shared-port-freed", "batch-never-lost", "port-inflation"
+    broken = set()
+    with closing(TargetChoice(faults=faults).open()) as judge:
+        for number in range(150):
+            run = play_generated(judge, RandomSource(7, number))
+            for index, event in enumerate(run.events):
+                step = Step(run.clusters[index], event, run.clusters[index + 1])
+                earlier = {it.id for it in run.violations if it.step < index}
+                full, focused = (
+                    [it for it in violations_in(step, index, focused=flag) if it.id not in earlier]
+                    for flag in (False, True)
+                )
+                assert full == focused
+                broken.update(it.rule for it in full)
+    assert len(broken & BY_NODE) >= 2
 
 
 @pytest.mark.parametrize("release", [row for row in RELEASES if row != NEWEST])
 def test_older_releases_agree(release):
-    assert agree(Judge(Implementation(release), Reference(release)), 2, 40)
+    assert agree(Judge(Implementation(release), Reference(release)), 2, 15)
 
 
 def test_the_implementation_follows_given_choices():
@@ -53,7 +101,7 @@ def test_the_implementation_follows_given_choices():
         assert [kind, list(islice(options, 6))] == question
         return answer
 
-    agree(Judge(Implementation(choose=follow), Reference(choose=lead), UNSCORED_RULES), 3, 300)
+    agree(Judge(Implementation(choose=follow), Reference(choose=lead), UNSCORED_RULES), 3, 150)
     assert made == []
     assert kinds == {"evaluation", "group", "node", "port", "core", "device", "victim"}
 

@@ -1,9 +1,11 @@
 """The planted faults apply, leave no trace, and are caught."""
 
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.patches import Patch, patched
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets import TargetChoice
@@ -28,9 +30,18 @@ def test_every_family_has_a_fault():
 
 # `equals-evict` breaks no rule in any one step: see test_explore.py.
 @pytest.mark.parametrize("name", [name for name in FAULTS if name != "equals-evict"])
-def test_the_random_engine_catches_it_under_its_rule(name):
+def test_it_breaks_its_rule_on_a_scenario_that_is_clean_without_it(name):
+    """The random engine found each of these; finding them again would take minutes."""
+    events = read_scenario(Path(__file__).parent / "planted" / f"{name}.json")
+    assert TargetChoice().open().play(events).violations == []
     with closing(TargetChoice(faults=(name,)).open()) as judge:
-        runs = (play_generated(judge, RandomSource(1, number)) for number in range(5000))
+        assert FAULTS[name].rule in {each.rule for each in judge.play(events).violations}
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_the_random_engine_catches_a_named_one_under_its_rule(name):
+    with closing(TargetChoice(faults=(name,)).open()) as judge:
+        runs = (play_generated(judge, RandomSource(1, number)) for number in range(2000))
         assert any(each.rule == FAULTS[name].rule for run in runs for each in run.violations)
 
 

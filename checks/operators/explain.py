@@ -6,7 +6,8 @@ from allocheck.checks.operators.survey import Survey, Verdict
 from allocheck.checks.operators.trials import choices, simulation_of
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.spec.cluster import Alloc
-from allocheck.spec.feasibility import covers, unsuitable
+from allocheck.spec.devices import asks_of, order_matters
+from allocheck.spec.feasibility import covers
 from allocheck.spec.jobs import Group, JobSpec
 
 MOST_MORE = 10_000
@@ -28,6 +29,8 @@ class Explanation:
     victims: list[Alloc]
     runs: int
     placed_in: int  # the runs in which nothing was refused
+    # Whether one of its asks for devices could starve another, which Nomad decides in its own way.
+    contested: bool
 
     @property
     def placeable(self) -> bool:
@@ -38,18 +41,15 @@ def explain(capture: Capture, job: JobSpec, runs: int, seed: int) -> Explanation
     """As `nomad job plan`, it makes one plan, in which what is stopping still holds its room."""
     simulation, survey, cluster = simulation_of(capture), Survey(capture.cluster), capture.cluster
     state, nodes = simulation.state, [it for it in cluster.nodes.values() if it.takes_work]
-    unwanted = {  # a system job leaves out, without failing, the nodes that do not suit it
-        group.name
-        for group in job.groups
-        if job.per_node
-        and group.count
-        and any(covers(job, node) for node in nodes)
-        and all(unsuitable(job, group, node) for node in nodes)
-    }
+    in_reach = job.per_node and any(covers(job, node) for node in nodes)
     accounts = []
     for run in range(runs):
         with simulation.trial(choices(seed, run)) as earlier:
-            refused = unwanted | simulation.plan(job)
+            refused = simulation.plan(job)
+            if in_reach:  # it passes over nodes that do not suit it, and fails only if all are such
+                allocs = state.families[job.id].allocs.values()
+                present = {it.group for it in allocs if it.desired == "run"}
+                refused |= {it.name for it in job.groups if it.count and it.name not in present}
             written = [(old, state.allocs[key]) for key, old in earlier.items()]
             accounts.append((run, refused, written))
     placed_in = sum(not refused for _, refused, _ in accounts)
@@ -68,4 +68,6 @@ def explain(capture: Capture, job: JobSpec, runs: int, seed: int) -> Explanation
             for group in job.groups
         ]
     victims = [new for old, new in written if old and old.live and new.desired == "evict"]
-    return Explanation(job, groups, victims, runs, placed_in)
+    asking = [group for group in job.groups if asks_of(group)]
+    contested = any(order_matters(node, group) for group in asking for node in nodes)
+    return Explanation(job, groups, victims, runs, placed_in, contested)

@@ -131,7 +131,8 @@ def _unsuited(job: JobSpec, group: Group, node: Node) -> tuple[str, str] | None:
     for each in constraints_of(job, group):
         sides = resolve(each.attribute, node), resolve(each.value, node)
         if each.operator == keyword and not holds(each.operator, *sides):
-            return f"constraint {each.attribute} {each.operator} {each.value}".rstrip(), phrase
+            found_to_be = "it is not set" if sides[0] is None else f'it is "{sides[0]}"'
+            return f"constraint {each.attribute} {each.operator} {each.value}".rstrip(), found_to_be
     return keyword, phrase
 
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable
 from itertools import islice
 
-from allocheck.impl.simulation import Simulation
+from allocheck.checks.operators.simulation import Simulation
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
 from allocheck.spec.choices import ChoiceKind, Choose, Option

@@ -64,6 +64,7 @@ def _digest(job: Json, group: Json, task: Json) -> str:
         task["Artifacts"],
         [network["Mode"] for network in group["Networks"]],
     ]
+    parts = json.loads(json.dumps(parts), parse_int=float)  # as a server stores a config's numbers
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 

@@ -35,8 +35,9 @@ def job_as_json(
     said = _said(done).replace("stdin:", f"{path.name}:").replace(" from -:", ":")
     for copy, original in copies.items():
         said = said.replace(str(copy), str(original))
-    hint = " Give variables with --var or --var-file." * ("Unset variable" in said)
-    raise InputError(f"{path}: {binary.label} cannot read it: {said}{hint}")
+    if unset := sorted(set(re.findall(r'Unset variable "(.*?)"', said))):
+        raise InputError(f"{path}: it needs --var or --var-file for: {', '.join(unset)}")
+    raise InputError(f"{path}: {binary.label} cannot read it: {said}")
 
 
 def snapshot_as_json(binary: Binary, path: Path) -> bytes:
@@ -67,5 +68,4 @@ def _run(
 
 def _said(done: "subprocess.CompletedProcess[bytes]") -> str:
     said = " ".join(done.stderr.decode(errors="replace").split())
-    said = re.sub(r"Error getting job struct: |; A used variable must .*?details", "", said)
-    return said[:1000]
+    return re.sub(r"Error getting job struct: |; A used variable must .*?details", "", said)[:4000]

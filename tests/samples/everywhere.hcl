@@ -1,0 +1,8 @@
+job "everywhere" {
+  type = "system"
+
+  task "agent" {
+    driver = "exec"
+    service {}
+  }
+}
