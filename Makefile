@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint nightly mutants track-record lock clean
+.PHONY: run test lint nightly bench mutants track-record lock clean
 
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
@@ -20,6 +20,9 @@ nightly: $(READY)  ## the stateful suite and the model checker, deeper
 	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2 tests/test_stateful.py tests/test_node_reconciler.py \
 		tests/test_agreement.py
 	$(BIN)/allocheck explore --profile deep
+
+bench: $(READY)  ## speed and memory, each beside its baseline; PARTS picks some
+	$(BIN)/python -m benchmarks.speed $(PARTS)
 
 mutants: $(READY)  ## mutation testing of impl/, with the fuzzers as the only tests
 	$(BIN)/python benchmarks/mutation/run.py

@@ -15,8 +15,10 @@ from allocheck.fuzz.power import ENGINES, Catch, Hunt
 from allocheck.nomad.server import cores
 from allocheck.reports.terminal import print_labelled
 
-_SECONDS_A_CELL = 20
+_SECONDS_A_CELL = 5
+_SECOND_CHANCE = 24  # times as long, for a fault that too few engines caught at first
 _ENGINES_NEEDED = 2
+_FUZZERS = ("random", "hypothesis", "atheris")
 _PACKAGES = {"atheris": "atheris", "prove": "crosshair"}
 _NAME_WIDTH, _CELL_WIDTH = 30, 13
 
@@ -29,25 +31,35 @@ def run(arguments: Namespace, output: Output) -> int:
         return 0
     engines = [it for it in ENGINES if it not in _PACKAGES or find_spec(_PACKAGES[it])]
     seconds, seed = arguments.limit or _SECONDS_A_CELL, arguments.seed or 0
-    units = [Hunt(name, engine, seed, seconds) for name in names for engine in engines]
     output.say(f"Steps to detection / shrunk length, within {seconds:g} s a cell (seed {seed}).")
     output.say("- is a miss; * is caught only by disagreeing with the reference.")
     output.say(_row("", engines), "bold")
-    catches: list[Catch] = []
+    cells: dict[str, dict[str, Catch]] = {name: {} for name in names}
+
+    def weakly_caught() -> list[str]:
+        caught = {
+            name: sum(it.rule is not None for it in row.values()) for name, row in cells.items()
+        }
+        return [name for name in names if caught[name] < _ENGINES_NEEDED]
+
+    def hunt(units: list[Hunt]) -> None:
+        last = {unit.fault: unit.engine for unit in units}
+        for catch in pool.each(units, interrupted):
+            cells[catch.fault][catch.engine] = catch
+            if catch.engine == last[catch.fault]:
+                output.say(_row(catch.fault, [_cell(it) for it in cells[catch.fault].values()]))
+
     workers = arguments.workers or cores()
     with deferred_interrupts() as interrupted, closing(Pool(TargetChoice(), workers)) as pool:
-        for catch in pool.each(units, interrupted):
-            catches.append(catch)
-            if catch.engine == engines[-1]:
-                output.say(
-                    _row(catch.fault, [_cell(it) for it in catches if it.fault == catch.fault])
-                )
+        hunt([Hunt(name, engine, seed, seconds) for name in names for engine in engines])
+        longer_s = seconds * _SECOND_CHANCE
+        for engine in () if arguments.limit else (it for it in engines if it in _FUZZERS):
+            missed = [it for it in weakly_caught() if not (interrupted() or cells[it][engine].rule)]
+            if missed:
+                output.say(f"Again with {engine}, for up to {longer_s:g} s:", "bold")
+                hunt([Hunt(name, engine, seed, longer_s, settles=True) for name in missed])
 
-    weak = [
-        name
-        for name in names
-        if sum(it.fault == name and it.rule is not None for it in catches) < _ENGINES_NEEDED
-    ]
+    weak, catches = weakly_caught(), [it for row in cells.values() for it in row.values()]
     verdict = (
         f"Caught by fewer than two engines: {', '.join(weak)}."
         if weak

@@ -20,11 +20,10 @@ from allocheck.cli.targets import target_of
 from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
 from allocheck.fuzz.coverage import require_atheris
 from allocheck.fuzz.own import OwnJobs
-from allocheck.fuzz.pool import Pool, Workers
+from allocheck.fuzz.pool import Pool, Workers, usual_size
 from allocheck.fuzz.remote import DaskPool
 from allocheck.fuzz.shares import suitable_engines
 from allocheck.fuzz.work import Rechecked
-from allocheck.nomad.server import cores
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store
 from allocheck.reports.terminal import print_unreached
@@ -34,7 +33,6 @@ from allocheck.spec.errors import InputError
 from allocheck.spec.witnesses import Witness
 
 _USUAL_SECONDS = 60
-_SERVERS_A_CORE = 6  # a real server mostly waits
 _MOST_MISHAPS_TOLD = 10
 
 
@@ -115,7 +113,7 @@ def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
 def _workers(arguments: Namespace, target: TargetChoice) -> Workers:
     if arguments.dask:
         return DaskPool(target, arguments.dask)
-    return Pool(target, arguments.workers or cores() * (_SERVERS_A_CORE if target.nomad else 1))
+    return Pool(target, arguments.workers or usual_size(target))
 
 
 def _options(

@@ -87,7 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_fault(faults)
     faults.add_argument("--list", action="store_true", help="only name and describe them")
     faults.add_argument("--seed", metavar="N", help="default 0")
-    _add_limits(faults, "engine on each fault (default 20s)")
+    _add_limits(faults, "engine on each fault (default 5s, and 2m for a second try)")
 
     regress = command("regress", "replay the catalogue of known faults on a Nomad release")
     regress.add_argument("--nomad", metavar="VERSION|PATH", help="the release, or your own build")

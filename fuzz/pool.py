@@ -10,8 +10,14 @@ from typing import Protocol, TypeVar
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.slot import Slot
 from allocheck.fuzz.work import Unit
+from allocheck.nomad.server import cores
 
+_SERVERS_A_CORE = 6  # a real server mostly waits
 _Result = TypeVar("_Result")
+
+
+def usual_size(target: TargetChoice) -> int:
+    return cores() * (_SERVERS_A_CORE if target.nomad else 1)
 
 
 class Workers(Protocol):

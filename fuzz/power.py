@@ -41,6 +41,7 @@ class Hunt:
     engine: str
     seed: int
     seconds: float
+    settles: bool = False  # for mere disagreement, at once; Atheris never does
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Catch:
         target, started = TargetChoice(faults=(self.fault,)), time.monotonic()
@@ -67,7 +68,7 @@ class Hunt:
                 corpus = Path(folder, "corpus")
                 unit = CoverageSearch(target, provenance, corpus, 0, self.seconds, frozenset())
             else:
-                unit = Search(provenance, range(10**9), self.seconds, known=frozenset())
+                unit = Search(provenance, range(10**9), self.seconds, frozenset(), self.settles)
             tally: Tally = unit.run(judge, cancelled)
         return [hits[0] for hits in tally.hits.values()], tally.steps
 

@@ -37,6 +37,7 @@ class Search:
     scenarios: range
     seconds: float
     known: frozenset[str] | None = None  # if given, it ends at the first cause that is not
+    settles: bool = False  # if so, at mere disagreement too
     own: OwnJobs | None = None
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
@@ -44,6 +45,8 @@ class Search:
 
         def goes_on_after(run: Run) -> bool:
             tally.count(run, judge, self.provenance)
+            if self.settles and tally.hits:
+                return False
             return has_time() and not (self.known is not None and tally.has_news(self.known))
 
         if self.provenance.engine == "hypothesis":

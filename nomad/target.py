@@ -54,9 +54,14 @@ class NomadTarget(Target):
         return driver.observe(lambda: None)
 
     @property
+    def ports(self) -> tuple[int, int]:
+        """Of the present server: for HTTP, and for RPC."""
+        return self._started().ports
+
+    @property
     def address(self) -> str:
-        """Of the present server, for reading it as an operator would."""
-        return f"http://{LOOPBACK}:{self._started().http_port}"
+        """For reading the present server as an operator would."""
+        return f"http://{LOOPBACK}:{self.ports[0]}"
 
     def log(self) -> str:
         return "\n".join(self._driver.log) if self._driver else ""
@@ -80,7 +85,7 @@ class _Driver:
         self._version = binary.version
         self._server = start_server(binary)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
-        self.http_port, self._scenarios = self._server.http_port, 0
+        self.ports, self._scenarios = (self._server.http_port, self._server.rpc_port), 0
         try:
             self._await_keyring(binary)
             self._open_stage()

@@ -36,7 +36,7 @@ def test_a_file_loads_as_the_server_stores_it(nomad, version):
     binary = nomad(version)
     with closing(NomadTarget(binary)) as target:
         target.reset()
-        with closing(Http(int(target.address.rpartition(":")[2]))) as http:
+        with closing(Http(target.ports[0])) as http:
             for path in [EXAMPLES / "jobs" / "api.nomad.hcl", *SAMPLES.glob("*.hcl")]:
                 own = JobReader(lambda: binary, binary.version).read(path)
                 http.call(

@@ -49,9 +49,9 @@ FAULTS = (
         "reconnects:settle_reconnects", "run.stop(original)", "pass",
     ),
     fault(
-        "silence-unnoticed", "reconnect.unknown",
-        "only system allocations turn unknown",
-        "evaluation:Evaluation.notice_silence", "alloc.ask.disconnect.lost_after_s or ", "",
+        "pending-never-lost", "reconnect.unknown",
+        "what had not started when its node fell silent is neither unknown nor lost",
+        "evaluation:Evaluation.is_gone", "return not alloc.job.per_node", "return False",
     ),
     fault(
         "unhealthy-device-granted", "devices.as-asked",

@@ -110,9 +110,9 @@ FAULTS = (
         "(ask or not run.family.groups) and (alloc.holds or counts or is_stale)",
     ),
     fault(
-        "index-by-length", "count.names",
-        "a new index is the number of allocations, whatever gaps they leave",
-        "counted:_shortfall", "index not in taken", "index >= len(taken)",
+        "index-from-one", "count.names",
+        "new indexes are counted from one",
+        "counted:_shortfall", "range(ask.group.count)", "range(1, ask.group.count + 1)",
     ),
     fault(
         "batch-reruns", "count.finished-stays-finished",

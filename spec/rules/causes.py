@@ -63,15 +63,12 @@ def odd_accounting(node: Node, group: Group, holders: list[Alloc]) -> str | None
 
 def why_unwoken(step: Step, job_id: str, group: str) -> str | None:
     """What a group has been through that may have cost it an evaluation."""
-    if any(
-        it.was_unknown and it.client == "failed"
-        for it in step.after.allocs_of(job_id)
-        if it.group == group
-    ):
-        return "disconnect"
     was = step.before.deployment_of(job_id)
     now = step.after.deployments.get(was.id) if was and was.active else None
-    return "deployment-ended" if now and now.status == "successful" else None
+    if now and now.status == "successful":
+        return "deployment-ended"
+    allocs = (it for it in step.after.allocs_of(job_id) if it.group == group)
+    return "disconnect" if any(it.was_unknown and it.client == "failed" for it in allocs) else None
 
 
 def complication(cluster: Cluster, opening: Opening) -> str:

@@ -107,4 +107,6 @@ def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
             return "ended-predecessor"
     if any(each.client == "lost" for each in stopped):
         return "lost"
+    if alloc.job.per_node and any(it.stopping for it in step.before.allocs_of(alloc.job.id)):
+        return "ended-predecessor"  # which that scheduler stops again in each plan
     return "update" if stopped else "new"

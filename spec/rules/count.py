@@ -34,9 +34,9 @@ def at_most(cluster: Cluster) -> Iterator[Breach]:
                 f"{job_id}.{name} has count {group.count}",
                 f"it runs {len(allocs)}: {names(allocs)}",
             )
-            tag = group_history(cluster, job_id, name) or (
-                "reschedule" if allocs[-1].attempts else "other"
-            )
+            previous = cluster.allocs.get(allocs[-1].previous or "")
+            retried = allocs[-1].attempts or (previous and previous.client == "failed")
+            tag = group_history(cluster, job_id, name) or ("reschedule" if retried else "other")
             yield _excess(cluster, allocs[0], Breach(expected, observed, (tag,)))
 
 
@@ -109,7 +109,9 @@ def finished_stays_finished(step: Step) -> Iterator[Breach]:
             last = [a for a in step.before.allocs_of(alloc.job.id) if a.address == alloc.address][
                 -1:
             ]
-            done = [each for each in last if not each.live and not is_destructive(each, alloc.ask)]
+            # What was stopped halfway has not finished, and may or may not run again.
+            ended = [each for each in last if each.desired == "run" and not each.holds]
+            done = [each for each in ended if not is_destructive(each, alloc.ask)]
         else:
             continue
         if done:
@@ -130,10 +132,15 @@ def _excess(cluster: Cluster, alloc: Alloc, breach: Breach) -> Breach:
 
 
 def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
+    """Before drained batch work was retired on purpose, it was at times replaced and at times not,
+    and the documentation of `alloc stop` promised the replacement."""
+    promised = step.after.release.retires_drained_batch
     return [
         each
         for each in step.after.allocs_of(alloc.job.id)
-        if (each.group, each.canary) == (alloc.group, alloc.canary) and fills_slot(each, alloc.job)
+        if (each.group, each.canary) == (alloc.group, alloc.canary)
+        and fills_slot(each, alloc.job)
+        and (promised or each.migration != "retire")
     ]
 
 

@@ -89,11 +89,11 @@ def _deciding(
         job.spreads + group.spreads
     ):
         return "one-attribute-twice"
-    if any(each.get("affinity") == 0 for each in found.values()):
-        return "affinity"
     spreads = job.spreads + group.spreads
     if any(each.targets for each in spreads):
         return "spread-targets"
+    if any(each.get("affinity") == 0 for each in found.values()):
+        return "affinity"
     for name in found:
         here = [each for each in holders if each.node == name]
         if odd := odd_accounting(step.after.nodes[name], group, here):

@@ -1,0 +1,84 @@
+"""Judged steps a second, and how soon the blind search finds the first known faults."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from allocheck.checks.catalogue import known_faults
+from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.fuzz.campaign import Campaign, Options
+from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.pool import Pool, usual_size
+from allocheck.fuzz.source import RandomSource
+from benchmarks.speed import Row
+
+SLOW = {"deployments", "canaries", "system-deployments", "drains", "timers"}
+FIRST_THREE = ("port-inflation", "core-reassignment", "distinct-property-reschedule")
+BLIND_LIMIT_S = 120
+
+
+def search(
+    target: TargetChoice,
+    workers: int,
+    seconds: float,
+    seed: int = 1,
+    enough: Callable[[Campaign], bool] = lambda campaign: False,
+) -> Campaign:
+    """A campaign as `allocheck fuzz` runs it, cut off when its search ends."""
+    deadline = time.monotonic() + seconds
+    with closing(Pool(target, workers)) as pool:
+        options = Options(target, seed, seconds, ("random",), Path())
+        campaign = Campaign(options, pool, lambda: time.monotonic() > deadline or enough(campaign))
+        for _ in campaign.run():
+            pass
+    return campaign
+
+
+def rate(target: TargetChoice, workers: int, seconds: float) -> float:
+    campaign = search(target, workers, seconds)
+    return campaign.tally.steps / campaign.seconds
+
+
+def one_at_a_time(target: TargetChoice, seconds: float) -> float:
+    with closing(target.open()) as judge:
+        judge.target.features -= SLOW
+        judge.start()
+        started, judged, numbers = time.monotonic(), 0, count()
+        while time.monotonic() < started + seconds:
+            judged += play_generated(judge, RandomSource(1, next(numbers))).steps
+        return judged / (time.monotonic() - started)
+
+
+def steps() -> Iterator[Row]:
+    def row(work: str, ours: float, baseline: float, aim: str) -> Row:
+        rates = (f"{each:,.0f} a second" for each in (ours, baseline))
+        return Row(work, *rates, f"{ours / baseline:.1f}x", aim)
+
+    nomad = choose_target(nomad="1.11.3")
+    alone = one_at_a_time(nomad, 20)
+    yield row("Judged steps on Nomad 1.11.3", rate(nomad, usual_size(nomad), 60), alone, "4x")
+    one, two = (rate(TargetChoice(), workers, 20) for workers in (1, 2))
+    yield row("Judged differential steps, one core", one, alone, "50x")
+    yield row("The same, two workers beside one", two, one, "1.8x")
+
+
+def blind() -> Iterator[Row]:
+    target, times = choose_target(nomad="1.9.7"), []
+    wanted = {known_faults()[name].findings[0] for name in FIRST_THREE}
+    for seed in range(1, 6):
+        found = search(
+            target,
+            usual_size(target),
+            BLIND_LIMIT_S,
+            seed,
+            lambda it: wanted <= it.found_after_s.keys(),
+        ).found_after_s
+        times.append(max(found.get(each, float("inf")) for each in wanted))
+    each = ", ".join(f"{it:.0f}".replace("inf", f"over {BLIND_LIMIT_S}") for it in times)
+    median = f"{statistics.median(times):.0f} s".replace("inf", f"over {BLIND_LIMIT_S}")
+    yield Row(
+        "Blind time to all of the first three faults, 1.9.7", f"{median} ({each})", aim="60 s"
+    )
