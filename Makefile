@@ -25,7 +25,7 @@ bench: $(READY)  ## speed and memory, each beside its baseline; PARTS picks some
 	$(BIN)/python -m benchmarks.speed $(PARTS)
 
 mutants: $(READY)  ## mutation testing of impl/, with the fuzzers as the only tests
-	$(BIN)/python benchmarks/mutation/run.py
+	$(BIN)/python -m benchmarks.mutation.run
 
 track-record: $(READY)  ## write docs/track-record.md from the catalogue and the recorded hunts
 	$(BIN)/python benchmarks/track_record.py

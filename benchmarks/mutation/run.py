@@ -1,92 +1,128 @@
-"""`make mutants`: run mutmut on a seeded sample of impl/'s mutants, and print the share killed."""
+"""`make mutants`: the share of a seeded sample of impl/'s mutants that differential fuzzing kills.
+
+mutmut makes the mutants. Its own runner would play the reference again for each; here the
+reference plays once, and each mutant is imported in a fork that holds the recorded runs.
+"""
 
 import argparse
-import json
+import difflib
+import gc
+import importlib
+import multiprocessing
+import os
 import random
-import re
-import shutil
-import subprocess
+import resource
+import signal
 import sys
+import tempfile
 import tomllib
+from contextlib import chdir
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from typing import NamedTuple
+
+from libcst import FunctionDef
+
+from benchmarks.mutation.runs import Recorded, round_of
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent.parent
-WORK = ROOT / ".allocheck" / "mutmut"
-SETTINGS = """
-[tool.mutmut]
-source_paths = ["src/allocheck"]
-only_mutate = ["src/allocheck/impl/*"]
-pytest_add_cli_args_test_selection = ["tests/test_fuzzers.py"]
-timeout_multiplier = 3.0
-use_git_change_detection = false
-"""
-SURVIVED = {0, 5, 33}  # exit statuses: the tests passed, or none of them reaches the function
+IMPL = HERE.parent.parent / "impl"
+SECONDS_A_SCENARIO, MOST_BYTES = 20, 8 << 30  # past either, a mutant counts as killed
+RUNS: list[Recorded] = []
 
 
-def stage() -> None:
-    """A plain copy, since mutmut names modules by their paths and follows no symlinks."""
-    shutil.rmtree(WORK, ignore_errors=True)
-    junk = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(ROOT / "src" / "allocheck", WORK / "src" / "allocheck", ignore=junk)
-    # mutmut skips decorated functions, and a cache filled before it forks would hide a mutant.
-    for path in (WORK / "src" / "allocheck" / "impl").glob("*.py"):
-        path.write_text(re.sub(r"^@lru_cache.*\n", "", path.read_text(), flags=re.MULTILINE))
-    (WORK / "tests").mkdir()
-    shutil.copy(HERE / "fuzzers.py", WORK / "tests" / "test_fuzzers.py")
-    (WORK / "pyproject.toml").write_text(SETTINGS)
+class Mutant(NamedTuple):
+    module: str
+    source: str
+    change: str  # its function and its changed lines, which survive edits elsewhere
 
 
-def mutmut(*arguments: str) -> str:
-    command = [sys.executable, "-m", "mutmut", *arguments]
-    done = subprocess.run(command, cwd=WORK, capture_output=True, text=True, check=False)
-    return done.stdout + done.stderr
+def sampled(seed: int, size: int) -> tuple[list[Mutant], int]:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("setup.cfg").write_text("[mutmut]\nsource_paths=.\n")  # it will not load without one
+        from mutmut.mutation.file_mutation import create_mutations
+
+        every = []
+        for path in sorted(IMPL.glob("*.py")):
+            tree, mutations, *_ = create_mutations(path.name, path.read_text())
+            every += [
+                (path.stem, tree, it)
+                for it in mutations
+                if isinstance(it.contained_by_top_level_function, FunctionDef)
+            ]
+    mutants = []
+    for module, tree, mutation in random.Random(seed).sample(every, size):
+        source = tree.deep_replace(mutation.original_node, mutation.mutated_node).code
+        difference = difflib.unified_diff(
+            (IMPL / f"{module}.py").read_text().splitlines(), source.splitlines(), n=0
+        )
+        lines = " ".join(f"{it[0]} {it[1:]}" for it in list(difference)[2:] if it[0] in "+-")
+        place = f"{module}.{mutation.contained_by_top_level_function.name.value}"
+        mutants.append(Mutant(module, source, f"{place}: {' '.join(lines.split())}"))
+    return mutants, len(every)
 
 
-def statuses() -> dict[str, int | None]:
-    found: dict[str, int | None] = {}
-    for path in (WORK / "mutants").rglob("*.py.meta"):
-        found |= json.loads(path.read_text())["exit_code_by_key"]
-    return found
+def agrees(mutant: Mutant) -> bool:
+    usual = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> object:
+        is_mutated = name == f"allocheck.impl.{mutant.module}"
+        return compile(mutant.source, name, "exec") if is_mutated else usual(loader, name)
+
+    SourceFileLoader.get_code = get_code
+    for name in [it for it in sys.modules if it.startswith("allocheck.impl")]:
+        del sys.modules[name]
+    scheduler = importlib.import_module("allocheck.impl.scheduler").Implementation()
+    for run in RUNS:
+        signal.alarm(SECONDS_A_SCENARIO)
+        if scheduler.reset().allocs or any(scheduler.apply(it) != cluster for it, cluster in run):
+            return False
+    return True
 
 
-def change_of(mutant: str) -> str:
-    """Its function and its changed lines. Unlike its number, this survives edits elsewhere."""
-    function = mutant.removeprefix("allocheck.impl.").rpartition("__mutmut")[0]
-    lines = [it for it in mutmut("show", mutant).splitlines() if it[:2] in ("- ", "+ ")]
-    return f"{function.replace('xǁ', '').replace('ǁ', '.').replace('.x_', '.')}: " + " ".join(
-        " ".join(lines).split()
-    )
+def survives(mutant: Mutant) -> bool:
+    if not (child := os.fork()):
+        try:
+            resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+            os._exit(not agrees(mutant))
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sample", type=int, default=300)
+    parser.add_argument("--rounds", type=int, default=400, help="of 17 scenarios each")
     options = parser.parse_args()
-    stage()
-    # mutmut has no command that only generates; with nothing to run, it stops just after that.
-    said = mutmut("run", "no-such-mutant")
-    every = sorted(statuses())
-    sample = random.Random(options.seed).sample(every, min(options.sample, len(every)))
-    if sample:
-        said = mutmut("run", *sample)
-    results = statuses()
-    if not sample or any(results[mutant] is None for mutant in sample):
-        print(said[-3000:], "\nmutmut did not finish.")
-        return 2
+    sample, population = sampled(options.seed, options.sample)
     equivalent = tomllib.loads((HERE / "equivalent.toml").read_text())
-    survivors = [change_of(mutant) for mutant in sorted(sample) if results[mutant] in SURVIVED]
-    for change in survivors:
-        print(
-            f"equivalent: {change}\n  {equivalent[change]}"
-            if change in equivalent
-            else f"SURVIVED: {change}"
-        )
-    killed, left_out = len(sample) - len(survivors), sum(it in equivalent for it in survivors)
-    share = killed / (len(sample) - left_out)
-    print(f"{len(sample)} of {len(every)} mutants (seed {options.seed}): {killed} killed, ", end="")
-    print(f"{left_out} equivalent, {len(survivors) - left_out} survived: {share:.1%} killed.")
+    tried = [mutant for mutant in sample if mutant.change not in equivalent]
+    gc.disable()
+    forking = multiprocessing.get_context("fork")
+    with forking.Pool() as pool:
+        RUNS.extend(run for runs in pool.imap(round_of, range(options.rounds)) for run in runs)
+    gc.freeze()
+    gc.enable()
+    survivors = 0
+    with forking.Pool() as pool:
+        unchanged = Mutant("none", "", "")
+        for mutant, survived in zip(
+            [unchanged, *tried], pool.imap(survives, [unchanged, *tried]), strict=True
+        ):
+            if mutant is unchanged and not survived:
+                print("The implementation disagrees with the reference even when it is unchanged.")
+                return 2
+            if survived and mutant is not unchanged:
+                survivors += 1
+                print(f"SURVIVED: {mutant.change}", flush=True)
+    share = 1 - survivors / len(tried)
+    print(
+        f"{len(sample)} of {population} mutants (seed {options.seed}), on {sum(map(len, RUNS)):,} "
+        f"steps: {len(tried) - survivors} killed, {len(sample) - len(tried)} equivalent, "
+        f"{survivors} survived: {share:.1%} killed."
+    )
     return 0 if share >= 0.95 else 1
 
 

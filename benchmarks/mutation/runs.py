@@ -1,0 +1,38 @@
+"""The only test that a mutant faces: generated scenarios, with the reference's clusters."""
+
+from collections.abc import Callable, Iterator
+
+from allocheck.fuzz.crowds import Crowd
+from allocheck.fuzz.generator import generate
+from allocheck.fuzz.harnesses import HARNESSES
+from allocheck.fuzz.source import RandomSource
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.events import Event
+from allocheck.spec.reference.intake import effective
+from allocheck.spec.reference.scheduler import step
+from allocheck.spec.subjects import why_no_op
+from allocheck.spec.target import ALL_FEATURES
+
+Recorded = list[tuple[Event, Cluster]]
+
+
+def recorded(events_of: Callable[[Callable[[], Cluster]], Iterator[Event]]) -> Recorded:
+    run: Recorded = []
+
+    def look() -> Cluster:
+        return run[-1][1] if run else Cluster()
+
+    for event in events_of(look):
+        if not why_no_op(look(), event := effective(look(), event)):
+            run.append((event, step(look(), event)))
+    return run
+
+
+def round_of(number: int) -> list[Recorded]:
+    """Ten scenarios of the generator, one on a crowd of nodes, and one of each narrow harness."""
+    generators = [generate] * 10 + [Crowd(6, 2).generate]
+    sources = (RandomSource(1, 20 * number + offset) for offset in range(20))
+    return [
+        *(recorded(lambda look, it=it: it(next(sources), ALL_FEATURES, look)) for it in generators),
+        *(recorded(lambda _, it=it: it(next(sources))) for it in HARNESSES),
+    ]
