@@ -65,13 +65,20 @@ class Server:
 
     def await_leader(self) -> None:
         for _ in range(600):
-            if b"cluster leadership acquired" in self.log.read_bytes():
-                time.sleep(0.5)  # for its keyring
+            if b"cluster leadership acquired" in self.log.read_bytes() and self.can_sign():
                 return
             if self.process.poll() is not None:
                 break
             time.sleep(0.1)
         raise OSError(f"Nomad did not start: {self.log.read_bytes()[-500:]!r}")
+
+    def can_sign(self) -> bool:
+        """From 1.4, allocations are signed, with a key that is made after the election."""
+        try:
+            old = self.http("GET", "agent/members")["Members"][0]["Tags"]["build"][:4] == "1.3."
+            return old or bool(self.http("GET", "operator/keyring/keys"))
+        except OSError:
+            return False
 
     def http(self, method: str, path: str, body: Any = None) -> Any:
         connection = http.client.HTTPConnection(HOST, self.ports["http"], timeout=30)
@@ -130,9 +137,11 @@ class Server:
     def comes_to_rest(self) -> bool:
         """Whether the evaluations stop changing."""
         last = None
-        for _ in range(30):
+        for look in range(30):
             time.sleep(0.3)
-            if last == (last := self.every("evaluations")):
+            same = last == (last := self.every("evaluations"))
+            busy = any(e["Status"] == "pending" and not e.get("WaitUntil") for e in last)
+            if same and (not busy or look > 10):  # one that panics stays pending
                 return True
         return False
 
