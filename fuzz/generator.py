@@ -5,7 +5,7 @@ it has meet each other often. It looks at a cluster to choose subjects that exis
 nothing of any particular fault.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from allocheck.fuzz.moves import MOVES, Move, configure
 from allocheck.fuzz.moves.jobs import run_job
@@ -42,13 +42,15 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
 _SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle", "canaries"}
 
 
-def swarm(source: Source, supported: frozenset[Feature]) -> frozenset[Feature]:
+def swarm(
+    source: Source, supported: frozenset[Feature], always: Iterable[Feature] = ()
+) -> frozenset[Feature]:
     percent = source.pick((15, 25, 25, 35, 55))
     chosen = {
         feature
         for feature in sorted(supported)
         if source.below(100) >= 100 - percent // (2 if feature in _SELDOM else 1)
-    }
+    }.union(always)
     for feature, needed in _NEEDS.items():
         if feature in chosen:
             chosen.update(needed)
@@ -73,10 +75,13 @@ def draw(move: Move, parts: Parts, cluster: Cluster) -> ev.Event | None:
 
 
 def generate(
-    source: Source, supported: frozenset[Feature], look: Callable[[], Cluster]
+    source: Source,
+    supported: frozenset[Feature],
+    look: Callable[[], Cluster],
+    always: Iterable[Feature] = (),
 ) -> Iterator[ev.Event]:
     """`look` gives the cluster after the events so far."""
-    parts = Parts(source, swarm(source, supported))
+    parts = Parts(source, swarm(source, supported, always))
     yield from opening(parts, look)
     moves = [move for move in MOVES if move.needs in (None, *parts.features)]
     length = source.pick((10, 16, 24, 40))

@@ -94,7 +94,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sample", type=int, default=300)
-    parser.add_argument("--rounds", type=int, default=400, help="of 17 scenarios each")
+    parser.add_argument("--rounds", type=int, default=200, help="of 28 scenarios each")
     options = parser.parse_args()
     sample, population = sampled(options.seed, options.sample)
     equivalent = tomllib.loads((HERE / "equivalent.toml").read_text())

@@ -1,6 +1,7 @@
 """The only test that a mutant faces: generated scenarios, with the reference's clusters."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from allocheck.fuzz.crowds import Crowd
 from allocheck.fuzz.generator import generate
@@ -29,10 +30,12 @@ def recorded(events_of: Callable[[Callable[[], Cluster]], Iterator[Event]]) -> R
 
 
 def round_of(number: int) -> list[Recorded]:
-    """Ten scenarios of the generator, one on a crowd of nodes, and one of each narrow harness."""
-    generators = [generate] * 10 + [Crowd(6, 2).generate]
-    sources = (RandomSource(1, 20 * number + offset) for offset in range(20))
+    """The generator: as it is, with each theme switched on, and on a crowd of nodes. Then each
+    narrow harness, thrice."""
+    themed = [partial(generate, always=[feature]) for feature in THEMES]
+    generators = [*[generate] * 5, *themed, Crowd(6, 2).generate]
+    sources = (RandomSource(1, 100 * number + offset) for offset in range(100))
     return [
         *(recorded(lambda look, it=it: it(next(sources), ALL_FEATURES, look)) for it in generators),
-        *(recorded(lambda _, it=it: it(next(sources))) for it in HARNESSES),
+        *(recorded(lambda _, it=it: it(next(sources))) for it in HARNESSES * 3),
     ]
