@@ -14,6 +14,8 @@ from allocheck.spec.reference.scheduler import step
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import ALL_FEATURES
 
+# Their stories are long, so the generator seldom tells them to the end.
+THEMES = ("disconnects", "reconnect-strategies", "canaries", "drains")
 Recorded = list[tuple[Event, Cluster]]
 
 

@@ -81,6 +81,9 @@ def placed(step: Step) -> Iterator[Breach]:
             asked = (woken or job_id in step.evaluated) and not goes_unnoticed(step, opening)
             if opening.has_room or not asked:
                 continue
+            # Cores are picked before victims are, and with mixed speeds the pick decides the fit.
+            if node.core_speeds and any(task.cores for task in group.tasks):
+                continue
             if could_make_room(job, group, node, opening.holders):
                 victims = [each for each in opening.holders if may_evict(job, each)]
                 if _were_out_of_reach(step, opening, victims):

@@ -81,6 +81,8 @@ def wakes(step: Step) -> Iterator[Breach]:
 def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
     if history := why_unwoken(step, job_id, slot.group.name):
         return history
+    if isinstance(step.event, UpdateNode) and job_id not in step.before.blocked:
+        return "node-changed"
     if slot.canary and not slot.rescheduled:
         job = step.after.jobs[job_id]
         ended = [
