@@ -11,7 +11,13 @@ from allocheck.spec.errors import AllocheckError
 from allocheck.spec.events import Event, Together
 from allocheck.spec.records import replace
 from allocheck.spec.reference.intake import effective
-from allocheck.spec.rules import CONCURRENT_RULES, RULES, RULES_BY_ID
+from allocheck.spec.rules import (
+    CONCURRENT_RULES,
+    RULES,
+    RULES_BY_ID,
+    SCORING_FEATURES,
+    UNSCORED_RULES,
+)
 from allocheck.spec.rules.base import Rule, Step
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
@@ -96,9 +102,10 @@ class Judge:
     """With a `reference`, the target must also agree with it exactly."""
 
     def __init__(
-        self, target: Target, reference: Target | None = None, rules: Sequence[Rule] = RULES
+        self, target: Target, reference: Target | None = None, rules: Sequence[Rule] = ()
     ) -> None:
-        self.target, self.reference, self._rules = target, reference, rules
+        self.target, self.reference = target, reference
+        self._rules = rules or (RULES if target.features & SCORING_FEATURES else UNSCORED_RULES)
         self._agreeing = False
         self.run = Run([Cluster()])
 

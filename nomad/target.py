@@ -21,8 +21,8 @@ from allocheck.spec.releases import release_of
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
 
-# A server keeps every scenario's records, so it is replaced before they slow it down.
-_SCENARIOS_A_SERVER = 400
+# A server keeps every scenario's records, so it is replaced before they slow it down or swell it.
+_SCENARIOS_A_SERVER = 50
 _SECOND_LOOK_AFTER_S = 0.03
 _WATCHERS_ACT_S = 1.6
 _PATIENCE_S = 3  # for something that is expected, since the last thing happened

@@ -44,8 +44,8 @@ class Http:
     """Just enough HTTP/1.1 for one known server. A step makes a dozen calls, and with http.client
     they cost more than judging the step does. It knows no proxies, so nothing leaves loopback."""
 
-    def __init__(self, port: int) -> None:
-        self._port = port
+    def __init__(self, port: int, timeout_s: float = _TIMEOUT_S) -> None:
+        self._port, self._timeout_s = port, timeout_s
         self._stream: io.BufferedRWPair | None = None
         self.index = 0  # the Raft index of the last answer
 
@@ -57,7 +57,7 @@ class Http:
         head = f"{method} {url} HTTP/1.1\r\nHost: {LOOPBACK}\r\nContent-Length: {len(data)}"
         try:
             if self._stream is None:
-                with _connect(self._port) as connection:
+                with _connect(self._port, self._timeout_s) as connection:
                     self._stream = connection.makefile("rwb")
             self._stream.write(head.encode() + b"\r\n\r\n" + data)
             self._stream.flush()
@@ -83,8 +83,8 @@ class Http:
                 stream.close()
 
 
-def _connect(port: int) -> socket.socket:
-    connection = socket.create_connection((LOOPBACK, port), _TIMEOUT_S)
+def _connect(port: int, timeout_s: float = _TIMEOUT_S) -> socket.socket:
+    connection = socket.create_connection((LOOPBACK, port), timeout_s)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
 

@@ -96,7 +96,7 @@ def rows() -> Iterator[Row]:
     with closing(NomadTarget(find_binary("1.11.3"))) as target:
         target.reset()
         http_port, rpc_port = target.ports
-        with closing(Http(http_port)) as http, closing(Rpc(rpc_port)) as rpc:
+        with closing(Http(http_port, timeout_s=1800)) as http, closing(Rpc(rpc_port)) as rpc:
             for number in range(NODES):
                 identity, secret = (
                     f"{it}-0000-4000-8000-{number:012}" for it in ("0" * 8, "1" * 8)

@@ -95,6 +95,8 @@ RULES: tuple[Rule, ...] = (
 RULES_BY_ID = {rule.id: rule for rule in RULES}
 # What holds when any node that fits may be taken, as in the model checker.
 UNSCORED_RULES = tuple(rule for rule in RULES if rule is not score.not_worse)
+# A target that claims none of these may rank nodes in a way of its own.
+SCORING_FEATURES = frozenset({"affinity", "spread", "algorithms"})
 # What holds however events and schedulers interleave.
 _TIMELESS = (ports.kept_in_place, cores.kept_in_place, devices.kept_in_place, sameness.same_cluster)
 CONCURRENT_RULES = tuple(rule for rule in RULES if rule.scope != "step" or rule in _TIMELESS)
