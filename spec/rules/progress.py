@@ -79,7 +79,12 @@ def wakes(step: Step) -> Iterator[Breach]:
 
 
 def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
-    if history := why_unwoken(step, job_id, slot.group.name):
+    history = why_unwoken(step, job_id, slot.group.name)
+    # A replacement that was already waiting for room owes nothing to a sibling's disconnect.
+    was_waiting = slot.rescheduled and job_id in step.before.blocked
+    if was_waiting and slot.previous and not slot.previous.was_unknown:
+        return "reschedule" if history in (None, "disconnect") else f"{history}"
+    if history:
         return history
     if isinstance(step.event, UpdateNode) and job_id not in step.before.blocked:
         return "node-changed"
