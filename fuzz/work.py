@@ -123,8 +123,8 @@ class Canary:
     """Hunt a planted fault, to show that a silent search can speak. Gives whether it was found."""
 
     seed: int
-    fault: str = "reserved-memory-ignored"
-    scenarios: int = 2000  # about one in a hundred shows it
+    fault: str = "speculative-commit"
+    scenarios: int = 200  # about one in three shows it
     seconds: float = 600
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> bool | None:
