@@ -16,9 +16,8 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-nightly: $(READY)  ## the stateful suite and the model checker, deeper
-	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2 tests/test_stateful.py tests/test_node_reconciler.py \
-		tests/test_agreement.py
+nightly: $(READY)  ## the tests with the slow ones and on fresh seeds, and the deep model check
+	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2
 	$(BIN)/allocheck explore --profile deep
 
 bench: $(READY)  ## speed and memory, each beside its baseline; PARTS picks some

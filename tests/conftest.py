@@ -61,6 +61,7 @@ def cli(tmp_path):
 
 
 NIGHTLY = os.environ.get("ALLOCHECK_PROFILE") == "nightly"
+nightly_only = pytest.mark.skipif(not NIGHTLY, reason="slow: `make nightly` runs it")
 hypothesis.settings.register_profile(
     "allocheck",
     max_examples=3000 if NIGHTLY else 100,

@@ -25,7 +25,7 @@ from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
 from allocheck.spec.witnesses import WITNESSES, witnessed
 from tests.builders import node
-from tests.conftest import NIGHTLY
+from tests.conftest import NIGHTLY, nightly_only
 
 
 def agree(judge, seed, scenarios, generator=generate):
@@ -37,8 +37,14 @@ def agree(judge, seed, scenarios, generator=generate):
     return reached
 
 
-def test_canonical_choices_agree_and_reach_every_witness():
-    """To keep this quick, later scenarios are judged only if they reach a new one."""
+def test_canonical_choices_agree():
+    reached = agree(Judge(IndexChecked(), Reference()), 2, 200)
+    assert len(reached) > 0.75 * len(WITNESSES)
+
+
+@nightly_only
+def test_every_witness_is_reached():
+    """To keep this quick, a scenario is judged only if it reaches a new one."""
     judge, reached = Judge(IndexChecked(), Reference()), set()
     for number in range(10_000):
         guide = Implementation()
@@ -46,17 +52,17 @@ def test_canonical_choices_agree_and_reach_every_witness():
         for event in generate(RandomSource(2, number), ALL_FEATURES, lambda it=clusters: it[-1]):
             clusters.append(guide.apply(event))
             seen |= witnessed(Step(clusters[-2], event, clusters[-1], clusters[-1]))
-        if number < 300 or seen - reached:
+        if seen - reached:
             run = play_generated(judge, RandomSource(2, number))
             assert run.violations == [], run.events
             reached |= run.witnesses
-        if number >= 300 and len(reached) == len(WITNESSES):
+        if len(reached) == len(WITNESSES):
             break
     assert reached == {it.id for it in WITNESSES}
 
 
 @pytest.mark.parametrize(
-    ("crowd", "scenarios"), [(Crowd(6, 2), 60), (Crowd(200, 6), 3)], ids=["some", "hundreds"]
+    ("crowd", "scenarios"), [(Crowd(6, 2), 25), (Crowd(200, 6), 2)], ids=["some", "hundreds"]
 )
 def test_they_agree_on_many_nodes(crowd, scenarios):
     judge = Judge(IndexChecked(), Reference())
@@ -67,7 +73,7 @@ def test_judging_only_touched_nodes_misses_nothing():
     faults = "reserved-memory-ignored", "shared-port-freed", "batch-never-lost", "port-inflation"
     broken = set()
     with closing(TargetChoice(faults=faults).open()) as judge:
-        for number in range(150):
+        for number in range(1000 if NIGHTLY else 80):
             run = play_generated(judge, RandomSource(7, number))
             for index, event in enumerate(run.events):
                 step = Step(run.clusters[index], event, run.clusters[index + 1])

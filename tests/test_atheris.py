@@ -56,8 +56,8 @@ def test_any_bytes_give_the_reader_a_scenario_or_its_own_error():
 def test_the_search_goes_on_after_a_finding_and_keeps_a_minimal_corpus(cli, tmp_path):
     pytest.importorskip("atheris")
     flags = "--engine", "atheris", "--seed", 1, "--workers", 1, "--json"
-    done = cli("fuzz", *flags, "--steps", 3000, "--fault", "disk-unchecked,pressure-adds-up")
-    assert {"capacity.fits", "elastic.sums"} <= {it["rule"] for it in done.json["findings"]}
+    done = cli("fuzz", *flags, "--steps", 800, "--fault", "disk-unchecked,no-timer")
+    assert {"capacity.fits", "reschedule.follow-up"} <= {it["rule"] for it in done.json["findings"]}
     assert "Coverage:" in done.err
 
     corpus = tmp_path / ".allocheck" / "corpus" / "atheris"

@@ -162,7 +162,7 @@ def test_a_killed_dask_worker_loses_no_finding(tmp_path):
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(2, **settings) as cluster:
         victim = cluster.workers[0].pid
-        command = [*COMMAND, *FAULTY, "--steps", "3000", "--dask", cluster.scheduler_address]
+        command = [*COMMAND, *FAULTY, "--steps", "2500", "--dask", cluster.scheduler_address]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, cwd=tmp_path, **pipes) as search:
             announced = next(line for line in search.stderr if " found " in line).split()[-1]

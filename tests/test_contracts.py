@@ -7,6 +7,7 @@ from allocheck.checks.contracts.base import Contract
 from allocheck.checks.contracts.prover import prove
 from allocheck.checks.patches import Patch, function_at, patched
 from allocheck.checks.targets import TargetChoice
+from tests.conftest import nightly_only
 
 pytest.importorskip("crosshair")
 PATIENCE_S = 600  # never reached: each ends when its paths run out
@@ -57,11 +58,29 @@ MUTANTS = {
 }
 
 
-def test_every_contract_is_confirmed(cli):
-    done = cli("prove", "--limit", PATIENCE_S, "--workers", 1, "--json")
+SLOW = {
+    "dynamic-ports-are-counted-exactly",
+    "a-value-takes-up-to-its-limit",
+    "a-group-ends-at-its-count",
+    "tasks-get-the-lowest-free-cores",
+    "victims-suffice-and-are-all-needed",
+    "a-static-port-is-exclusive",
+    "a-groups-limit-counts-only-that-group",
+}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(it, marks=[nightly_only] * (it in SLOW)) for it in CONTRACTS]
+)
+def test_it_is_confirmed(name):
+    assert prove(name, TargetChoice(), PATIENCE_S).result == "confirmed"
+
+
+def test_the_command_prints_each_contract_with_its_bounds(cli):
+    done = cli("prove", "--only", "forced-minimum", "--limit", PATIENCE_S, "--json")
     assert (done.status, done.json["findings"], done.json["unconfirmed"]) == (0, [], 0)
-    assert done.json["confirmed"] == len(CONTRACTS) >= 25
-    assert done.err.count("Bounds") == len(CONTRACTS)
+    assert done.json["confirmed"] == done.err.count("Bounds") == 2
+    assert len(CONTRACTS) >= 25
 
 
 @pytest.mark.parametrize("name", CONTRACTS)

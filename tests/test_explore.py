@@ -12,6 +12,7 @@ from allocheck.checks.patches import Patch, patched
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets import TargetChoice
 from allocheck.spec import events as ev
+from tests.conftest import NIGHTLY, nightly_only
 
 
 def explored(name, *faults, **bounds):
@@ -37,6 +38,7 @@ STATES_AT_DEPTH_2 = {
     "system": 56,
     "ledger": 22,
     "rivals": 39,
+    "rollout": 30,
     "interleaving": 280,
 }
 
@@ -51,7 +53,7 @@ def test_each_profile_is_clean(name):
 def test_symmetry_reduction_loses_nothing(name):
     profile, canonical = PROFILES_BY_NAME[name], Keys()
     model = Interleaved if profile.interleaved else Sequential
-    depth = 2 if name == "cores" else 3
+    depth = 3 if name == "system" or (NIGHTLY and name != "cores") else 2
     reduced, seen = Search(model(profile, canonical), depth), set()
 
     class Unreduced(model):
@@ -99,7 +101,7 @@ def test_a_cycle_is_shown_as_a_prefix_and_a_loop():
         ("constraints.suitable-node", "constraints", 1),
         ("constraints.distinct-property", "constraints", 2),
         ("preemption.outranked", "preemption", 1),
-        ("preemption.needed", "preemption", 1),
+        pytest.param("preemption.needed", "preemption", 1, marks=nightly_only),
     ],
 )
 def test_what_the_applier_does_not_check_does_not_survive_interleaving(rule, name, nodes):

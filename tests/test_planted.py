@@ -13,6 +13,7 @@ from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.ledger import change_granted
 from allocheck.spec.rules import RULES
+from tests.conftest import nightly_only
 
 NAMED = (
     "port-inflation",
@@ -38,6 +39,7 @@ def test_it_breaks_its_rule_on_a_scenario_that_is_clean_without_it(name):
         assert FAULTS[name].rule in {each.rule for each in judge.play(events).violations}
 
 
+@nightly_only
 @pytest.mark.parametrize("name", NAMED)
 def test_the_random_engine_catches_a_named_one_under_its_rule(name):
     with closing(TargetChoice(faults=(name,)).open()) as judge:
