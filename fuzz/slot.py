@@ -20,6 +20,7 @@ _Result = TypeVar("_Result")
 # Beyond a unit's own time, or a cancellation: enough to start a server and end one scenario.
 HUNG_AFTER_S = 120.0
 _CLOSING_S = 20
+RETIRES_AFTER_S = 900.0  # a worker on Nomad grows by about 1 MiB a minute
 
 
 class WorkerLost(TargetError):
@@ -30,10 +31,14 @@ class Slot:
     def __init__(self, target: TargetChoice) -> None:
         self._target = target
         self._process: subprocess.Popen[bytes] | None = None
+        self._born = 0.0
 
     def run(self, unit: Unit[_Result], cancelled: Callable[[], bool]) -> _Result:
+        if time.monotonic() - self._born > RETIRES_AFTER_S:
+            self.close()
         try:
             if self._process is None:
+                self._born = time.monotonic()
                 command, pipe = [sys.executable, "-P", "-m", worker.__name__], subprocess.PIPE
                 # In a session of its own, Ctrl-C does not reach it.
                 self._process = subprocess.Popen(

@@ -118,6 +118,13 @@ def test_a_hung_worker_is_ended_and_replaced(monkeypatch):
         os.kill(first, 0)
 
 
+def test_an_old_worker_is_retired_between_units(monkeypatch):
+    with closing(Pool(TargetChoice(), 1)) as pool:
+        first, second = (pool.submit(Nap(0, 600)).result() for _ in range(2))
+        monkeypatch.setattr(slot, "RETIRES_AFTER_S", 0)
+        assert first == second != pool.submit(Nap(0, 600)).result()
+
+
 def test_engines_share_a_long_campaign_but_not_a_short_one():
     shares, spent = Shares(("random", "atheris", "hypothesis")), Counter()
     assert shares.next_engine(10, Counter()) == "random"

@@ -79,12 +79,10 @@ def wakes(step: Step) -> Iterator[Breach]:
 
 
 def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
+    # The reschedule of a plain failure owes nothing to a sibling's disconnect.
+    plain_failure = slot.rescheduled and slot.previous and not slot.previous.was_unknown
     history = why_unwoken(step, job_id, slot.group.name)
-    # A replacement that was already waiting for room owes nothing to a sibling's disconnect.
-    was_waiting = slot.rescheduled and job_id in step.before.blocked
-    if was_waiting and slot.previous and not slot.previous.was_unknown:
-        return "reschedule" if history in (None, "disconnect") else f"{history}"
-    if history:
+    if history and not (plain_failure and history == "disconnect"):
         return history
     if isinstance(step.event, UpdateNode) and job_id not in step.before.blocked:
         return "node-changed"
@@ -98,7 +96,7 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
         if any((it.desired, it.client) == ("run", "complete") for it in ended):
             return "canary-completed"
         return "canary-stopped" if any(it.desired != "run" for it in ended) else "canaries"
-    if group_history(step.after, job_id, slot.group.name) == "disconnect":
+    if not plain_failure and group_history(step.after, job_id, slot.group.name) == "disconnect":
         return "after-disconnect"
     return "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
 
