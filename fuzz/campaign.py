@@ -131,7 +131,8 @@ class Campaign:
         options, first = self._options, self._next_scenario
         provenance = provenance_of(options.target, engine, options.seed)
         # Some seconds' worth. Hypothesis starts small, and needs longer to get going.
-        on_nomad = 4 if options.own else 24  # of which only a share is played
+        # On Nomad only a share is played, and the first are few, so that findings show soon.
+        on_nomad = 4 if options.own else 6 if first < 288 else 24
         in_process = 200 if engine == "hypothesis" else 50
         self._next_scenario += on_nomad if options.target.nomad else in_process
         if engine != "atheris":
