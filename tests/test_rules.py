@@ -345,3 +345,13 @@ def test_a_stopping_allocation_excuses_only_what_it_holds():
     step = last_step(*stopping, job())
     refused = replace(step, after=unplaced(blocked=True)(step.after))
     assert [each.rule for each in violations_in(refused, 0)] == ["progress.placed"]
+
+
+@pytest.mark.parametrize("waited_s", [4, 5, 6, 60])
+def test_an_update_may_wait_for_a_reschedule_that_has_only_just_come_due(waited_s):
+    one_a_node = (Constraint("${node.unique.name}", "distinct_property"),)
+    policy = replace(ALWAYS, delay_s=5)
+    rolling = job(count=3, constraints=one_a_node, reschedule=policy, update=Update(1))
+    failure = ev.Report(("web.app[1]",), "failed")
+    step = last_step(node(), node("n2"), rolling, failure, ev.Wait(waited_s), release())
+    assert list(violations_in(step, 0)) == []

@@ -17,6 +17,7 @@ from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import Slot, reconcile
+from allocheck.spec.rescheduling import is_due
 from allocheck.spec.resources import fits, left_over
 from allocheck.spec.rollouts import paced
 from allocheck.spec.rules.base import Step
@@ -62,8 +63,16 @@ def missing(cluster: Cluster, job_id: str) -> list[Slot]:
         outdated = [Slot(group, a.index, a) for a in outcome.update if a.group == group.name]
         new = [slot for slot in outcome.place if slot.group is group]
         replacing, new = paced(cluster, job, group, own, outdated, new)
-        slots += (replacing + new)[:1]
+        # A reschedule that has only just come due may or may not have taken the update's turn.
+        if not (replacing and any(_is_just_due(alloc, cluster.now_s) for alloc in own)):
+            slots += (replacing + new)[:1]
     return slots
+
+
+def _is_just_due(alloc: Alloc, now_s: int) -> bool:
+    return (
+        alloc.desired == "run" and is_due(alloc, now_s) and not is_due(alloc, now_s - TIMER_SLACK_S)
+    )
 
 
 def openings(step: Step, job_id: str) -> list[Opening]:
