@@ -58,13 +58,14 @@ def test_the_search_goes_on_after_a_finding_and_keeps_a_minimal_corpus(cli, tmp_
     flags = "--engine", "atheris", "--seed", 1, "--workers", 1, "--json"
     done = cli("fuzz", *flags, "--steps", 800, "--fault", "disk-unchecked,no-timer")
     assert {"capacity.fits", "reschedule.follow-up"} <= {it["rule"] for it in done.json["findings"]}
-    assert "Coverage:" in done.err
 
     corpus = tmp_path / ".allocheck" / "corpus" / "atheris"
     kept = {path.name for path in corpus.iterdir()}
     for number in range(20):  # the same run as each other, so they add nothing
         (corpus / f"redundant-{number}").write_bytes(b"\x06" + b" " * (1000 + number))
-    assert cli("fuzz", *flags, "--steps", 100).status == 0
+    done = cli("fuzz", *flags, "--steps", 1300)  # enough to get past replaying the corpus
+    assert done.status == 0
+    assert "Coverage:" in done.err
     left = {path.name for path in corpus.iterdir()}
     assert len(kept & left) > 20
     assert sum(name.startswith("redundant") for name in left) < 5
