@@ -355,3 +355,17 @@ def test_an_update_may_wait_for_a_reschedule_that_has_only_just_come_due(waited_
     failure = ev.Report(("web.app[1]",), "failed")
     step = last_step(node(), node("n2"), rolling, failure, ev.Wait(waited_s), release())
     assert list(violations_in(step, 0)) == []
+
+
+def test_an_original_that_is_preempted_as_it_comes_back_need_not_survive():
+    silent = job(priority=10, memory_mb=800, disconnect=Disconnect(9 * HOUR))
+    running = ev.Report(("web.app[0]",), "running")
+    rival = job("db", priority=90, memory_mb=800)
+    step = last_step(node(), PREEMPT, silent, running, ev.NodeDown("n1"), rival, ev.NodeUp("n1"))
+    victim = oldest(step.after)
+    assert newest(step.after).victims == (victim.id,)
+    stopped = having(step.after, victim, desired="stop")
+    assert list(violations_in(replace(step, after=stopped), 0)) == []
+    for_nobody = having(stopped, newest(stopped), victims=())
+    broken = {it.rule for it in violations_in(replace(step, after=for_nobody), 0)}
+    assert "reconnect.one-survives" in broken

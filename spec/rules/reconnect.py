@@ -95,6 +95,8 @@ def _is_simple(step: Step, original: Alloc, heirs: list[Alloc]) -> bool:
     line = {it.id for it in (original, *heirs)}
     others = [it for it in group if it.desired == "run" and not it.superseded and it.id not in line]
     expiry_s = expires_at_s(step.before.allocs[original.id])
+    # A victim that then reconnects reads `stop`, not `evict`.
+    victims = {victim for it in step.placed for victim in it.victims}
     return (
         job is not None
         and len(heirs) <= 1
@@ -104,6 +106,7 @@ def _is_simple(step: Step, original: Alloc, heirs: list[Alloc]) -> bool:
             it.job.version == job.version
             and (it.migration, it.canary) == ("none", False)
             and it.desired != "evict"
+            and it.id not in victims
             and not (it.deployment and it.healthy is False)  # it is due for replacement anyway
             and it.client != "unknown"
             for it in (original, *heirs)
