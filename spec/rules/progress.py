@@ -91,7 +91,7 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
         ended = [
             it for it in step.after.allocs_of(job_id) if it.canary and it.job == job and not it.live
         ]
-        if slot.group.update.canary > slot.group.count:
+        if slot.group.update.canary > slot.group.count and not ended:
             return "more-canaries-than-count"
         if any((it.desired, it.client) == ("run", "complete") for it in ended):
             return "canary-completed"
