@@ -369,3 +369,13 @@ def test_an_original_that_is_preempted_as_it_comes_back_need_not_survive():
     for_nobody = having(stopped, newest(stopped), victims=())
     broken = {it.rule for it in violations_in(replace(step, after=for_nobody), 0)}
     assert "reconnect.one-survives" in broken
+
+
+@pytest.mark.parametrize(("confirmed", "broken"), [(False, []), (True, ["score.not-worse"])])
+def test_scores_are_unknown_while_a_cancelled_canary_stops(confirmed, broken):
+    events = [*RACKS, job(affinities=SHY, update=Update(1, canary=1)), release()]
+    events += [ev.FailDeployment("web"), *[ev.ConfirmStop()] * confirmed]
+    step = last_step(*events, ev.UpdateTask("web", "app", config="v3"))
+    canary = newest(step.after)
+    moved = having(step.after, canary, node="n1" if canary.node == "n2" else "n2")
+    assert [it.rule for it in violations_in(replace(step, after=moved), 0)] == broken

@@ -28,6 +28,9 @@ def choices(step: Step) -> Iterator[tuple[Alloc, list[Alloc], list[Opening]]]:
         return
     if any(it.holds and it.id != placed[0].previous for it in step.stopped):
         return
+    # A plan may stop a cancelled canary once more, unseen, and its room is then free to that plan.
+    if any(it.canary and it.stopping for it in after.allocs_of(placed[0].job.id)):
+        return
     gone = {alloc.id for alloc in (*placed, *step.stopped)}
     holders = [alloc for alloc in after.allocs.values() if alloc.holds and alloc.id not in gone]
     for alloc in placed:
