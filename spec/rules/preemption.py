@@ -123,11 +123,10 @@ def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str
     ):
         return "dynamic-port"
     tag = complication(step.after, opening)
-    if (
-        tag in ("plain", "devices-differ")
-        and offer(node, replace(group, ports=()), holders) == "devices"
-    ):
+    several = len(asks_of(group)) > 1
+    is_device_matter = tag in ("plain", "devices-differ") or (several and tag == "other-namespace")
+    if is_device_matter and offer(node, replace(group, ports=()), holders) == "devices":
         if offer(node, group, holders) != "devices":
             return "port-and-device"
-        return "several-devices" if len(asks_of(group)) > 1 else "device"
+        return "several-devices" if several else "device"
     return "static-port" if tag == "plain" and offer(node, group, holders) == "static-port" else tag

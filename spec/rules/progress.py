@@ -88,10 +88,9 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
         return "node-changed"
     if slot.canary and not slot.rescheduled:
         job = step.after.jobs[job_id]
-        ended = [
-            it for it in step.after.allocs_of(job_id) if it.canary and it.job == job and not it.live
-        ]
-        if slot.group.update.canary > slot.group.count and not ended:
+        canaries = [it for it in step.after.allocs_of(job_id) if it.canary and it.job == job]
+        ended = [it for it in canaries if not it.live]
+        if slot.group.update.canary > slot.group.count and canaries and not ended:
             return "more-canaries-than-count"
         if any((it.desired, it.client) == ("run", "complete") for it in ended):
             return "canary-completed"
