@@ -108,6 +108,9 @@ class Stage:
                     )
                 )
 
+    def has_deployments(self) -> bool:
+        return any(self._http.get("deployments", namespace=it) for it in self.namespaces)
+
     def purge_nodes(self) -> None:
         for identity in self.node_ids.values():
             self._http.call("POST", f"node/{identity}/purge")

@@ -221,6 +221,9 @@ class _Driver:
             self._stage.purge_jobs()
             self._panicked = False  # with its job gone, the evaluation will not panic again
             self._rest.wait()
+            # One that outlived a racing purge would make the next scenario's nodes cause a panic.
+            if self._stage.concurrent and self._stage.has_deployments():
+                return False
             self._stage.purge_nodes()
             self._stage.end_concurrency()
             self._rest.wait()
