@@ -8,6 +8,8 @@ from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import Incident
 
 _FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", re.MULTILINE)
+# Nomad writes an entry and its newline apart, and Go's last words can land between the two.
+_LAST_WORDS = re.compile(r"(?:^|\})((?:panic|fatal error):.*)")
 _REFUSALS = {
     "port": "ports",
     "cores": "cores",
@@ -22,9 +24,9 @@ _REFUSALS = {
 def crash_in(log: Sequence[str]) -> Incident | None:
     """A server that ends without a Go panic was ended by the machine, which is no finding."""
     for number, line in enumerate(log):
-        if line.startswith(("panic:", "fatal error:")) and "out of memory" not in line:
+        if (words := _LAST_WORDS.search(line)) and "out of memory" not in line:
             where = _culprit("\n".join(log[number:]))
-            return Incident("crash", where, f"it exited in {where}: {line}")
+            return Incident("crash", where, f"it exited in {where}: {words[1]}")
     return None
 
 

@@ -18,6 +18,7 @@ from allocheck.checks.replay import replay
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import guided
 from allocheck.fuzz.source import RandomSource
+from allocheck.nomad.incidents import crash_in
 from allocheck.reports.store import Store
 from allocheck.spec import events as ev
 from allocheck.spec.errors import TargetError
@@ -168,6 +169,14 @@ def test_no_server_outlives_a_search_and_no_finding_is_lost(nomad, tmp_path, end
     if ending == signal.SIGINT:
         assert search.returncode == 1
         assert announced in report and "Interrupted" in report
+
+
+@pytest.mark.parametrize("entry", ["", '{"@message":"an entry still without its newline"}'])
+def test_a_crash_is_read_wherever_it_lands_in_the_log(entry):
+    crash = crash_in(
+        [f"{entry}panic: boom", "github.com/hashicorp/nomad/nomad.(*planner).apply(0)"]
+    )
+    assert crash.detail == "it exited in plan.apply: panic: boom"
 
 
 @linux_only
