@@ -49,9 +49,14 @@ def _why_refused(step: Step, opening: Opening) -> str:
         return "drain-cancelled"
     if odd := odd_accounting(opening.node, opening.slot.group, opening.holders):
         return odd
-    return group_history(step.after, job_id, opening.slot.group.name) or (
-        "system" if opening.job.per_node else tag
-    )
+    if history := group_history(step.after, job_id, opening.slot.group.name):
+        return history
+    if opening.job.per_node:
+        return "system"
+    is_update = opening.slot.previous is not None and opening.slot.previous.live
+    own = (it for it in step.after.allocs_of(job_id) if it.group == opening.slot.group.name)
+    has_failure = any((it.desired, it.client) == ("run", "failed") for it in own)
+    return "update-beside-failure" if is_update and has_failure else tag
 
 
 @step_rule(
