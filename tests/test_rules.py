@@ -372,7 +372,7 @@ def test_an_original_that_is_preempted_as_it_comes_back_need_not_survive():
 
 
 @pytest.mark.parametrize(("confirmed", "broken"), [(False, []), (True, ["score.not-worse"])])
-def test_scores_are_unknown_while_a_cancelled_canary_stops(confirmed, broken):
+def test_a_score_is_unknown_where_the_job_has_something_stopping(confirmed, broken):
     events = [*RACKS, job(affinities=SHY, update=Update(1, canary=1)), release()]
     events += [ev.FailDeployment("web"), *[ev.ConfirmStop()] * confirmed]
     step = last_step(*events, ev.UpdateTask("web", "app", config="v3"))

@@ -39,6 +39,8 @@ def placed(step: Step) -> Iterator[Breach]:
 def _why_refused(step: Step, opening: Opening) -> str:
     job_id = opening.job.id
     tag = unwoken_by(step, job_id) or complication(step.after, opening)
+    if tag == "other-namespace" and isinstance(step.event, CancelDrain):
+        return "drain-cancelled"
     if tag != "plain":
         return tag
     if sets_timer(step, job_id):

@@ -84,7 +84,7 @@ def one_survives(step: Step) -> Iterator[Breach]:
                 yield Breach(
                     f"by {strategy}, {winner.address} survives",
                     f"{names(live) or 'nothing'} does",
-                    ("wrong-one" if live else "neither",),
+                    ("wrong-one",),
                 )
 
 

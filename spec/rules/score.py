@@ -28,9 +28,6 @@ def choices(step: Step) -> Iterator[tuple[Alloc, list[Alloc], list[Opening]]]:
         return
     if any(it.holds and it.id != placed[0].previous for it in step.stopped):
         return
-    # A plan may stop a cancelled canary once more, unseen, and its room is then free to that plan.
-    if any(it.canary and it.stopping for it in after.allocs_of(placed[0].job.id)):
-        return
     gone = {alloc.id for alloc in (*placed, *step.stopped)}
     holders = [alloc for alloc in after.allocs.values() if alloc.holds and alloc.id not in gone]
     for alloc in placed:
@@ -61,13 +58,18 @@ def not_worse(step: Step) -> Iterator[Breach]:
             continue
         if len(roomy) < 2 or suitable > compared(job, group, len(nodes)):
             continue
+        # A plan may stop what is stopping once more, unseen, and then scores that node without it.
+        unsure = {it.node for it in holders if it.stopping and it.job.id == job.id}
         found = {
             it.node.name: terms(after, job, group, it.node, grant, holders, failed_on(previous))
             for it in roomy
-            if isinstance(grant := offer(it.node, group, it.holders), Grant)
+            if it.node.name not in unsure
+            and isinstance(grant := offer(it.node, group, it.holders), Grant)
         }
+        if alloc.node not in found:
+            continue
         best = max(found, key=lambda name: score(found[name]))
-        if alloc.node in found and score(found[best]) - score(found[alloc.node]) > TOLERANCE:
+        if score(found[best]) - score(found[alloc.node]) > TOLERANCE:
             yield Breach(
                 f"{alloc.name} goes to {best}, which scores {_in_words(found[best])}",
                 f"it went to {alloc.node}, which scores {_in_words(found[alloc.node])}",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.resources import shortage
 from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.causes import complication
+from allocheck.spec.rules.causes import complication, sets_timer
 from allocheck.spec.rules.missing import goes_unnoticed, openings
 from allocheck.spec.status import status_of
 
@@ -78,11 +78,12 @@ def refusal(step: Step) -> Iterator[Breach]:
             elif full and not short_of and _is_last_word(step, job_id):
                 tag = complication(after, full[0])
                 reason = shortage(full[0].node, full[0].slot.group, full[0].holders)
+                kind = reason if reason in ("ports", "devices") else "other"
                 if tag == "plain":
                     yield Breach(
                         f"the failure of {job_id}.{name} says that a node is short of {reason}",
                         "it names no resource",
-                        ("no-reason", reason if reason in ("ports", "devices") else "other"),
+                        ("no-reason", "timer-in-plan" if sets_timer(step, job_id) else kind),
                     )
 
 
