@@ -97,7 +97,8 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
         job = step.after.jobs[job_id]
         canaries = [it for it in step.after.allocs_of(job_id) if it.canary and it.job == job]
         ended = [it for it in canaries if not it.live]
-        if slot.group.update.canary > slot.group.count and canaries and not ended:
+        has_old = any(it.live and it.job != job for it in step.after.allocs_of(job_id))
+        if slot.group.update.canary > slot.group.count and canaries and has_old and not ended:
             return "more-canaries-than-count"
         if any((it.desired, it.client) == ("run", "complete") for it in ended):
             return "canary-completed"
