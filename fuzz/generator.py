@@ -40,6 +40,8 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
 }
 # These bring others along, or make a real server wait, so they are switched on half as often.
 _SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle", "canaries"}
+# Values that another feature draws now and then, wherever the target takes them.
+_MERE_VALUES: frozenset[Feature] = frozenset({"no-deadline"})
 
 
 def swarm(
@@ -48,9 +50,9 @@ def swarm(
     percent = source.pick((15, 25, 25, 35, 55))
     chosen = {
         feature
-        for feature in sorted(supported)
+        for feature in sorted(supported - _MERE_VALUES)
         if source.below(100) >= 100 - percent // (2 if feature in _SELDOM else 1)
-    }.union(always)
+    }.union(always, _MERE_VALUES)
     for feature, needed in _NEEDS.items():
         if feature in chosen:
             chosen.update(needed)

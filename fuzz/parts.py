@@ -82,6 +82,8 @@ class Parts:
             return Update()
         canary = pick((1, 2, 1, 0)) if "canaries" in self.features else 0
         deadline_s = pick((Update.progress_deadline_s, 0, 2 * HOUR_S))
+        if "no-deadline" not in self.features:
+            deadline_s = deadline_s or Update.progress_deadline_s
         return Update(
             max_parallel=pick((1, 2, 1, 4)),
             canary=canary * 50 if kind == "system" else canary,

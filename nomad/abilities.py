@@ -13,6 +13,7 @@ Version = tuple[int, int, int]
 _SINCE: dict[Feature, Version] = {
     "wildcards": (1, 5, 0),
     "device-ids": (1, 5, 0),
+    "no-deadline": (1, 5, 0),  # 1.3.14 refuses it as shorter than any kill timeout
     "pools": (1, 6, 0),
     "topology": (1, 7, 0),
     "reconnect-strategies": (1, 8, 0),
@@ -54,5 +55,7 @@ def _uses(subject: JobSpec | NodeSpec | ev.Event) -> Iterator[Feature]:
             yield "device-ids"
         if group.disconnect != Disconnect(group.disconnect.lost_after_s):
             yield "reconnect-strategies"
+        if group.update.max_parallel and not group.update.progress_deadline_s:
+            yield "no-deadline"
         if subject.per_node and group.update.max_parallel:
             yield "system-deployments"

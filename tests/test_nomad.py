@@ -17,7 +17,10 @@ from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.replay import replay
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import guided
+from allocheck.fuzz.generator import swarm
+from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import RandomSource
+from allocheck.nomad.abilities import features_of
 from allocheck.nomad.incidents import crash_in
 from allocheck.reports.store import Store
 from allocheck.spec import events as ev
@@ -211,3 +214,11 @@ def test_a_server_talks_only_to_loopback_and_sees_no_settings(nomad, monkeypatch
         ends = [(row[1][:-5], row[2][:-5]) for row in rows if f"socket:[{row[9]}]" in inodes]
     assert ends
     assert set(ends) <= {("0100007F", "0100007F"), ("0100007F", "00000000")}
+
+
+@pytest.mark.parametrize("version", [(1, 3, 14), (1, 5, 0)])
+def test_no_deadline_is_generated_only_for_a_release_that_takes_it(version):
+    draws = (RandomSource(1, number) for number in range(40))
+    parts = (Parts(it, swarm(it, features_of(version), ["deployments"])) for it in draws)
+    deadlines = {it.update("service").progress_deadline_s for it in parts}
+    assert (0 in deadlines) == (version >= (1, 5, 0))
