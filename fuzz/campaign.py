@@ -20,6 +20,7 @@ from allocheck.fuzz.tally import Tally
 from allocheck.fuzz.work import Canary, Recheck, Rechecked, Refine, Search
 from allocheck.spec.errors import TargetError
 
+_EARLY_S = 60
 _LEAST_GRACE_S = 60
 _CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
 _LONGEST_UNIT_S = 240  # so that a hung worker is noticed
@@ -108,7 +109,9 @@ class Campaign:
         waiting = self._refinery.waiting(refining)
         if self._searching():
             left_s = max(1, options.seconds - elapsed_s)
-            if len(refining) < size // 2 and waiting:  # half the workers at most leave the search
+            # Half the workers at most leave the search, and fewer while it finds the most.
+            is_early = elapsed_s < min(_EARLY_S, options.seconds / 2)
+            if waiting and len(refining) < min(size // 2, max(1, size // 6) if is_early else size):
                 seconds = min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S)
                 return self._refinery.unit(waiting[0], seconds)
             busy = Counter(
