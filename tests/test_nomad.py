@@ -179,7 +179,7 @@ def test_a_crash_is_read_wherever_it_lands_in_the_log(entry):
     crash = crash_in(
         [f"{entry}panic: boom", "github.com/hashicorp/nomad/nomad.(*planner).apply(0)"]
     )
-    assert crash.detail == "it exited in plan.apply: panic: boom"
+    assert crash.detail == "it exited in planner.apply: panic: boom"
 
 
 @linux_only
