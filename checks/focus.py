@@ -1,9 +1,9 @@
 """Judging only what a step changed. The cluster before it has been judged already, so a rule that
 looks at one node at a time need not look again at a node on which nothing happened."""
 
+from allocheck.checks.rules import capacity, cores, devices, ports, progress, system
+from allocheck.checks.rules.base import Step
 from allocheck.spec.records import replace
-from allocheck.spec.rules import capacity, cores, devices, ports, progress, system
-from allocheck.spec.rules.base import Step
 
 BY_NODE = frozenset(
     rule.id

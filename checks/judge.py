@@ -6,22 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from allocheck.checks.focus import BY_NODE, narrowed
-from allocheck.spec.cluster import Cluster, Incident
-from allocheck.spec.errors import AllocheckError
-from allocheck.spec.events import Event, Together
-from allocheck.spec.records import replace
-from allocheck.spec.reference.intake import effective
-from allocheck.spec.rules import (
+from allocheck.checks.rules import (
     CONCURRENT_RULES,
     RULES,
     RULES_BY_ID,
     SCORING_FEATURES,
     UNSCORED_RULES,
 )
-from allocheck.spec.rules.base import Rule, Step
+from allocheck.checks.rules.base import Rule, Step
+from allocheck.checks.witnesses import witnessed
+from allocheck.spec.cluster import Cluster, Incident
+from allocheck.spec.errors import AllocheckError
+from allocheck.spec.events import Event, Together
+from allocheck.spec.records import replace
+from allocheck.spec.reference.intake import effective
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
-from allocheck.spec.witnesses import witnessed
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from allocheck.checks.indexes import IndexChecked
 from allocheck.checks.judge import Judge
 from allocheck.checks.patches import patched
 from allocheck.checks.planted import patches_of
+from allocheck.checks.rules import UNSCORED_RULES
+from allocheck.checks.witnesses import WITNESSES, Witness
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import Binary, find_binary
 from allocheck.nomad.target import NomadTarget
@@ -19,9 +21,7 @@ from allocheck.spec.errors import InputError
 from allocheck.spec.events import Event
 from allocheck.spec.reference.scheduler import Reference
 from allocheck.spec.releases import LAST_KNOWN, RELEASES
-from allocheck.spec.rules import UNSCORED_RULES
 from allocheck.spec.target import Target
-from allocheck.spec.witnesses import WITNESSES, Witness
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from rich.live import Live
 from allocheck.checks.catalogue import known_faults
 from allocheck.checks.runs import Moment
 from allocheck.checks.targets import TargetChoice
+from allocheck.checks.witnesses import Witness
 from allocheck.cli.against import excuse_shared, note_gone, other_binary, replayed
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
@@ -30,7 +31,6 @@ from allocheck.reports.terminal import print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
 from allocheck.spec.errors import InputError
-from allocheck.spec.witnesses import Witness
 
 _USUAL_SECONDS = 60
 _MOST_MISHAPS_TOLD = 10

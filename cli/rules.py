@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
+from allocheck.checks.rules import RULES
+from allocheck.checks.witnesses import WITNESSES
 from allocheck.cli.output import Output
 from allocheck.reports.terminal import print_labelled
-from allocheck.spec.rules import RULES
-from allocheck.spec.witnesses import WITNESSES
 
 
 def run(arguments: Namespace, output: Output) -> int:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from itertools import combinations, pairwise
 
+from allocheck.checks.rules.base import Step
+from allocheck.checks.witnesses import witnessed
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec import events as ev
-from allocheck.spec.rules.base import Step
 from allocheck.spec.target import Feature
-from allocheck.spec.witnesses import witnessed
 
 CANDIDATES_A_SCENARIO = 3
 _STEPS_A_SECOND_OF_WAITING = 2  # waiting is cheap, since other servers use the cores meanwhile

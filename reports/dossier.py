@@ -8,11 +8,11 @@ from typing import get_args
 
 from allocheck.checks.catalogue import KnownFault, fault_behind, version_in
 from allocheck.checks.findings import Finding
+from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.runs import FAILING, RunRecord, Standing, Verdict
 from allocheck.reports.effects import effects
 from allocheck.reports.store import Store
 from allocheck.reports.words import describe, plural
-from allocheck.spec.rules import RULES_BY_ID
 
 STANDING_WORDS: Mapping[Standing, str] = {
     "new": "new",

@@ -10,10 +10,10 @@ from allocheck.checks.operators.audit import Remark
 from allocheck.checks.operators.explain import MOST_MORE, Explanation, GroupAccount
 from allocheck.checks.operators.survey import EVICTS, FITS, Verdict
 from allocheck.checks.operators.what_if import Change, Move, Outcome
+from allocheck.checks.rules import RULES_BY_ID
 from allocheck.reports.terminal import print_indented, print_labelled
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
-from allocheck.spec.rules import RULES_BY_ID
 
 _Entry = dict[str, Any]
 _Version = tuple[int, ...] | None

@@ -11,14 +11,14 @@ from rich.text import Text
 from allocheck.checks.catalogue import fault_behind
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.scenario import format_scenario
+from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.witnesses import Witness
 from allocheck.reports.dossier import certainty
 from allocheck.reports.effects import effects
 from allocheck.reports.text import plain
 from allocheck.reports.words import describe
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
-from allocheck.spec.rules import RULES_BY_ID
-from allocheck.spec.witnesses import Witness
 
 
 def print_finding(console: Console, finding: Finding) -> None:

@@ -2,12 +2,12 @@
 
 from dataclasses import fields, replace
 
+from allocheck.checks.rules.base import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.jobs import Constraint, Group, JobSpec, Reschedule, Task
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.reference.scheduler import step
-from allocheck.spec.rules.base import Step
 
 HOUR = 3600
 ALWAYS = Reschedule(unlimited=True)

@@ -9,7 +9,10 @@ import pytest
 from allocheck.checks.focus import BY_NODE
 from allocheck.checks.indexes import IndexChecked
 from allocheck.checks.judge import Judge, violations_in
+from allocheck.checks.rules import UNSCORED_RULES
+from allocheck.checks.rules.base import Step
 from allocheck.checks.targets import TargetChoice
+from allocheck.checks.witnesses import WITNESSES, witnessed
 from allocheck.fuzz.crowds import Crowd
 from allocheck.fuzz.engine import guided, play_generated
 from allocheck.fuzz.generator import generate
@@ -19,11 +22,8 @@ from allocheck.spec.events import RunJob
 from allocheck.spec.jobs import Group, JobSpec
 from allocheck.spec.reference.scheduler import Reference
 from allocheck.spec.releases import NEWEST, RELEASES
-from allocheck.spec.rules import UNSCORED_RULES
-from allocheck.spec.rules.base import Step
 from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
-from allocheck.spec.witnesses import WITNESSES, witnessed
 from tests.builders import node
 from tests.conftest import NIGHTLY, nightly_only
 

@@ -6,8 +6,8 @@ import pytest
 import allocheck
 from allocheck.checks.formats.finding import read_finding
 from allocheck.checks.formats.scenario import format_scenario
+from allocheck.checks.rules import RULES
 from allocheck.spec import events as ev
-from allocheck.spec.rules import RULES
 from tests.builders import job, node
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -8,11 +8,11 @@ import pytest
 from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.patches import Patch, patched
 from allocheck.checks.planted import FAULTS
+from allocheck.checks.rules import RULES
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.ledger import change_granted
-from allocheck.spec.rules import RULES
 from tests.conftest import nightly_only
 
 NAMED = (

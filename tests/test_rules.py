@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from allocheck.checks.judge import violations_in
+from allocheck.checks.rules import RULES
+from allocheck.checks.witnesses import WITNESSES
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Account, Attempt, DeviceGrant, Incident, PortGrant, Rollout
 from allocheck.spec.jobs import (
@@ -17,8 +19,6 @@ from allocheck.spec.jobs import (
     Update,
 )
 from allocheck.spec.nodes import Device, Draining, Reserved
-from allocheck.spec.rules import RULES
-from allocheck.spec.witnesses import WITNESSES
 from tests.builders import (
     ALWAYS,
     HOUR,

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from allocheck.checks.judge import violations_in
+from allocheck.checks.rules import RULES
+from allocheck.checks.rules.base import Step
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import find_binary
 from allocheck.nomad.calls import settings_call
@@ -18,8 +20,6 @@ from allocheck.spec.cluster import Cluster
 from allocheck.spec.jobs import Group, JobSpec, Port, Spread, Task
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.records import replace
-from allocheck.spec.rules import RULES
-from allocheck.spec.rules.base import Step
 from benchmarks.speed import Row
 
 NODES, COUNT, RACKS, REPEATS = 5000, 1200, 50, 3

@@ -9,14 +9,14 @@ from allocheck.checks.explore.profiles import Profile, inevitable_events
 from allocheck.checks.explore.search import Action, Path, Transition, every_outcome
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.judge import violations_in
+from allocheck.checks.rules import RULES
+from allocheck.checks.rules.base import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reference.commit import commit, enqueue
 from allocheck.spec.reference.intake import take_in
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.reference.propose import propose
-from allocheck.spec.rules import RULES
-from allocheck.spec.rules.base import Step
 from allocheck.spec.triggers import freed_nodes
 
 SCHEDULERS = 2

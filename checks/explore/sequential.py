@@ -14,12 +14,12 @@ from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.following import Follower
 from allocheck.checks.indexes import IndexChecked
 from allocheck.checks.judge import outcome_of, violations_in
+from allocheck.checks.rules import UNSCORED_RULES
+from allocheck.checks.rules.base import Step
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.reference.scheduler import step
-from allocheck.spec.rules import UNSCORED_RULES
-from allocheck.spec.rules.base import Step
 
 
 class Sequential:

@@ -8,8 +8,8 @@ from allocheck.checks.formats.codec import decode, encode
 from allocheck.checks.formats.document import format_name, parse_document
 from allocheck.checks.formats.scenario import check_events
 from allocheck.checks.formats.text import MIB, read_text
+from allocheck.checks.rules import RULES_BY_ID
 from allocheck.spec.errors import InputError
-from allocheck.spec.rules import RULES_BY_ID
 
 VERSION = 1
 _MOST_REPLAYS = 10**6

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from allocheck.checks.catalogue import KnownFault, known_faults
 from allocheck.checks.judge import Violation
 from allocheck.checks.operators.survey import Survey
+from allocheck.checks.rules import capacity, cores, count, devices, ports, progress, system
+from allocheck.checks.rules.base import Breach, Rule, Step, names
+from allocheck.checks.rules.causes import complication, odd_accounting
+from allocheck.checks.rules.missing import Opening, goes_unnoticed, missing
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
 from allocheck.spec.cluster import Alloc, Cluster
@@ -16,10 +20,6 @@ from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Job
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.records import replace
-from allocheck.spec.rules import capacity, cores, count, devices, ports, progress, system
-from allocheck.spec.rules.base import Breach, Rule, Step, names
-from allocheck.spec.rules.causes import complication, odd_accounting
-from allocheck.spec.rules.missing import Opening, goes_unnoticed, missing
 
 _NODE_CHANGED = "the node has changed since the placement, which evicts nothing"
 _BUSY = "the job was being scheduled"

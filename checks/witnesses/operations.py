@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.deployment import ended
+from allocheck.checks.rules.reconnect import returned
+from allocheck.checks.rules.score import choices
+from allocheck.checks.witnesses.base import Witness
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.devices import IDS, asks_of
 from allocheck.spec.jobs import split_id
 from allocheck.spec.resources import cores_of
-from allocheck.spec.rules.base import Step
-from allocheck.spec.rules.deployment import ended
-from allocheck.spec.rules.reconnect import returned
-from allocheck.spec.rules.score import choices
 from allocheck.spec.scoring import affinities_of
-from allocheck.spec.witnesses.base import Witness
 
 WITNESSES: tuple[Witness, ...] = (
     Witness("deployment.succeeded", "a deployment succeeded", "deployments"),

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.checks.rules.causes import complication, refusal
+from allocheck.checks.rules.missing import goes_unnoticed, openings
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.events import NodeChange, UpdateNode
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.records import replace
-from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
-from allocheck.spec.rules.causes import complication, refusal
-from allocheck.spec.rules.missing import goes_unnoticed, openings
 
 
 @state_rule(

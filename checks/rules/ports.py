@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.resources import exclusive_ports, reserved_ports
-from allocheck.spec.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 
 
 @state_rule(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Rule, state_rule
 from allocheck.spec.cluster import Cluster, IncidentKind
-from allocheck.spec.rules.base import Breach, Rule, state_rule
 
 
 def _never(kind: IncidentKind, rule_id: str, statement: str, expected: str) -> Rule:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, step_rule
+from allocheck.checks.rules.causes import why_unwoken
 from allocheck.spec.cluster import Alloc, Attempt
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.reconciler import fills_slot, is_held
 from allocheck.spec.rescheduling import due_at_s, inherited_attempts
-from allocheck.spec.rules.base import Breach, Step, step_rule
-from allocheck.spec.rules.causes import why_unwoken
 
 
 def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, names, scheduler_of, step_rule
+from allocheck.checks.rules.causes import complication, group_history
+from allocheck.checks.rules.missing import openings_among
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import TIMER_SLACK_S
@@ -12,9 +15,6 @@ from allocheck.spec.jobs import Group, Job
 from allocheck.spec.reconciler import Slot, fills_slot, is_stale_canary
 from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys
-from allocheck.spec.rules.base import Breach, Step, names, scheduler_of, step_rule
-from allocheck.spec.rules.causes import complication, group_history
-from allocheck.spec.rules.missing import openings_among
 from allocheck.spec.updates import is_destructive
 
 

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.missing import missing
 from allocheck.spec import deployments
 from allocheck.spec.cluster import Cluster, Deployment
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.events import FailDeployment, JobChange, Pause, Promote, StopJob, job_id_of
 from allocheck.spec.reconciler import fills_slot, is_stale_canary
 from allocheck.spec.records import replace
-from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.missing import missing
 
 
 def _active(cluster: Cluster) -> Iterator[Deployment]:

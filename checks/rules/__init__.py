@@ -1,6 +1,6 @@
 """Rules judge; they never schedule. The same rules judge every target."""
 
-from allocheck.spec.rules import (
+from allocheck.checks.rules import (
     capacity,
     constraints,
     cores,
@@ -20,7 +20,7 @@ from allocheck.spec.rules import (
     status,
     system,
 )
-from allocheck.spec.rules.base import Rule
+from allocheck.checks.rules.base import Rule
 
 # One cause often breaks several rules in one step, and only the first is reported. So those
 # that lie nearest to a cause come first, and those that see its consequences come last.

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.missing import openings
+from allocheck.checks.rules.reschedule import reschedules
+from allocheck.checks.witnesses.base import Witness
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
 from allocheck.spec.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.rescheduling import due_at_s
 from allocheck.spec.resources import capacity, charge, cores_of, offer, usage
-from allocheck.spec.rules.base import Step
-from allocheck.spec.rules.missing import openings
-from allocheck.spec.rules.reschedule import reschedules
-from allocheck.spec.witnesses.base import Witness
 
 _SHORTAGES = ("cpu", "memory", "disk", "cores", "static-port", "dynamic-port")
 _OPERATORS = {

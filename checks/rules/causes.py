@@ -1,6 +1,8 @@
 """Cause tags: a word for what made a situation less than plain. They tell findings apart, and
 never decide whether a rule is broken."""
 
+from allocheck.checks.rules.base import Breach, Step
+from allocheck.checks.rules.missing import Opening
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.devices import asks_of
 from allocheck.spec.distinct import OFF, limits
@@ -8,8 +10,6 @@ from allocheck.spec.events import JobChange, StopJob, Together
 from allocheck.spec.jobs import Group, split_id
 from allocheck.spec.nodes import Node
 from allocheck.spec.resources import cores_of
-from allocheck.spec.rules.base import Breach, Step
-from allocheck.spec.rules.missing import Opening
 
 # Under these a node may be passed over whatever its room, and whatever the kind of job.
 _GENERAL = frozenset({

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, names, step_rule
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
 from allocheck.spec.feasibility import covers, resolve, unsuitable
-from allocheck.spec.rules.base import Breach, Step, names, step_rule
 
 
 @step_rule("constraints.ready-node", "An allocation is placed only on a ready, eligible node.")

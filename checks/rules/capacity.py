@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from allocheck.checks.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.resources import Amounts, capacity, charge, cpu_charge, usage
-from allocheck.spec.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 
 
 @step_rule(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.checks.rules.causes import group_history
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reconciler import fills_slot
 from allocheck.spec.rescheduling import is_due
-from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
-from allocheck.spec.rules.causes import group_history
 from allocheck.spec.updates import is_destructive
 
 

@@ -2,13 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.constants import TIMER_SLACK_S
-from allocheck.spec.drains import has_work, is_over
-from allocheck.spec.events import CancelDrain, UpdateNode
-from allocheck.spec.reconciler import Slot
-from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.causes import (
+from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.causes import (
     complication,
     group_history,
     odd_accounting,
@@ -16,7 +11,12 @@ from allocheck.spec.rules.causes import (
     unwoken_by,
     why_unwoken,
 )
-from allocheck.spec.rules.missing import Opening, goes_unnoticed, missing, openings
+from allocheck.checks.rules.missing import Opening, goes_unnoticed, missing, openings
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.drains import has_work, is_over
+from allocheck.spec.events import CancelDrain, UpdateNode
+from allocheck.spec.reconciler import Slot
 
 
 @step_rule(

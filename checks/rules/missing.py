@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from allocheck.checks.rules.base import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.devices import order_matters
@@ -20,7 +21,6 @@ from allocheck.spec.reconciler import Slot, reconcile
 from allocheck.spec.rescheduling import is_due
 from allocheck.spec.resources import fits, left_over
 from allocheck.spec.rollouts import paced
-from allocheck.spec.rules.base import Step
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
+from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import DryRun
-from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 
 
 @step_rule("purity.dry-run", "A dry run changes no node, job or allocation, and blocks no job.")

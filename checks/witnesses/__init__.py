@@ -1,8 +1,8 @@
 """Witnesses: situations that a run must reach for the rules' silence to mean anything."""
 
-from allocheck.spec.rules.base import Step
-from allocheck.spec.witnesses import operations, placement
-from allocheck.spec.witnesses.base import Witness
+from allocheck.checks.rules.base import Step
+from allocheck.checks.witnesses import operations, placement
+from allocheck.checks.witnesses.base import Witness
 
 __all__ = ["WITNESSES", "Witness", "witnessed"]
 WITNESSES = tuple(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.causes import complication, sets_timer
+from allocheck.checks.rules.missing import goes_unnoticed, openings
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.resources import shortage
-from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
-from allocheck.spec.rules.causes import complication, sets_timer
-from allocheck.spec.rules.missing import goes_unnoticed, openings
 from allocheck.spec.status import status_of
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, step_rule
+from allocheck.checks.rules.causes import complication, odd_accounting, sets_timer
+from allocheck.checks.rules.missing import Opening, openings_among
 from allocheck.spec.cluster import Alloc, Grant
 from allocheck.spec.constants import SCORE_ONE
 from allocheck.spec.feasibility import covers, unsuitable
 from allocheck.spec.jobs import split_id
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
-from allocheck.spec.rules.base import Breach, Step, step_rule
-from allocheck.spec.rules.causes import complication, odd_accounting, sets_timer
-from allocheck.spec.rules.missing import Opening, openings_among
 from allocheck.spec.scoring import compared, failed_on, score, terms
 
 TOLERANCE = SCORE_ONE // 100  # the table of powers is good to a seventh of this

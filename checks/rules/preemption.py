@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, names, step_rule
+from allocheck.checks.rules.causes import complication, refusal, unwoken_by
+from allocheck.checks.rules.missing import Opening, goes_unnoticed, openings
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
 from allocheck.spec.devices import asks_of, order_matters
@@ -9,9 +12,6 @@ from allocheck.spec.preemption import could_make_room, may_evict
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.records import replace
 from allocheck.spec.resources import offer
-from allocheck.spec.rules.base import Breach, Step, names, step_rule
-from allocheck.spec.rules.causes import complication, refusal, unwoken_by
-from allocheck.spec.rules.missing import Opening, goes_unnoticed, openings
 
 
 @step_rule(

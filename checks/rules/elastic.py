@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Account, Cluster
 from allocheck.spec.elastic import accounts, workload_after
 from allocheck.spec.nodes import Workload
-from allocheck.spec.rules.base import Breach, Step, state_rule, step_rule
 
 
 @state_rule(

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.resources import cores_of, usable_cores
-from allocheck.spec.rules.base import (
+from allocheck.checks.rules.base import (
     Breach,
     Step,
     live_by_node,
@@ -13,6 +11,8 @@ from allocheck.spec.rules.base import (
     state_rule,
     step_rule,
 )
+from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.resources import cores_of, usable_cores
 
 
 @state_rule(

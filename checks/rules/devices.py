@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 from allocheck.spec.cluster import Alloc, Cluster, DeviceGrant
 from allocheck.spec.devices import IDS, instances_of, matching
 from allocheck.spec.jobs import DeviceAsk
 from allocheck.spec.nodes import Node
-from allocheck.spec.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
 
 
 @state_rule(

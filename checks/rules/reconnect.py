@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from allocheck.checks.rules.base import Breach, Step, names, state_rule, step_rule
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_SLACK_S
 from allocheck.spec.disconnects import expires_at_s, heirs_of, is_lost, original_wins, turns_unknown
 from allocheck.spec.rescheduling import due_at_s
-from allocheck.spec.rules.base import Breach, Step, names, state_rule, step_rule
 
 
 @state_rule(
