@@ -2,7 +2,7 @@
 looks at one node at a time need not look again at a node on which nothing happened."""
 
 from allocheck.checks.rules import capacity, cores, devices, ports, progress, system
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.spec.records import replace
 
 BY_NODE = frozenset(
@@ -28,4 +28,4 @@ def narrowed(step: Step) -> Step | None:
         return step if touched else None
     nodes = {name: node for name, node in after.nodes.items() if name in touched}
     allocs = {key: alloc for key, alloc in after.allocs.items() if alloc.node in touched}
-    return Step(before, step.event, replace(after, nodes=nodes, allocs=allocs))
+    return Step(before, step.event, replace(after, nodes=nodes, allocs=allocs), None, step.features)

@@ -2,24 +2,20 @@
 
 import hashlib
 import traceback
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from allocheck.checks.focus import BY_NODE, narrowed
-from allocheck.checks.rules import (
-    CONCURRENT_RULES,
-    RULES,
-    RULES_BY_ID,
-    SCORING_FEATURES,
-    UNSCORED_RULES,
-)
-from allocheck.checks.rules.base import Rule, Step
+from allocheck.checks.rules import RULES, RULES_BY_ID
+from allocheck.checks.rules.base import Exemption, Rule
+from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses import witnessed
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import AllocheckError
-from allocheck.spec.events import Event, Together
+from allocheck.spec.events import Event
+from allocheck.spec.intake import effective
 from allocheck.spec.records import replace
-from allocheck.spec.reference.intake import effective
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
 
@@ -53,6 +49,8 @@ class Run:
     no_ops: dict[int, str] = field(default_factory=dict)  # by index, with the reason
     violations: list[Violation] = field(default_factory=list)  # the first of each cause
     witnesses: set[str] = field(default_factory=set)
+    excused: Counter[str] = field(default_factory=Counter)  # how often each exemption fired
+    placements: int = 0
 
     @property
     def steps(self) -> int:
@@ -68,14 +66,23 @@ class Run:
 
 
 def violations_in(
-    step: Step, index: int, rules: Iterable[Rule] = RULES, *, focused: bool = False
+    step: Step,
+    index: int,
+    rules: Iterable[Rule] = RULES,
+    *,
+    focused: bool = False,
+    excused: Counter[str] | None = None,
 ) -> Iterator[Violation]:
     """The first breach of each harmless rule, up to the first breach of any other rule. `focused`
-    says that the cluster before the step has been judged."""
+    says that the cluster before the step has been judged. Exemptions are counted in `excused`."""
     narrow = narrowed(step) if focused else step
     for rule in rules:
         seen = narrow if rule.id in BY_NODE else step
         for breach in rule.check(seen) if seen else ():
+            if isinstance(breach, Exemption):
+                if excused is not None:
+                    excused[breach.name] += 1
+                continue
             yield Violation(
                 breach.under or rule.id, breach.tags, breach.expected, breach.observed, index
             )
@@ -105,7 +112,7 @@ class Judge:
         self, target: Target, reference: Target | None = None, rules: Sequence[Rule] = ()
     ) -> None:
         self.target, self.reference = target, reference
-        self._rules = rules or (RULES if target.features & SCORING_FEATURES else UNSCORED_RULES)
+        self._rules = rules or RULES
         self._agreeing = False
         self.run = Run([Cluster()])
 
@@ -135,24 +142,26 @@ class Judge:
             run.clusters.append(before)
             return []
         expected = self.reference.apply(event) if self.reference and self._agreeing else None
-        step = Step(before, event, outcome_of(self.target, before, event), expected)
-        found = self._new_violations(step, index)
+        after = outcome_of(self.target, before, event)
+        step = Step(before, event, after, expected, self.target.features)
+        found, excused = self._new_violations(step, index)
         if found and look_twice and (later := self.target.look_again()) is not None:
-            step = Step(before, event, later, expected)
-            found = self._new_violations(step, index)
+            step = Step(before, event, later, expected, self.target.features)
+            found, excused = self._new_violations(step, index)
         if found and expected != step.after:
             self._agreeing = False  # once the two differ, they differ for good
         run.clusters.append(step.after)
         run.violations += found
+        run.excused.update(excused)
+        run.placements += len(step.placed)
         if not run.ended:
             run.witnesses |= witnessed(step)
         return found
 
-    def _new_violations(self, step: Step, index: int) -> list[Violation]:
-        hasty = step.after.concurrent or isinstance(step.event, Together)
-        rules = CONCURRENT_RULES if hasty else self._rules
-        found = violations_in(step, index, rules, focused=True)
-        return [each for each in found if not self.run.violation(each.id)]
+    def _new_violations(self, step: Step, index: int) -> tuple[list[Violation], Counter[str]]:
+        excused: Counter[str] = Counter()
+        found = violations_in(step, index, self._rules, focused=True, excused=excused)
+        return [each for each in found if not self.run.violation(each.id)], excused
 
     def close(self) -> None:
         self.target.close()

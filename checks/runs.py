@@ -36,3 +36,4 @@ class RunRecord:
     timeline: tuple[Moment, ...] = ()
     notes: tuple[str, ...] = ()  # what was replaced, and what has disappeared
     error: str = ""  # why it could not decide
+    excused: Mapping[str, int] = field(default_factory=dict)  # how often each exemption fired

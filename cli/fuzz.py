@@ -27,7 +27,7 @@ from allocheck.fuzz.shares import suitable_engines
 from allocheck.fuzz.work import Rechecked
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store
-from allocheck.reports.terminal import print_unreached
+from allocheck.reports.terminal import print_excused, print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
 from allocheck.spec.errors import InputError
@@ -61,6 +61,7 @@ def run(arguments: Namespace, output: Output) -> int:
         )
     if witnesses:
         print_unreached(output.console, witnesses, tally.witnesses)
+    print_excused(output.console, tally.excused)
     mishaps = tally.mishaps.most_common(_MOST_MISHAPS_TOLD)
     replaced = (f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps)
     recorder.save(notes=(*recorder.record.notes, *replaced))
@@ -79,6 +80,7 @@ def run(arguments: Namespace, output: Output) -> int:
         target=target.label,
         found_after_s=campaign.found_after_s,
         hits=dict(tally.hit_counts.most_common()),
+        excused=dict(tally.excused.most_common()),
         unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
         fixed=[key for key, it in recorder.record.verdicts.items() if it.standing == "fixed"],
         gone=gone,
@@ -92,9 +94,7 @@ def run(arguments: Namespace, output: Output) -> int:
 def _doubt(campaign: Campaign, cut_short: bool) -> str:
     if campaign.canary_found is False:
         return "the search missed the fault that was planted as a canary, so it may be blind"
-    return (
-        "it was interrupted" if cut_short else "" if campaign.tally.steps else "no step was judged"
-    )
+    return "it was interrupted" if cut_short else campaign.tally.doubt
 
 
 def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
@@ -162,7 +162,12 @@ def _watch(
                 moment = Moment(
                     round(event.seconds, 1), tally.steps, sum(map(bool, reached.values())), count
                 )
-                recorder.mark(moment, witnesses=reached, steps_by_engine=dict(tally.engines))
+                recorder.mark(
+                    moment,
+                    witnesses=reached,
+                    steps_by_engine=dict(tally.engines),
+                    excused=dict(tally.excused),
+                )
                 if output.status.is_terminal:
                     live.update(plain(_progress(event, count), "dim"), refresh=True)
 

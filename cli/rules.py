@@ -1,8 +1,10 @@
 """`allocheck rules`"""
 
 from argparse import Namespace
+from dataclasses import asdict
 
 from allocheck.checks.rules import RULES
+from allocheck.checks.rules.base import Rule
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.cli.output import Output
 from allocheck.reports.terminal import print_labelled
@@ -12,7 +14,7 @@ def run(arguments: Namespace, output: Output) -> int:
     rules = sorted(RULES, key=lambda rule: rule.id)
     for family in sorted({rule.family for rule in rules}):
         output.say(family, "bold underline")
-        print_labelled(output.console, {it.id: it.statement for it in rules if it.family == family})
+        print_labelled(output.console, {it.id: _told(it) for it in rules if it.family == family})
         output.say("  Witnesses:", "dim")
         for witness in WITNESSES:
             if witness.id.startswith(f"{family}."):
@@ -20,7 +22,23 @@ def run(arguments: Namespace, output: Output) -> int:
         output.say()
     output.result(
         [],
-        rules=[{"id": it.id, "scope": it.scope, "statement": it.statement} for it in rules],
+        rules=[_entry(it) for it in rules],
         witnesses=[{"id": it.id, "description": it.description} for it in WITNESSES],
     )
     return 0
+
+
+def _told(rule: Rule) -> str:
+    lines = [rule.statement, f"Evidence: {rule.evidence}"]
+    lines += [f"Exemption {it.name}: {it.condition} ({it.evidence})" for it in rule.exemptions]
+    return "\n".join(lines) + "\n"
+
+
+def _entry(rule: Rule) -> dict[str, object]:
+    return {
+        "id": rule.id,
+        "scope": rule.scope,
+        "statement": rule.statement,
+        "evidence": rule.evidence,
+        "exemptions": [asdict(it) for it in rule.exemptions],
+    }

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from itertools import combinations, pairwise
 
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses import witnessed
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource

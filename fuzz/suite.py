@@ -6,6 +6,7 @@ from contextlib import closing
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge
 from allocheck.fuzz.work import Refine, Search
+from allocheck.spec.errors import AllocheckError
 
 _SHRINKING_S = 300
 
@@ -13,6 +14,9 @@ _SHRINKING_S = 300
 def first_finding(judge: Judge, provenance: Provenance, examples: int) -> Finding | None:
     with closing(judge):
         search = Search(provenance, range(examples), math.inf, known=frozenset())
-        for hits in search.run(judge, lambda: False).hits.values():
+        tally = search.run(judge, lambda: False)
+        for hits in tally.hits.values():
             return Refine(tuple(hits), _SHRINKING_S).run(judge, lambda: False)
+    if tally.doubt:
+        raise AllocheckError(f"could not decide: {tally.doubt}")
     return None

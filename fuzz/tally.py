@@ -15,8 +15,10 @@ HITS_KEPT = 3  # the shortest of each cause, for the shrinker to start from
 class Tally:
     steps: int = 0
     scenarios: int = 0
+    placements: int = 0
     coverage: int = 0  # edges, where the engine sees them
     witnesses: Counter[str] = field(default_factory=Counter)  # scenarios that reached each
+    excused: Counter[str] = field(default_factory=Counter)  # how often each exemption fired
     hit_counts: Counter[str] = field(default_factory=Counter)
     engines: Counter[str] = field(default_factory=Counter)  # the steps of each
     mishaps: Counter[str] = field(default_factory=Counter)  # of the tool or the machine
@@ -26,7 +28,9 @@ class Tally:
         self.steps += run.steps
         self.scenarios += 1
         self.engines[provenance.engine] += run.steps
+        self.placements += run.placements
         self.witnesses.update(run.witnesses)
+        self.excused.update(run.excused)
         for violation in run.violations:
             self.hit_counts[violation.id] += 1
             self._keep(finding_of(run, violation, judge.target, provenance))
@@ -36,12 +40,23 @@ class Tally:
         self.scenarios += other.scenarios
         self.coverage = max(self.coverage, other.coverage)
         self.witnesses += other.witnesses
+        self.placements += other.placements
+        self.excused += other.excused
         self.engines += other.engines
         self.mishaps += other.mishaps
         self.hit_counts += other.hit_counts
         for hits in other.hits.values():
             for hit in hits:
                 self._keep(hit)
+
+    @property
+    def doubt(self) -> str:
+        """Why silence would prove nothing."""
+        if not self.steps:
+            return "no step was judged"
+        return (
+            "" if self.placements else "nothing was ever placed, so few rules had anything to judge"
+        )
 
     def has_news(self, known: frozenset[str]) -> bool:
         """Whether a new cause has broken a promise. Mere disagreement can wait."""

@@ -129,12 +129,19 @@ def _changed(state: State, event: ev.NodeChange) -> Node:
         )
         return replace(node, drain=Draining(deadline_at_s, event.ignore_system), eligible=False)
     if isinstance(event, ev.NodeDown):
-        awaited = [it for it in holders if it.desired == "run" and it.ask.disconnect.lost_after_s]
+        awaited = any(
+            it.node == node.name and _is_awaited(state, it) for it in state.allocs.values()
+        )
         return replace(node, status="disconnected" if awaited else "down")
     for alloc in holders:
         if alloc.client == "unknown":
             state.write(replace(alloc, client="running", failed_at_s=None, follow_up_at_s=None))
     return replace(node, status="ready")
+
+
+def _is_awaited(state: State, alloc: Alloc) -> bool:
+    silent_s = state.now_s - (alloc.failed_at_s or 0) if alloc.client == "unknown" else 0
+    return alloc.desired == "run" and silent_s < alloc.ask.disconnect.lost_after_s
 
 
 def _record_report(state: State, event: ev.Report | ev.ConfirmStop) -> set[str]:

@@ -94,7 +94,15 @@ def calls_for(
     cluster: Cluster, event: PlainEvent, base: str, version: Version
 ) -> list[HttpCall | RpcCall]:
     """The event itself is the last."""
-    if isinstance(event, ev.AddNode | ev.NodeChange):
+    if isinstance(event, ev.AddNode):
+        # A client's first registration has no token, and its first heartbeat makes it ready.
+        node = event.node
+        require(version, node)
+        identity, secret = node_id(base, node.name), node_secret(base, node.name)
+        record = node_payload(node, identity, secret, "initializing")
+        heartbeat = _node_call(cluster, ev.NodeUp(node.name), base, version)
+        return [RpcCall("Node.Register", "", {"Node": record}), heartbeat]
+    if isinstance(event, ev.NodeChange):
         return [_node_call(cluster, event, base, version)]
     match event:
         case ev.SetPreemption() | ev.Configure():
@@ -126,18 +134,15 @@ def calls_for(
 
 
 def _node_call(
-    cluster: Cluster, event: ev.AddNode | ev.NodeChange, base: str, version: Version
+    cluster: Cluster, event: ev.NodeChange, base: str, version: Version
 ) -> HttpCall | RpcCall:
-    name = event.node.name if isinstance(event, ev.AddNode) else event.node
+    name = event.node
     identity, secret = node_id(base, name), node_secret(base, name)
     match event:
-        case ev.AddNode() | ev.SetMeta() | ev.UpdateNode():
-            if isinstance(event, ev.AddNode):
-                node, token = event.node, ""  # a first registration has none
-            else:
-                node, token = ev.registered_again(cluster.nodes[name], event), secret
+        case ev.SetMeta() | ev.UpdateNode():
+            node = ev.registered_again(cluster.nodes[name], event)
             require(version, node)
-            return RpcCall("Node.Register", token, {"Node": node_payload(node, identity, secret)})
+            return RpcCall("Node.Register", secret, {"Node": node_payload(node, identity, secret)})
         case ev.SetEligible():
             word = "eligible" if event.eligible else "ineligible"
             body = {"NodeID": identity, "Eligibility": word}

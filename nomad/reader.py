@@ -25,6 +25,8 @@ from allocheck.spec.cluster import Alloc, Cluster, Deployment, Incident
 from allocheck.spec.jobs import Job, join_id
 from allocheck.spec.nodes import Node
 
+_EXPIRY = "max-disconnect-timeout"
+
 
 class Reader:
     def __init__(self, http: Http, namespaces: list[str]) -> None:
@@ -148,11 +150,8 @@ class Reader:
         before: Cluster,
         deployments: Mapping[str, Deployment],
     ) -> dict[str, Alloc]:
-        timers = {
-            each["ID"]: self._clock(unix_time(each["WaitUntil"]))
-            for each in evaluations
-            if each["Status"] == "pending" and each.get("WaitUntil")
-        }
+        waiting = [it for it in evaluations if it["Status"] == "pending" and it.get("WaitUntil")]
+        timers = {each["ID"]: self._clock(unix_time(each["WaitUntil"])) for each in waiting}
         stubs = self._list("allocations", task_states="false")
         allocs = {}
         for stub in sorted(stubs, key=lambda it: (it["CreateIndex"], it["Name"], it["NodeName"])):
@@ -176,8 +175,16 @@ class Reader:
                 )
                 self._allocs[alloc.id] = known
             _, alloc, follow_up, _ = known
-            if (timer_s := timers.get(follow_up)) is not None:
-                alloc = replace(alloc, follow_up_at_s=timer_s)
+            own = [follow_up] * (follow_up in timers)
+            # An allocation names one follow-up, and one that is unknown may have two.
+            if not own and alloc.live and alloc.client == "unknown":
+                own = [
+                    it["ID"]
+                    for it in waiting
+                    if (it["TriggeredBy"], self.job_id(it)) == (_EXPIRY, alloc.job.id)
+                ]
+            if own:
+                alloc = replace(alloc, follow_up_at_s=min(timers[it] for it in own))
             allocs[alloc.id] = with_promotion(alloc, deployments)
         return with_succession(allocs, before.release)
 

@@ -2,7 +2,6 @@
 
 import random
 import time
-from contextlib import suppress
 from typing import Any
 
 from allocheck.nomad.abilities import Version, require
@@ -18,15 +17,16 @@ from allocheck.nomad.calls import (
     schedulers_call,
     settings_call,
 )
+from allocheck.nomad.clients import Clients, client_report
 from allocheck.nomad.server import cores
 from allocheck.nomad.to_nomad import namespace_of
-from allocheck.nomad.wire import Http, Json, Refused, Rpc, go_time
+from allocheck.nomad.wire import Http, Json, Refused, Rpc
 from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.cluster import Alloc, Cluster, Rejection
 from allocheck.spec.errors import InputError
+from allocheck.spec.intake import recorded
 from allocheck.spec.jobs import join_id
-from allocheck.spec.reference.intake import take_in
-from allocheck.spec.subjects import reported, to_stop
+from allocheck.spec.subjects import reported, to_stop, why_no_op
 
 _LONGEST_WAIT_S = 120
 _MOST_SCHEDULERS = 4
@@ -42,15 +42,29 @@ class Stage:
         self.namespaces = [base]
         self.forecast: frozenset[str] = frozenset()
         self.concurrent = False
-        self._started_at: dict[str, bytes] = {}
+        # Of the last event: what the server refused, and whether it split the clients' reports.
+        self.rejected: tuple[Rejection, ...] = ()
+        self.raced = False
+        self._clients = Clients(rpc.port)
         http.call("POST", "namespace", {"Name": base})
         self._make(settings_call(Cluster()))
 
     def send(self, cluster: Cluster, event: ev.Event) -> None:
-        self.forecast = frozenset()
+        self.forecast, self.rejected, self.raced = frozenset(), (), False
+        self._send(cluster, event)
+
+    def evaluate(self, cluster: Cluster, job_id: str) -> None:
+        """As part of the last event."""
+        self._send(cluster, ev.Evaluate(job_id))
+
+    def reject(self, position: int, error: Refused) -> None:
+        self.rejected += (Rejection(position, f"{error}".partition(": ")[2]),)
+
+    def _send(self, cluster: Cluster, event: ev.Event) -> None:
         require(self._version, event)
         if isinstance(event, ev.ClientEvent):
-            self._report([self._update(alloc, event) for alloc in reported(cluster, event)])
+            said = client_report(event)
+            self._report([(it, self._clients.update(it, *said)) for it in reported(cluster, event)])
         elif isinstance(event, ev.Wait):
             _wait(event.seconds)
         elif isinstance(event, ev.Together):
@@ -75,14 +89,12 @@ class Stage:
             self.namespaces += [namespace] * (namespace not in self.namespaces)
         elif isinstance(event, ev.NodeUp) and cluster.nodes[event.node].status == "disconnected":
             # The node is let back in only once it has said what became of its allocations.
-            held = [alloc for alloc in cluster.allocs_on(event.node) if alloc.holds]
             self._report(
                 [
-                    self._update(alloc, ev.Report((), "running"))
-                    for alloc in held
-                    if alloc.client == "unknown"
+                    (it, self._clients.update(it, it.client.replace("unknown", "running")))
+                    for it in cluster.allocs_on(event.node)
+                    if it.holds
                 ]
-                or [self._unchanged(alloc) for alloc in held]
             )
             self._make(calls[-1])
 
@@ -90,11 +102,14 @@ class Stage:
         if not self.concurrent:
             self.concurrent = True
             self._make(schedulers_call(min(_MOST_SCHEDULERS, cores())))  # it allows one a core
-        for event in burst.events:
-            # What it does meanwhile can give it reason to refuse: a deployment bars scaling.
-            with suppress(Refused):
-                self.send(cluster, event)
-            cluster = take_in(cluster, event)
+        for position, event in enumerate(burst.events):
+            if why_no_op(cluster, event):  # since one before it was refused
+                continue
+            try:
+                self._send(cluster, event)
+                cluster = recorded(cluster, event)
+            except Refused as error:  # which the intake rules judge
+                self.reject(position, error)
             # Each event lands at another point of the work that the last one caused.
             time.sleep(random.uniform(0, _LONGEST_GAP_S))
 
@@ -125,50 +140,19 @@ class Stage:
             return self._rpc.call(call.method, call.token, call.arguments)
         return self._http.call(call.method, call.path, call.body)
 
-    def _unchanged(self, alloc: Alloc) -> Json:
-        return {"ID": alloc.id, "NodeID": self.node_ids[alloc.node], "ClientStatus": alloc.client}
-
-    def _update(self, alloc: Alloc, event: ev.ClientEvent) -> Json:
-        now = time.time()
-        status, ago_s, healthy = client_report(event)
-        state: Json = {
-            "State": "running",
-            "StartedAt": self._started_at.setdefault(alloc.id, go_time(now)),
-        }
-        if status != "running":
-            state = {
-                "State": "dead",
-                "Failed": status == "failed",
-                "FinishedAt": go_time(now - ago_s),
-            }
-        if status == "failed" and alloc.deployment and alloc.healthy is None:
-            healthy = False
-        return self._unchanged(alloc) | {
-            "ClientStatus": status,
-            "TaskStates": {task.name: state for task in alloc.grant.tasks},
-            "DeploymentStatus": None
-            if healthy is None
-            else {"Healthy": healthy, "Timestamp": go_time(now)},
-        }
-
-    def _report(self, updates: list[Json]) -> None:
-        """One call for all nodes. The server merges calls within 50 ms in just this way."""
-        for name, identity in self.node_ids.items():
-            if updates and updates[0]["NodeID"] == identity:
-                self._rpc.call(
-                    "Node.UpdateAlloc", node_secret(self._base, name), {"Alloc": updates}
-                )
-
-
-def client_report(event: ev.ClientEvent) -> tuple[str, int, bool | None]:
-    """The status, how long ago the tasks ended, and the verdict on health."""
-    if isinstance(event, ev.Report):
-        return event.status, event.ago_s, None
-    return (
-        ("complete", 0, None)
-        if isinstance(event, ev.ConfirmStop)
-        else ("running", 0, event.healthy)
-    )
+    def _report(self, updates: list[tuple[Alloc, Json]]) -> None:
+        by_secret: dict[str, list[Json]] = {}
+        for alloc, update in updates:
+            # A verdict is repeated in each later report, unless an update may just have voided it.
+            if (
+                update["DeploymentStatus"] is None
+                and alloc.healthy is not None
+                and not self.concurrent
+            ):
+                update["DeploymentStatus"] = {"Healthy": alloc.healthy}
+            own = by_secret.setdefault(node_secret(self._base, alloc.node), [])
+            own.append(update | {"NodeID": self.node_ids[alloc.node]})
+        self.raced |= self._clients.report(by_secret) > 1
 
 
 def _wait(seconds: int) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from allocheck.nomad.abilities import features_of
 from allocheck.nomad.background import is_about_to_act, may_stir
 from allocheck.nomad.binaries import Binary
-from allocheck.nomad.calls import configured
+from allocheck.nomad.from_nomad import read_settings
 from allocheck.nomad.incidents import crash_in, out_of_attempts, panic_in
 from allocheck.nomad.reader import Reader
 from allocheck.nomad.rest import Restless, RestWatcher
@@ -16,7 +16,7 @@ from allocheck.nomad.stage import Stage
 from allocheck.nomad.wire import Http, Json, Refused, Rpc, Unreachable
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import TargetError
-from allocheck.spec.events import Evaluate, Event, NodeUp
+from allocheck.spec.events import Configure, Event, NodeUp, SetPreemption
 from allocheck.spec.releases import release_of
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
@@ -129,21 +129,30 @@ class _Driver:
 
     def apply(self, event: Event) -> Cluster:
         before = self.cluster
-        self.before = self.cluster = replace(configured(before, event), incidents=())
+        self.before = self.cluster = replace(before, incidents=())
         # A node that reconnects is not ready at once, and plans for it are refused meanwhile.
         self._racing = isinstance(event, NodeUp) and before.nodes[event.node].status != "down"
-        return self.observe(lambda: self._send(before, event))
+        send = self._configure if isinstance(event, SetPreemption | Configure) else self._send
+        return self.observe(lambda: send(before, event))
+
+    def _configure(self, before: Cluster, event: Event) -> None:
+        self._stage.send(before, event)
+        settings = read_settings(
+            self._http.get("operator/scheduler/configuration")["SchedulerConfig"]
+        )
+        self.before = self.cluster = replace(self.cluster, **settings)
 
     def _send(self, before: Cluster, event: Event) -> None:
         try:
             self._stage.send(before, event)
-        except Refused:
+        except Refused as error:
             if not may_stir(before):
                 raise
             # A deadline or a watcher may have taken the event's subject away just now.
             self._read()
             if not why_no_op(self.cluster, event):
                 raise
+            self._stage.reject(0, error)
 
     def observe(self, action: Callable[[], None]) -> Cluster:
         """Act, wait for rest, and read. When the server fails, the last cluster stands."""
@@ -172,7 +181,7 @@ class _Driver:
             # Losing a race is no fault. The server would try again in a minute; try now, alone.
             since = self.cluster.commits
             for job_id in {self._reader.job_id(each) for each in failed} & self.cluster.jobs.keys():
-                self._stage.send(self.cluster, Evaluate(job_id))
+                self._stage.evaluate(self.cluster, job_id)
                 evaluations = self._read_at_rest()
             failed = [
                 it for it in evaluations if it["CreateIndex"] > since and it["Status"] == "failed"
@@ -190,7 +199,12 @@ class _Driver:
                 self.cluster,
                 self._reader.read(self.before, stage.node_ids, evaluations),
             )
-            self.cluster = replace(cluster, forecast=stage.forecast, concurrent=stage.concurrent)
+            self.cluster = replace(
+                cluster,
+                forecast=stage.forecast,
+                concurrent=stage.concurrent or stage.raced,
+                rejected=stage.rejected,
+            )
             if not (stage.concurrent or may_stir(self.before) or may_stir(cluster)):
                 break
             if cluster.commits != earlier.commits:

@@ -25,7 +25,7 @@ _NODE_ID = "${node.unique.id}"
 CONFIG_KEY = "allocheck"
 
 
-def node_payload(node: NodeSpec, node_id: str, secret: str) -> Json:
+def node_payload(node: NodeSpec, node_id: str, secret: str, status: str = "ready") -> Json:
     """Shaped as a Linux client's, with the forms of both older and newer releases."""
     reserved = node.reserved
     speeds = node.core_speeds or (node.core_mhz,) * len(node.cores)
@@ -48,7 +48,7 @@ def node_payload(node: NodeSpec, node_id: str, secret: str) -> Json:
         "Datacenter": node.datacenter,
         "NodeClass": node.node_class,
         "NodePool": node.pool,
-        "Status": "ready",
+        "Status": status,
         # A client lists its drivers among its attributes too, which puts them in its class.
         "Attributes": {**node.attributes, **{f"driver.{name}": "1" for name in node.drivers}},
         "Meta": dict(node.meta),

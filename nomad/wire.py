@@ -108,32 +108,43 @@ def _response(stream: io.BufferedRWPair) -> tuple[int, dict[bytes, bytes], bytes
 
 class Rpc:
     def __init__(self, port: int) -> None:
-        self._port = port
+        self.port = port
         self._socket: socket.socket | None = None
         self._replies = msgpack.Unpacker(raw=True, strict_map_key=False)  # strings hold binary
         self._sequence = 0
 
     def call(self, method: str, token: str, arguments: Json) -> None:
+        self.send(method, token, arguments)
+        self.answer(method)
+
+    def send(self, method: str, token: str, arguments: Json) -> None:
         self._sequence += 1
         request = msgpack.packb({"ServiceMethod": method, "Seq": self._sequence})
         request += msgpack.packb({"Region": "global", "AuthToken": token, **arguments})
         try:
             if self._socket is None:
-                self._socket = _connect(self._port)
+                self._socket = _connect(self.port)
                 request = b"\x01" + request  # selects Nomad's own RPC, of those on this port
             self._socket.sendall(request)
-            header, _body = self._receive(self._socket), self._receive(self._socket)
+        except OSError as error:
+            raise Unreachable(f"Nomad did not answer {method}: {error}") from None
+
+    def answer(self, method: str) -> int:
+        """Waits for the answer to what was sent, and gives the index of its commit."""
+        try:
+            header, body = self._receive(), self._receive()
         except OSError as error:
             raise Unreachable(f"Nomad did not answer {method}: {error}") from None
         if header.get(b"Error"):
             raise Refused(f"Nomad refused {method}: {header[b'Error'].decode(errors='replace')}")
+        return int(body.get(b"Index", 0))
 
-    def _receive(self, connection: socket.socket) -> Any:
+    def _receive(self) -> Any:
         while True:
             try:
                 return self._replies.unpack()
             except msgpack.OutOfData:
-                if not (data := connection.recv(65536)):
+                if not (self._socket and (data := self._socket.recv(65536))):
                     raise ConnectionResetError("it closed the connection") from None
                 self._replies.feed(data)
 

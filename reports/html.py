@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 
 from allocheck.checks.formats.codec import encode
 from allocheck.checks.formats.scenario import format_scenario
+from allocheck.checks.rules import EXEMPTIONS
 from allocheck.checks.runs import Moment, RunRecord
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.reports.dossier import Dossier
@@ -52,6 +53,7 @@ def render_html(dossier: Dossier) -> str:
         lanes_of=lanes_of,
         plots_of=_plots,
         descriptions={witness.id: witness.description for witness in WITNESSES},
+        conditions={name: it.condition for name, it in EXEMPTIONS.items()},
         script=Markup(script),
         style=Markup(style),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

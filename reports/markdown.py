@@ -1,9 +1,11 @@
 """Markdown: a summary for a CI job's page, and for each finding a text for a bug report."""
 
 import re
+from collections import Counter
 
 from allocheck.checks.formats.scenario import format_scenario
 from allocheck.reports.dossier import Dossier, Entry
+from allocheck.reports.terminal import MOST_EXEMPTIONS_TOLD
 from allocheck.reports.text import printable, printable_lines
 
 
@@ -36,6 +38,8 @@ def render_summary(dossier: Dossier) -> str:
         lines = [run.summary, *run.notes, *[f"Could not decide: {run.error}"] * bool(run.error)]
         if missed := [name for name, count in run.witnesses.items() if not count]:
             lines.append(f"Witnesses never reached: {', '.join(missed)}")
+        if most := Counter(run.excused).most_common(MOST_EXEMPTIONS_TOLD):
+            lines.append(f"Exemptions used most: {', '.join(f'{it} ({n})' for it, n in most)}")
         parts += [
             f"{_code(run.command)} on {_code(run.target)}:",
             _block("\n".join(map(printable, lines))),

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -124,10 +125,9 @@ class Server:
         elif "reconnect" in action:
             node, token = action["reconnect"]
             held = [a for a in self.allocs() if a["NodeName"] == node and holds(a)]
-            back = [a for a in held if a["ClientStatus"] == "unknown"]
-            self.rpc(
-                "Node.UpdateAlloc", token, {"Alloc": [told(a, "running") for a in back or held]}
-            )
+            updates = [told(a, a["ClientStatus"].replace("unknown", "running")) for a in held]
+            if updates:
+                self.rpc("Node.UpdateAlloc", token, {"Alloc": updates})
         elif "schedulers" in action:
             settings = self.http("GET", "agent/schedulers/config")
             wanted = min(4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else 2)
@@ -157,9 +157,13 @@ class Server:
             )
             and self.http("GET", f"node/{a['NodeID']}")["Status"] == "ready"
         ]
-        if allocs:
-            updates = [told(a, **terms) for a in allocs]
-            self.rpc("Node.UpdateAlloc", tokens[allocs[0]["NodeName"]], {"Alloc": updates})
+
+        def send(node: str) -> None:
+            updates = [told(a, **terms) for a in allocs if a["NodeName"] == node]
+            self.rpc("Node.UpdateAlloc", tokens[node], {"Alloc": updates})
+
+        with ThreadPoolExecutor(50) as nodes:  # each makes its own call, all at once
+            list(nodes.map(send, {a["NodeName"] for a in allocs}))
 
     def facts(self, before: list[Any], since: int) -> dict[str, Any]:
         """`before` and `since` are the allocations and the index before the last step."""
@@ -222,13 +226,12 @@ def told(alloc: Any, status: str, ago_s: int = 0, healthy: Any = None) -> Any:
     def stamp(seconds: float) -> bytes:
         return struct.pack(">BqIh", 1, int(seconds) + 62135596800, int(seconds % 1 * 1e9), -1)
 
-    state = {
-        "State": "dead",
-        "Failed": status == "failed",
-        "FinishedAt": stamp(time.time() - ago_s),
-    }
-    if status == "running":
-        state = {"State": "running", "StartedAt": stamp(alloc["CreateTime"] / 1e9)}
+    ended = time.time() - ago_s
+    state: Any = {"State": status}
+    if status != "pending":
+        state["StartedAt"] = stamp(min(ended, alloc["CreateTime"] / 1e9))
+    if status in ("complete", "failed"):
+        state |= {"State": "dead", "Failed": status == "failed", "FinishedAt": stamp(ended)}
     undecided = (alloc.get("DeploymentStatus") or {}).get("Healthy") is None
     if status == "failed" and alloc.get("DeploymentID") and undecided:
         healthy = False

@@ -20,13 +20,13 @@ from allocheck.nomad.calls import (
     deployment_call,
     node_secret,
 )
-from allocheck.nomad.stage import client_report
+from allocheck.nomad.clients import client_report
 from allocheck.reports.text import printable
 from allocheck.reports.words import describe
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.devices import instances_of
-from allocheck.spec.reference.intake import take_in
+from allocheck.spec.intake import recorded
 from allocheck.spec.releases import LAST_KNOWN
 from allocheck.spec.resources import cores_of
 
@@ -98,7 +98,7 @@ def _actions(before: Cluster, event: ev.Event, version: Version) -> Iterator[dic
         yield {"schedulers": True}
         for each in event.events:
             yield from _actions(before, each, version)
-            before = take_in(before, each)
+            before = recorded(before, each)
     elif isinstance(event, ev.Wait):
         yield {"sleep": event.seconds}
     elif isinstance(event, ev.ClientEvent):

@@ -1,6 +1,7 @@
 """Findings and summaries for a terminal."""
 
 import io
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rich.console import Console
@@ -11,7 +12,7 @@ from rich.text import Text
 from allocheck.checks.catalogue import fault_behind
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.scenario import format_scenario
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import EXEMPTIONS, RULES_BY_ID
 from allocheck.checks.witnesses import Witness
 from allocheck.reports.dossier import certainty
 from allocheck.reports.effects import effects
@@ -19,6 +20,8 @@ from allocheck.reports.text import plain
 from allocheck.reports.words import describe
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
+
+MOST_EXEMPTIONS_TOLD = 5
 
 
 def print_finding(console: Console, finding: Finding) -> None:
@@ -89,6 +92,15 @@ def print_unreached(
         return
     console.print(plain(f"Witnesses never reached ({len(missed)} of {len(expected)}):", "yellow"))
     print_labelled(console, missed)
+
+
+def print_excused(console: Console, excused: Mapping[str, int]) -> None:
+    most = Counter(excused).most_common(MOST_EXEMPTIONS_TOLD)
+    if not most:
+        console.print(plain("No exemption was used."))
+        return
+    console.print(plain(f"Exemptions used most ({len(most)} of {len(excused)}):"))
+    print_labelled(console, {f"{name} ({n:,})": EXEMPTIONS[name].condition for name, n in most})
 
 
 def print_labelled(console: Console, rows: Mapping[str, str]) -> None:

@@ -198,6 +198,14 @@ class Incident:
 
 
 @dataclass(frozen=True)
+class Rejection:
+    """An event that the target answered with an error."""
+
+    position: int  # within its burst, or 0
+    reason: str
+
+
+@dataclass(frozen=True)
 class Cluster:
     nodes: Mapping[str, Node] = field(default_factory=dict)
     jobs: Mapping[str, Job] = field(default_factory=dict)
@@ -222,6 +230,7 @@ class Cluster:
     algorithm: Algorithm = "binpack"
     oversubscription: bool = False  # whether `memory_max_mb` is granted
     concurrent: bool = False  # several schedulers may have been at work at once
+    rejected: tuple[Rejection, ...] = ()  # of the last event alone
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
         """Where allocations outlive a purge, they count again when the ID is reused."""

@@ -8,9 +8,11 @@ PRIORITY_GAP: Final = 10
 # Under an unlimited policy a replacement inherits only this many of the earlier attempts.
 ATTEMPTS_REMEMBERED: Final = 5
 
-# Nomad reschedules what is due within 1 s and batches follow-ups in windows of 5 s, and times
-# here are rounded to seconds. Rules allow a timer to be off by this much.
-TIMER_SLACK_S: Final = 7
+# How early a timer may ring. Nomad reschedules what is due within 1 s and batches follow-ups in
+# windows of 5 s, and times here are rounded to seconds.
+TIMER_EARLY_S: Final = 7
+# How late. Nomad delays none on purpose: this is rounding, and the watchers' batches of 1 s.
+TIMER_LATE_S: Final = 3
 
 # Only an eviction queues another evaluation, and of a lower priority. So a job is evaluated at
 # most once for each priority, and a scheduler that takes longer will never come to rest.

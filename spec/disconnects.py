@@ -8,8 +8,15 @@ from allocheck.spec.records import replace
 
 
 def status_when_silent(cluster: Cluster, node: str) -> NodeStatus:
-    patient = any(it.live and it.ask.disconnect.lost_after_s for it in cluster.allocs_on(node))
-    return "disconnected" if patient else "down"
+    """A node is waited for while an allocation there is meant to run and has time left. Nomad does
+    not ask whether that allocation has ended: see `disconnectState` in its heartbeat.go."""
+    awaited = (
+        it.desired == "run"
+        and it.ask.disconnect.lost_after_s
+        and ((expiry_s := expires_at_s(it)) is None or expiry_s > cluster.now_s)
+        for it in cluster.allocs_on(node)
+    )
+    return "disconnected" if any(awaited) else "down"
 
 
 def expires_at_s(alloc: Alloc) -> int | None:

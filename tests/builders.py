@@ -2,7 +2,7 @@
 
 from dataclasses import fields, replace
 
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.jobs import Constraint, Group, JobSpec, Reschedule, Task

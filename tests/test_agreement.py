@@ -10,7 +10,7 @@ from allocheck.checks.focus import BY_NODE
 from allocheck.checks.indexes import IndexChecked
 from allocheck.checks.judge import Judge, violations_in
 from allocheck.checks.rules import UNSCORED_RULES
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.checks.targets import TargetChoice
 from allocheck.checks.witnesses import WITNESSES, witnessed
 from allocheck.fuzz.crowds import Crowd

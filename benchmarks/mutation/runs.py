@@ -9,7 +9,7 @@ from allocheck.fuzz.harnesses import HARNESSES
 from allocheck.fuzz.source import RandomSource
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
-from allocheck.spec.reference.intake import effective
+from allocheck.spec.intake import effective
 from allocheck.spec.reference.scheduler import step
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import ALL_FEATURES

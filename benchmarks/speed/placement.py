@@ -8,7 +8,7 @@ from contextlib import closing
 
 from allocheck.checks.judge import violations_in
 from allocheck.checks.rules import RULES
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import find_binary
 from allocheck.nomad.calls import settings_call

@@ -10,7 +10,7 @@ from allocheck.checks.explore.search import Action, Path, Transition, every_outc
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.judge import violations_in
 from allocheck.checks.rules import RULES
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reference.commit import commit, enqueue

@@ -15,7 +15,7 @@ from allocheck.checks.following import Follower
 from allocheck.checks.indexes import IndexChecked
 from allocheck.checks.judge import outcome_of, violations_in
 from allocheck.checks.rules import UNSCORED_RULES
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event

@@ -7,15 +7,16 @@ from allocheck.checks.catalogue import KnownFault, known_faults
 from allocheck.checks.judge import Violation
 from allocheck.checks.operators.survey import Survey
 from allocheck.checks.rules import capacity, cores, count, devices, ports, progress, system
-from allocheck.checks.rules.base import Breach, Rule, Step, names
+from allocheck.checks.rules.base import Breach, Rule, names
 from allocheck.checks.rules.causes import complication, odd_accounting
-from allocheck.checks.rules.missing import Opening, goes_unnoticed, missing
+from allocheck.checks.rules.missing import Opening, is_update, missing, places
+from allocheck.checks.rules.step import Step
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.devices import order_matters
 from allocheck.spec.distinct import limits
-from allocheck.spec.events import Wait
+from allocheck.spec.events import Evaluate, Wait
 from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Job
 from allocheck.spec.reconciler import Slot
@@ -95,10 +96,13 @@ class _Auditor:
             yield from self._misplaced(live)
             yield from self._crowded(live)
             job = self._cluster.jobs.get(job_id)
-            # Sysbatch work is placed only when its job is evaluated, which no node causes.
-            idle = job is None or job.type == "sysbatch"
-            if job and not idle and LAUNCHES not in self._capture.not_modelled.get(job_id, ()):
-                yield from self._missing(step, job)
+            if job and LAUNCHES not in self._capture.not_modelled.get(job_id, ()):
+                yield from self._missing(step.after, job)
+        for job_id, reason in self._capture.failed.items():
+            rule = "plan-attempts" if "maximum attempts" in reason else "no-panic"
+            breach = Breach(f"the last evaluation of {job_id} completes", f"it failed: {reason}")
+            excuse = _BUSY * (job_id in self._capture.busy)
+            yield _remark(f"evaluation.{rule}", breach, [], excuse)
 
     def _misplaced(self, live: list[Alloc]) -> Iterator[Remark]:
         for alloc in live:
@@ -131,49 +135,74 @@ class _Auditor:
                 rule = f"constraints.{limit.operator.replace('_', '-')}"
                 yield _remark(rule, breach, crowd, "" if certain else _NODE_CHANGED)
 
-    def _missing(self, step: Step, job: Job) -> Iterator[Remark]:
-        cluster, survey = self._cluster, self._survey
-        for slot in (each for each in missing(step.after, job.id) if each.older is None):
-            nodes = [cluster.nodes[slot.node]] if slot.node else cluster.nodes.values()
-            roomy = survey.with_room(job, slot.group, nodes)
-            node = next((it for it in roomy if not order_matters(it, slot.group)), None)
-            if node is None:
-                continue
-            opening = Opening(job, slot, node, survey.holders[node.name])
-            blocked = job.id in cluster.blocked
-            rule = "progress.placed" if blocked else "progress.wakes"
-            tag = complication(cluster, opening) if not job.per_node else "plain"
-            if tag == "plain":
-                tag = odd_accounting(node, slot.group, opening.holders) or "unexplained"
-            breach = Breach(
-                f"{opening.name} is placed: it fits {node.name} ({opening.room})",
-                f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked",
-                (tag,),
-            )
-            excuse = self._why_it_may_wait(step, opening, slot)
-            yield _remark("system.every-node" if job.per_node else rule, breach, [], excuse)
+    def _missing(self, part: Cluster, job: Job) -> Iterator[Remark]:
+        """`part` has the job's own allocations. Of a group's missing ones, one stands for all."""
+        slots = [it for it in missing(part, job.id) if self._is_promised(job, it)]
+        event = Evaluate(job.id) if job.id in self._capture.caught_up else Wait(0)
+        due = places(Step(part, event, part), job.id) if slots else []
+        by_group: dict[tuple[str, str | None], Slot] = {}
+        for slot in sorted(slots, key=lambda it: it not in due):
+            by_group.setdefault((slot.group.name, slot.node), slot)
+        for slot in by_group.values():
+            if opening := self._opening(job, slot):
+                excuse = self._why_it_may_wait(part, opening, is_due=slot in due)
+                yield _remark(*self._lack(opening), [], excuse)
 
-    def _why_it_may_wait(self, step: Step, opening: Opening, slot: Slot) -> str:
-        capture, job = self._capture, opening.job
+    def _is_promised(self, job: Job, slot: Slot) -> bool:
+        """No change of a node evaluates a sysbatch job. And while there are canaries, which older
+        version stands in is the scheduler's choice."""
+        changed_in = self._capture.changed_in.get(slot.node or "", job.version)
+        return slot.older is None and (job.type != "sysbatch" or changed_in < job.version)
+
+    def _opening(self, job: Job, slot: Slot) -> Opening | None:
+        nodes = [self._cluster.nodes[slot.node]] if slot.node else self._cluster.nodes.values()
+        roomy = self._survey.with_room(job, slot.group, nodes)
+        node = next((it for it in roomy if not order_matters(it, slot.group)), None)
+        return Opening(job, slot, node, self._survey.holders[node.name]) if node else None
+
+    def _lack(self, opening: Opening) -> tuple[str, Breach]:
+        job, node = opening.job, opening.node
+        blocked = job.id in self._cluster.blocked
+        tag = complication(self._cluster, opening) if not job.per_node else "plain"
+        if tag == "plain":
+            tag = odd_accounting(node, opening.slot.group, opening.holders) or "unexplained"
+        breach = Breach(
+            f"{opening.name} is placed: it fits {node.name} ({opening.room})",
+            f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked",
+            (tag,),
+        )
+        rule = "progress.placed" if blocked else "progress.wakes"
+        return "system.every-node" if job.per_node else rule, breach
+
+    def _why_it_may_wait(self, part: Cluster, opening: Opening, *, is_due: bool) -> str:
+        capture, job, slot = self._capture, opening.job, opening.slot
         if gaps := capture.not_modelled.get(job.id):
             return f"not modelled: {', '.join(gaps)}"
         if job.id in capture.busy:
             return _BUSY
-        if goes_unnoticed(step, opening):
+        if not is_due:
             return "what ends by itself is replaced only at the job's next evaluation"
         if job.id in self._cluster.blocked:
             return ""
-        if job.id in capture.pruned:
+        # What was collected may have been a failure that keeps its place, or finished work.
+        if job.id in capture.pruned and not (slot.previous and slot.previous.desired == "run"):
             return "some of the job's history has been collected as garbage"
-        if (slot.previous and not job.per_node) or step.after.deployment_of(job.id):
-            return "it may be waiting for its deployment or its reschedule policy"
-        if job.per_node and any(limits(job, slot.group)):
+        own = [it for it in part.allocs.values() if it.group == slot.group.name]
+        deployment = part.deployment_of(job.id)
+        if (
+            deployment
+            and is_update(slot)
+            and any(it.live and it.deployment == deployment.id and it.healthy is None for it in own)
+        ):
+            return "its deployment goes on at the next report of health"
+        has_ended = any(not it.live for it in part.allocs.values())
+        if job.per_node and has_ended and any(limits(job, slot.group)):
             return "a value of a distinct property that comes free wakes no system job"
         return ""
 
 
 def _judged(rule: Rule, step: Step) -> Iterator[Remark]:
-    for breach in rule.check(step):
+    for breach in (it for it in rule.check(step) if isinstance(it, Breach)):
         text = f"{breach.expected} {breach.observed}"
         allocs = step.after.allocs.values()
         named = [it for it in allocs if it.live and (it.address in text or f"{it.name} " in text)]

@@ -8,8 +8,10 @@ from allocheck.checks.rules import (
     deployment,
     devices,
     disruption,
+    drains,
     elastic,
     evaluation,
+    intake,
     ports,
     preemption,
     progress,
@@ -19,6 +21,7 @@ from allocheck.checks.rules import (
     score,
     status,
     system,
+    updates,
 )
 from allocheck.checks.rules.base import Rule
 
@@ -32,6 +35,11 @@ RULES: tuple[Rule, ...] = (
     evaluation.comes_to_rest,
     evaluation.right_scheduler,
     sameness.dry_run,
+    intake.refusal,
+    intake.job,
+    intake.node,
+    intake.report,
+    intake.order,
     elastic.grant,
     elastic.sums,
     ports.node_record,
@@ -53,16 +61,18 @@ RULES: tuple[Rule, ...] = (
     constraints.distinct_property,
     preemption.outranked,
     preemption.needed,
+    preemption.lowest_first,
+    preemption.minimal,
     deployment.fails_for_cause,
     deployment.reverts,
     deployment.earned,
     reconnect.one_survives,
     reconnect.replaced_by_policy,
     reconnect.unknown,
-    disruption.drain,
+    drains.drain,
     disruption.justified,
-    disruption.in_place,
-    disruption.max_parallel,
+    updates.in_place,
+    updates.max_parallel,
     deployment.canaries,
     reschedule.attempts,
     reschedule.delay,
@@ -82,21 +92,25 @@ RULES: tuple[Rule, ...] = (
     progress.wakes,
     system.every_node,
     preemption.placed,
+    intake.unchanged,
+    updates.restarts,
+    count.right_version,
+    deployment.holds_back,
+    deployment.begins,
+    progress.updated,
+    reconnect.timer,
     score.sticky,
     score.not_worse,
     deployment.current,
     deployment.counters,
     status.refusal,
+    status.forecast,
     status.job_status,
     status.summary,
     sameness.same_cluster,
     sameness.indexes,
 )
 RULES_BY_ID = {rule.id: rule for rule in RULES}
+EXEMPTIONS = {each.name: each for rule in RULES for each in rule.exemptions}
 # What holds when any node that fits may be taken, as in the model checker.
 UNSCORED_RULES = tuple(rule for rule in RULES if rule is not score.not_worse)
-# A target that claims none of these may rank nodes in a way of its own.
-SCORING_FEATURES = frozenset({"affinity", "spread", "algorithms"})
-# What holds however events and schedulers interleave.
-_TIMELESS = (ports.kept_in_place, cores.kept_in_place, devices.kept_in_place, sameness.same_cluster)
-CONCURRENT_RULES = tuple(rule for rule in RULES if rule.scope != "step" or rule in _TIMELESS)

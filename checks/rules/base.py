@@ -1,94 +1,13 @@
-"""What a rule is: a promise in one sentence, and a pure function that finds its breaches."""
+"""What a rule is: a promise, its evidence, its exemptions, and a function that finds breaches."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.constants import TIMER_SLACK_S
-from allocheck.spec.events import Event
-from allocheck.spec.triggers import evaluated_jobs, freed_nodes, timers_by
 
 Scope = Literal["state", "rest", "step"]
-
-
-@dataclass(frozen=True)
-class Step:
-    """An event, with the cluster at rest before and after it."""
-
-    before: Cluster
-    event: Event
-    after: Cluster
-    reference: Cluster | None = None  # what the reference made of it, where the two must agree
-
-    @cached_property
-    def placed(self) -> list[Alloc]:
-        return [it for it in self.after.allocs.values() if not _is_among(it, self.before)]
-
-    @cached_property
-    def changed(self) -> list[tuple[Alloc, Alloc]]:
-        """Each older allocation that differs, as it was and as it is."""
-        pairs = ((old, self.after.allocs.get(old.id, old)) for old in self.before.allocs.values())
-        return [
-            (old, new)
-            for old, new in pairs
-            if old is not new and old != new and _is_among(new, self.before)
-        ]
-
-    @cached_property
-    def updated(self) -> list[tuple[Alloc, Alloc]]:
-        """Live allocations that took a new version in place."""
-        return [(a, b) for a, b in self.changed if b.live and a.job.version != b.job.version]
-
-    @cached_property
-    def stopped(self) -> list[Alloc]:
-        """Allocations that were told to stop, or evicted."""
-        older = [new for old, new in self.changed if old.desired == "run"]
-        return [alloc for alloc in older + self.placed if alloc.desired != "run"]
-
-    @cached_property
-    def evaluated(self) -> set[str]:
-        """The jobs that the scheduler was obliged to look at."""
-        evicted = {alloc.job.id for alloc in self.stopped if alloc.desired == "evict"}
-        marked = {
-            new.job.id for old, new in self.changed if old.migration == "none" != new.migration
-        }
-        return evaluated_jobs(self.before, self.event) | evicted | marked
-
-    @cached_property
-    def freed(self) -> set[str]:
-        return freed_nodes(self.before, self.event)
-
-    @cached_property
-    def unhurried(self) -> bool:
-        """Whether nothing but the event can have acted: no watcher, drainer or timer."""
-        soon_s = self.after.now_s + TIMER_SLACK_S
-        return not (
-            any(each.active for each in self.before.deployments.values())
-            or any(node.drain for node in self.before.nodes.values())
-            or timers_by(self.before, soon_s)
-        )
-
-    @cached_property
-    def notes(self) -> dict[str, Any]:
-        """By job: what one rule has worked out, kept for the next."""
-        return {}
-
-    def live_in(self, commit: int) -> list[Alloc]:
-        """The allocations that were live just after one of this step's commits."""
-        return [
-            alloc
-            for alloc in self.after.allocs.values()
-            if alloc.holds
-            and alloc.placed_in <= commit
-            and (alloc.stopped_in is None or alloc.stopped_in > commit)
-        ]
-
-
-def _is_among(alloc: Alloc, cluster: Cluster) -> bool:
-    """Within a burst, a purge can free an ID for a new allocation."""
-    return alloc.id in cluster.allocs and cluster.allocs[alloc.id].placed_in == alloc.placed_in
 
 
 @dataclass(frozen=True)
@@ -103,11 +22,29 @@ class Breach:
 
 
 @dataclass(frozen=True)
+class Exemption:
+    """A way in which a rule declines to judge. The rule yields it each time, and it is counted.
+
+    It is for what a scheduler may do, or what cannot be seen from outside. What Nomad does wrong
+    is a catalogued fault instead.
+    """
+
+    name: str
+    condition: str
+    evidence: str
+
+
+Verdict = Breach | Exemption
+
+
+@dataclass(frozen=True)
 class Rule:
     id: str
     statement: str
     scope: Scope
-    check: Callable[[Step], Iterable[Breach]]
+    check: Callable[[Step], Iterable[Verdict]]
+    evidence: str
+    exemptions: tuple[Exemption, ...] = ()
     # Whether a run can go on after a breach without later ones being mere consequences.
     harmless: bool = False
 
@@ -117,19 +54,32 @@ class Rule:
 
 
 def state_rule(
-    rule_id: str, statement: str, *, at_rest: bool = False, harmless: bool = False
-) -> Callable[[Callable[[Cluster], Iterable[Breach]]], Rule]:
+    rule_id: str,
+    statement: str,
+    *,
+    evidence: str,
+    exemptions: tuple[Exemption, ...] = (),
+    at_rest: bool = False,
+    harmless: bool = False,
+) -> Callable[[Callable[[Cluster], Iterable[Verdict]]], Rule]:
     """A rule that needs no history."""
+    scope: Scope = "rest" if at_rest else "state"
     return lambda check: Rule(
-        rule_id, statement, "rest" if at_rest else "state", lambda step: check(step.after), harmless
+        rule_id, statement, scope, lambda step: check(step.after), evidence, exemptions, harmless
     )
 
 
 def step_rule(
-    rule_id: str, statement: str, *, harmless: bool = False, scope: Scope = "step"
-) -> Callable[[Callable[[Step], Iterable[Breach]]], Rule]:
-    """With another `scope`, the rule may use the step's history for its cause tags alone."""
-    return lambda check: Rule(rule_id, statement, scope, check, harmless)
+    rule_id: str,
+    statement: str,
+    *,
+    evidence: str,
+    exemptions: tuple[Exemption, ...] = (),
+    harmless: bool = False,
+    scope: Scope = "step",
+) -> Callable[[Callable[[Step], Iterable[Verdict]]], Rule]:
+    """With another `scope`, the rule also holds for a step in which nothing happened."""
+    return lambda check: Rule(rule_id, statement, scope, check, evidence, exemptions, harmless)
 
 
 def names(allocs: Iterable[Alloc]) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from allocheck.checks.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.resources import Amounts, capacity, charge, cpu_charge, usage
 
@@ -11,6 +12,7 @@ from allocheck.spec.resources import Amounts, capacity, charge, cpu_charge, usag
     "capacity.fits",
     "The live allocations on a node fit its cpu, memory and disk, net of what it reserves, "
     "counting each one's busiest lifecycle phase.",
+    evidence="Docs, resources and lifecycle blocks. Source: `AllocsFit`.",
     scope="state",
 )
 def fits(step: Step) -> Iterator[Breach]:
@@ -34,7 +36,9 @@ def _cause(step: Step, allocs: list[Alloc], dimension: str) -> str:
 
 
 @state_rule(
-    "capacity.as-asked", "A live allocation is charged the cpu, memory and disk that it asks for."
+    "capacity.as-asked",
+    "A live allocation is charged the cpu, memory and disk that it asks for.",
+    evidence="Docs, resources and ephemeral_disk blocks.",
 )
 def as_asked(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -57,6 +61,7 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
 @step_rule(
     "capacity.memory-max",
     "A new allocation is granted its `memory_max` exactly when oversubscription is on.",
+    evidence="Docs, resources block: memory oversubscription.",
 )
 def memory_max(step: Step) -> Iterator[Breach]:
     for alloc in step.placed:

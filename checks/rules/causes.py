@@ -1,12 +1,13 @@
 """Cause tags: a word for what made a situation less than plain. They tell findings apart, and
 never decide whether a rule is broken."""
 
-from allocheck.checks.rules.base import Breach, Step
+from allocheck.checks.rules.base import Breach
 from allocheck.checks.rules.missing import Opening
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.devices import asks_of
 from allocheck.spec.distinct import OFF, limits
-from allocheck.spec.events import JobChange, StopJob, Together
+from allocheck.spec.events import JobChange, StopJob
 from allocheck.spec.jobs import Group, split_id
 from allocheck.spec.nodes import Node
 from allocheck.spec.resources import cores_of
@@ -26,8 +27,8 @@ def refusal(expected: str, observed: str, tag: str) -> Breach:
 
 def unwoken_by(step: Step, job_id: str) -> str | None:
     """Where room appeared with no word from any node or client."""
-    events = step.event.events if isinstance(step.event, Together) else (step.event,)
-    if job_id in step.evaluated:
+    events = step.events
+    if job_id in step.evaluated and not step.is_burst:
         return None
     if any(isinstance(each, StopJob) for each in events):
         return "room-from-another-job"

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, names, step_rule
+from allocheck.checks.rules.base import Breach, Verdict, names, step_rule
+from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
+)
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
 from allocheck.spec.feasibility import covers, resolve, unsuitable
 
 
-@step_rule("constraints.ready-node", "An allocation is placed only on a ready, eligible node.")
-def ready_node(step: Step) -> Iterator[Breach]:
+@step_rule(
+    "constraints.ready-node",
+    "An allocation is placed only on a ready, eligible node.",
+    evidence="Docs, how scheduling works; `node eligibility`.",
+)
+def ready_node(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed:
         node = step.after.nodes[alloc.node]
-        if not node.takes_work:
+        if not any(it.takes_work for it in step.states(alloc.node)):
             state = "ineligible" if node.status == "ready" else node.status
             yield Breach(
                 f"{node.name} is {state}, and takes no work", f"it took {alloc.name}", (state,)
@@ -23,10 +31,12 @@ def ready_node(step: Step) -> Iterator[Breach]:
     "constraints.suitable-node",
     "When an allocation is placed or updated in place, its node is in one of the job's "
     "datacenters and pool, has its drivers, host networks and devices, and meets every constraint.",
+    evidence="Docs, constraint block; job block: `datacenters` and `node_pool`.",
 )
-def suitable_node(step: Step) -> Iterator[Breach]:
+def suitable_node(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed + [new for _, new in step.updated]:
-        if reason := unsuitable(alloc.job, alloc.ask, step.after.nodes[alloc.node]):
+        reasons = [unsuitable(alloc.job, alloc.ask, it) for it in step.states(alloc.node)]
+        if all(reasons) and (reason := reasons[-1]):
             keyword, phrase = reason
             how = "kept" if alloc.id in step.before.allocs else "placed"
             previous = step.after.allocs.get(alloc.previous or "")
@@ -50,8 +60,9 @@ def suitable_node(step: Step) -> Iterator[Breach]:
 @step_rule(
     "constraints.distinct-hosts",
     "Under `distinct_hosts`, no allocation is placed beside a live one of its job or group.",
+    evidence="Docs, constraint block: `distinct_hosts`.",
 )
-def distinct_hosts(step: Step) -> Iterator[Breach]:
+def distinct_hosts(step: Step) -> Iterator[Verdict]:
     return _crowded(step, "distinct_hosts")
 
 
@@ -59,12 +70,14 @@ def distinct_hosts(step: Step) -> Iterator[Breach]:
     "constraints.distinct-property",
     "Under `distinct_property`, an allocation is placed only on a node that has the property, "
     "and whose value is then used by no more live allocations than the limit.",
+    evidence="Docs, constraint block: `distinct_property`.",
+    exemptions=(CHANGED_IN_BURST,),
 )
-def distinct_property(step: Step) -> Iterator[Breach]:
+def distinct_property(step: Step) -> Iterator[Verdict]:
     return _crowded(step, "distinct_property")
 
 
-def _crowded(step: Step, operator: str) -> Iterator[Breach]:
+def _crowded(step: Step, operator: str) -> Iterator[Verdict]:
     nodes = step.after.nodes
     moments = [(alloc, alloc.placed_in) for alloc in step.placed]
     moments += [(new, step.after.commits) for _, new in step.updated]
@@ -73,6 +86,9 @@ def _crowded(step: Step, operator: str) -> Iterator[Breach]:
             if limit.operator != operator:
                 continue
             value = resolve(limit.attribute, nodes[alloc.node])
+            if value is None and _has_changed(step, limit.attribute, [alloc]):
+                yield CHANGED_IN_BURST
+                continue
             if value is None:
                 lacks = f"{alloc.node} lacks {limit.attribute}, and takes none of {alloc.job.id}"
                 yield Breach(lacks, f"it took {alloc.name}", ("missing",))
@@ -81,13 +97,19 @@ def _crowded(step: Step, operator: str) -> Iterator[Breach]:
             # While there are canaries, an older version may be placed too, under its own limits.
             siblings = [it for it in siblings if it.job == alloc.job or it.id in step.before.allocs]
             crowd = sharing(limit, value, siblings, nodes)
-            if len(crowd) > limit.most:
+            if len(crowd) > limit.most and _has_changed(step, limit.attribute, crowd):
+                yield CHANGED_IN_BURST
+            elif len(crowd) > limit.most:
                 scope = alloc.job.id + (f".{limit.group}" if limit.group else "")
                 yield Breach(
                     f'{limit.attribute} "{value}" may hold {limit.most} of {scope}',
                     f"it holds {len(crowd)}: {names(crowd)}",
                     (_occasion(step, alloc, commit),),
                 )
+
+
+def _has_changed(step: Step, attribute: str, allocs: list[Alloc]) -> bool:
+    return any(len({resolve(attribute, it) for it in step.states(a.node)}) > 1 for a in allocs)
 
 
 def _occasion(step: Step, alloc: Alloc, commit: int) -> str:

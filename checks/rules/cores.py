@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from allocheck.checks.rules.base import (
     Breach,
-    Step,
     live_by_node,
     names,
     scheduler_of,
     state_rule,
     step_rule,
 )
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.resources import cores_of, usable_cores
 
@@ -18,6 +18,7 @@ from allocheck.spec.resources import cores_of, usable_cores
 @state_rule(
     "cores.as-asked",
     "A live task holds as many cores as it asks for, all of them usable cores of its node.",
+    evidence="Docs, resources block: `cores`.",
 )
 def as_asked(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -35,7 +36,11 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                     )
 
 
-@state_rule("cores.exclusive", "No core is held by two live tasks.")
+@state_rule(
+    "cores.exclusive",
+    "No core is held by two live tasks.",
+    evidence="Docs, resources block: `cores` are reserved for the task alone.",
+)
 def exclusive(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
         holders: dict[int, list[Alloc]] = {}
@@ -50,7 +55,11 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
                 )
 
 
-@step_rule("cores.kept-in-place", "A task keeps its cores for as long as it lives.")
+@step_rule(
+    "cores.kept-in-place",
+    "A task keeps its cores for as long as it lives.",
+    evidence="Changelog 1.10.1: an update in place keeps its cores.",
+)
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:
         now = {task.name: task.cores for task in new.grant.tasks}

@@ -2,24 +2,48 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.checks.rules import meaning
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
 from allocheck.checks.rules.causes import group_history
+from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
+    RETIRED_BEFORE_PROMISED,
+)
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reconciler import fills_slot
+from allocheck.spec.records import replace
 from allocheck.spec.rescheduling import is_due
 from allocheck.spec.updates import is_destructive
+
+UNKNOWN_NOT_COUNTED = Exemption(
+    "unknown-not-counted",
+    "Before 1.11.2, the group is short but for an unknown allocation that may be replaced.",
+    "Until pull request 27053, `filterByTainted` left such an allocation out of the count.",
+)
+NAME_TAKEN = Exemption(
+    "name-taken",
+    "A replacement has another name than its predecessor, whose name another allocation has too.",
+    "Source: `computePlacements` gives a duplicate the next free index.",
+)
+STOPPED_HALFWAY = Exemption(
+    "sysbatch-stopped-halfway",
+    "The sysbatch work that runs again was stopped, evicted or lost, and so had not finished.",
+    "Docs, schedulers: they say what becomes of work that completes, and nothing of this.",
+)
 
 
 @state_rule(
     "count.at-most",
     "At rest, a service or batch group has no more live allocations than its count, canaries and "
     "unknown ones aside, and a stopped job has none.",
+    evidence="Docs, group block: `count`; `job stop`.",
     at_rest=True,
 )
-def at_most(cluster: Cluster) -> Iterator[Breach]:
+def at_most(cluster: Cluster) -> Iterator[Verdict]:
     live: dict[tuple[str, str], list[Alloc]] = {}
     for alloc in cluster.allocs.values():
-        if alloc.live and alloc.client != "unknown":
+        if alloc.live:
             live.setdefault((alloc.job.id, alloc.group), []).append(alloc)
     for (job_id, name), allocs in live.items():
         job = cluster.jobs.get(job_id)
@@ -28,7 +52,9 @@ def at_most(cluster: Cluster) -> Iterator[Breach]:
             expected = f"{job_id}.{name} is stopped or gone, and runs nothing"
             yield Breach(expected, f"it runs {names(allocs)}", ("stopped",))
             continue
-        allocs = [alloc for alloc in allocs if not alloc.canary and not alloc.job.per_node]
+        allocs = [
+            it for it in allocs if not (it.canary or it.job.per_node or it.client == "unknown")
+        ]
         if len(allocs) > group.count:
             expected, observed = (
                 f"{job_id}.{name} has count {group.count}",
@@ -43,13 +69,23 @@ def at_most(cluster: Cluster) -> Iterator[Breach]:
 @step_rule(
     "count.justified",
     "A service or batch allocation that replaces none is placed only while its group is short; "
-    "failed and finished allocations count toward the group.",
+    "failed, finished and unknown allocations count toward the group until they are replaced. A "
+    "replacement is its predecessor's only one.",
+    evidence="Docs, group block: `count`; reschedule block; disconnect block: `replace`.",
+    exemptions=(RETIRED_BEFORE_PROMISED, UNKNOWN_NOT_COUNTED),
 )
-def justified(step: Step) -> Iterator[Breach]:
-    for alloc in step.placed:
-        if alloc.previous is None and not alloc.job.per_node and not alloc.canary:
-            filling = [each for each in _filling(step, alloc) if each.client != "unknown"]
-            if len(filling) > alloc.ask.count:
+def justified(step: Step) -> Iterator[Verdict]:
+    for alloc in (it for it in step.placed if not it.job.per_node):
+        if alloc.previous is not None:
+            yield from _needless_heir(step, alloc)
+        elif not alloc.canary:
+            filling = [it for it in _filling(step, alloc) if it.placed_in <= alloc.placed_in]
+            count = _most(step, alloc)
+            if len(filling) > count and len(rest := _promised(step, filling)) <= count:
+                yield RETIRED_BEFORE_PROMISED
+            elif len(filling) > count and len(_known_or_kept(step, rest)) <= count:
+                yield UNKNOWN_NOT_COUNTED
+            elif len(filling := _promised(step, filling)) > count:
                 retired = any(each.migration == "retire" for each in filling)
                 breach = Breach(
                     f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}",
@@ -63,12 +99,55 @@ def justified(step: Step) -> Iterator[Breach]:
                 yield breach if retired else _excess(step.after, alloc, breach)
 
 
+def _needless_heir(step: Step, alloc: Alloc) -> Iterator[Verdict]:
+    previous = step.after.allocs.get(alloc.previous or "")
+    rivals = [it for it in step.after.allocs_of(alloc.job.id) if it.previous == alloc.previous]
+    if previous is None or not alloc.live:
+        return
+    if previous.live and not previous.was_unknown:
+        expected = f"{previous.address} is stopped, since {alloc.address} replaces it"
+        yield Breach(expected, "it runs on", ("predecessor-live",))
+    elif len(live := [it for it in rivals if it.live and it.client != "unknown"]) > 1:
+        breach = Breach(
+            f"{previous.address} has one replacement", f"it has {names(live)}", ("replaced-twice",)
+        )
+        yield _excess(step.after, alloc, breach)
+
+
+def _most(step: Step, alloc: Alloc) -> int:
+    """The count that it may have been placed under."""
+    groups = (it.group(alloc.group) for it in step.versions(alloc.job.id) if it)
+    return max([alloc.ask.count, *(it.count for it in groups if it and step.is_burst)])
+
+
+@step_rule(
+    "count.version",
+    "A new allocation runs its job's present version, unless it replaces an older one while "
+    "canaries await promotion.",
+    evidence="Docs, `job run`. Source: `downgradedJobForPlacement`.",
+)
+def right_version(step: Step) -> Iterator[Verdict]:
+    for alloc in step.placed + [new for _, new in step.updated]:
+        if alloc.job == step.after.jobs.get(alloc.job.id):
+            continue
+        # A revert may have come after the placement.
+        versions = [*step.versions(alloc.job.id), step.sent.jobs.get(alloc.job.id)]
+        if any(it and meaning.of_job(it) == meaning.of_job(alloc.job) for it in versions):
+            continue
+        canaries = any(it and (it.group(alloc.group) or alloc.ask).update.canary for it in versions)
+        if not (canaries and alloc.previous and not alloc.canary):
+            yield Breach(f"{alloc.address} runs the present version", "it runs another")
+
+
 @step_rule(
     "count.names",
     "A replacement keeps its predecessor's name, unless another has it too. Any other new "
     "allocation takes an index below the count. Only a canary shares a live one's name.",
+    evidence="Docs, runtime environment: `NOMAD_ALLOC_INDEX` lies below the count, and is unique "
+    "within a version of the job.",
+    exemptions=(NAME_TAKEN,),
 )
-def right_names(step: Step) -> Iterator[Breach]:
+def right_names(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed:
         previous = step.after.allocs.get(alloc.previous or "")
         twins = [
@@ -78,10 +157,13 @@ def right_names(step: Step) -> Iterator[Breach]:
         ]
         if alloc.canary:
             continue
-        if previous is not None and previous.name != alloc.name and not _is_shared(step, previous):
+        if previous is not None and previous.name != alloc.name and _is_shared(step, previous):
+            yield NAME_TAKEN
+            previous = replace(previous, index=alloc.index)
+        if previous is not None and previous.name != alloc.name:
             expected = f"the replacement of {previous.name} takes its name"
             yield Breach(expected, f"it is named {alloc.name}", ("renamed",))
-        elif previous is None and alloc.index >= alloc.ask.count:
+        elif previous is None and alloc.index >= _most(step, alloc):
             expected = f"indexes of {alloc.job.id}.{alloc.group} lie below {alloc.ask.count}"
             yield Breach(expected, f"a new one is named {alloc.name}", ("index",))
         elif len(twins) > 1 and not alloc.job.per_node:
@@ -96,8 +178,11 @@ def right_names(step: Step) -> Iterator[Breach]:
     "count.finished-stays-finished",
     "Finished batch work runs again only for a new version of its job, and sysbatch work only "
     "for a destructive change.",
+    evidence="Docs, schedulers: batch work runs until it exits successfully, and sysbatch work "
+    "once on each node.",
+    exemptions=(RETIRED_BEFORE_PROMISED, STOPPED_HALFWAY, CHANGED_IN_BURST),
 )
-def finished_stays_finished(step: Step) -> Iterator[Breach]:
+def finished_stays_finished(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed:
         if alloc.job.type == "batch":
             done = [
@@ -105,16 +190,24 @@ def finished_stays_finished(step: Step) -> Iterator[Breach]:
                 for each in _filling(step, alloc)
                 if each.index == alloc.index and each.client == "complete"
             ]
+            if done and not (done := _promised(step, done)):
+                yield RETIRED_BEFORE_PROMISED
         elif alloc.job.type == "sysbatch":
-            last = [a for a in step.before.allocs_of(alloc.job.id) if a.address == alloc.address][
-                -1:
-            ]
-            # What was stopped halfway has not finished, and may or may not run again.
-            ended = [each for each in last if each.desired == "run" and not each.holds]
-            done = [each for each in ended if not is_destructive(each, alloc.ask)]
+            last = [it for it in step.sent.allocs_of(alloc.job.id) if it.address == alloc.address]
+            done = [it for it in last[-1:] if not it.live and not is_destructive(it, alloc.ask)]
+            if done and done[0].desired != "run":
+                yield STOPPED_HALFWAY
+                continue
         else:
             continue
-        if done:
+        # It may have been replaced for another reason just before it ended.
+        if (
+            done
+            and step.is_burst
+            and (len(step.versions(alloc.job.id)) > 1 or step.was_silent(done[0].node))
+        ):
+            yield CHANGED_IN_BURST
+        elif done:
             retired = done[0].migration == "retire"
             yield Breach(
                 f"{done[0].address} has ended, and its work has not changed",
@@ -132,16 +225,22 @@ def _excess(cluster: Cluster, alloc: Alloc, breach: Breach) -> Breach:
 
 
 def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
-    """Before drained batch work was retired on purpose, it was at times replaced and at times not,
-    and the documentation of `alloc stop` promised the replacement."""
-    promised = step.after.release.retires_drained_batch
     return [
         each
         for each in step.after.allocs_of(alloc.job.id)
-        if (each.group, each.canary) == (alloc.group, alloc.canary)
-        and fills_slot(each, alloc.job)
-        and (promised or each.migration != "retire")
+        if (each.group, each.canary) == (alloc.group, alloc.canary) and fills_slot(each, alloc.job)
     ]
+
+
+def _promised(step: Step, allocs: list[Alloc]) -> list[Alloc]:
+    retires = step.after.release.retires_drained_batch
+    return [it for it in allocs if retires or it.migration != "retire"]
+
+
+def _known_or_kept(step: Step, allocs: list[Alloc]) -> list[Alloc]:
+    if step.after.release.disconnect_awaits_delay:
+        return allocs
+    return [it for it in allocs if it.client != "unknown" or not it.ask.disconnect.replace]
 
 
 def _is_shared(step: Step, previous: Alloc) -> bool:

@@ -3,14 +3,42 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
+from allocheck.checks.rules.exemptions import (
+    TIMER_EARLY,
+    TIMER_LATE,
+)
 from allocheck.checks.rules.missing import missing
+from allocheck.checks.rules.step import Step
 from allocheck.spec import deployments
 from allocheck.spec.cluster import Cluster, Deployment
-from allocheck.spec.constants import TIMER_SLACK_S
-from allocheck.spec.events import FailDeployment, JobChange, Pause, Promote, StopJob, job_id_of
+from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.spec.events import FailDeployment, Pause, Promote
 from allocheck.spec.reconciler import fills_slot, is_stale_canary
 from allocheck.spec.records import replace
+from allocheck.spec.rollouts import deploys
+from allocheck.spec.updates import is_destructive
+
+NO_NODE = Exemption(
+    "system-group-without-node",
+    "The group that is short of healthy allocations is a system one that runs on no node.",
+    "Source: the system scheduler's `isDeploymentComplete` asks only for nodes that are feasible.",
+)
+SUBMITTED_MEANWHILE = Exemption(
+    "submitted-meanwhile",
+    "An event changed the job in the step in which its deployment failed.",
+    "Either may have come first, and the later one sets the version.",
+)
+JUST_CHANGED = Exemption(
+    "plan-was-not-empty",
+    "The step's plan changed an allocation of the job, so the deployment succeeds at the next one.",
+    "Source: `isDeploymentComplete` asks for a plan with nothing left to do.",
+)
+MOVED_FIRST = Exemption(
+    "moved-first",
+    "The version's first allocation replaces one that was migrating.",
+    "Source: `computeGroup` leaves migrations out of a deployment's total.",
+)
 
 
 def _active(cluster: Cluster) -> Iterator[Deployment]:
@@ -34,9 +62,10 @@ def ended(step: Step, status: str) -> Iterator[tuple[Deployment, Deployment]]:
 @state_rule(
     "deployment.counters",
     "An active deployment's counts of placed, healthy and unhealthy allocations are true.",
+    evidence="Docs, `deployment status`.",
     harmless=True,
 )
-def counters(cluster: Cluster) -> Iterator[Breach]:
+def counters(cluster: Cluster) -> Iterator[Verdict]:
     for deployment in _active(cluster):
         for name, said in deployment.groups.items():
             true = deployments.counted(said, deployments.members(cluster, deployment, name))
@@ -52,10 +81,11 @@ def counters(cluster: Cluster) -> Iterator[Breach]:
 @state_rule(
     "deployment.current",
     "At rest, only the present version of a running job has an active deployment.",
+    evidence="Source: `cancelUnneededServiceDeployments`.",
     at_rest=True,
     harmless=True,
 )
-def current(cluster: Cluster) -> Iterator[Breach]:
+def current(cluster: Cluster) -> Iterator[Verdict]:
     for deployment in cluster.deployments.values():
         job = cluster.jobs.get(deployment.job)
         if deployment.active and job and job.version != deployment.version:
@@ -67,37 +97,108 @@ def current(cluster: Cluster) -> Iterator[Breach]:
     "deployment.canaries",
     "At rest, a service has no more live canaries than it asks for, and none of a deployment that "
     "has failed or been superseded.",
+    evidence="Docs, update block: `canary`. Source: `cancelUnneededCanaries`.",
     at_rest=True,
 )
-def canaries(cluster: Cluster) -> Iterator[Breach]:
+def canaries(cluster: Cluster) -> Iterator[Verdict]:
     live = [it for it in cluster.allocs.values() if it.canary and it.live and not it.job.per_node]
-    live = [alloc for alloc in live if alloc.client != "unknown"]
-    counts = Counter((alloc.job.id, alloc.group) for alloc in live)
+    counts = Counter((it.job.id, it.group) for it in live if it.client != "unknown")
     for alloc in live:
         if is_stale_canary(alloc, cluster.deployment_of(alloc.job.id)):
             expected = f"canary {alloc.address} is stopped, since its deployment is over"
-            yield Breach(expected, "it is live", ("stale",))
+            yield Breach(
+                expected, "it is live", ("unknown" if alloc.client == "unknown" else "stale",)
+            )
         elif (count := counts[alloc.job.id, alloc.group]) > alloc.ask.update.canary:
             expected = f"{alloc.job.id}.{alloc.group} has {alloc.ask.update.canary} canaries"
             yield Breach(expected, f"it has {count}", ("too-many",))
 
 
 @step_rule(
+    "deployment.begins",
+    "The first allocations of a version of a group with an `update` policy begin a deployment, and "
+    "those that are placed or updated while it is active are its members.",
+    evidence="Docs, update block. Source: `createDeployment`.",
+    exemptions=(MOVED_FIRST,),
+)
+def begins(step: Step) -> Iterator[Verdict]:
+    after = step.after
+    for alloc in step.placed + [new for _, new in step.updated]:
+        job = alloc.job
+        if job != after.jobs.get(job.id) or not deploys(after, job, alloc.ask):
+            continue
+        own = [
+            it for it in after.deployments.values() if (it.job, it.version) == (job.id, job.version)
+        ]
+        is_first = (
+            not any(
+                (it.job.version, it.group) == (job.version, alloc.group)
+                for it in step.before.allocs_of(job.id)
+            )
+            and step.before.stable.get(job.id) != job
+        )
+        was_active = any(it.active and it.id in step.before.deployments for it in own)
+        if any(it.id == alloc.deployment for it in own) or not (
+            was_active or (is_first and all(it.active for it in own))
+        ):
+            continue
+        previous = after.allocs.get(alloc.previous or "")
+        if not own and previous and previous.migration != "none":
+            yield MOVED_FIRST
+        else:
+            observed = "it is in none" if own else "the version has no deployment"
+            tags = (_kind(after, job.id), "outside" if own else "none")
+            yield Breach(f"{alloc.address} is in a deployment of its version", observed, tags)
+
+
+@step_rule(
+    "deployment.holds-back",
+    "While its deployment is paused or failed, or its canaries await promotion, a service group "
+    "gets no allocation but canaries and replacements. Until promotion, a replacement does not "
+    "take a version that needs a restart.",
+    evidence="Docs, update block: `canary`; `deployment pause`. Source: `placeAllocs`.",
+)
+def holds_back(step: Step) -> Iterator[Verdict]:
+    after = step.after
+    for alloc in (it for it in step.placed if not it.job.per_node):
+        deployment = after.deployment_of(alloc.job.id)
+        if deployment is None or deployment.version != alloc.job.version:
+            continue
+        old, rollout = (
+            step.before.deployments.get(deployment.id),
+            deployment.groups.get(alloc.group),
+        )
+        is_halted = old is not None and old.status == deployment.status != "running"
+        is_canarying = rollout is not None and rollout.canarying and not alloc.canary
+        previous = after.allocs.get(alloc.previous or "")
+        if previous is None and (is_halted or is_canarying):
+            waits_for = f"is {deployment.status}" if is_halted else "awaits promotion"
+            expected = f"{alloc.job.id}.{alloc.group} gets no more while its deployment {waits_for}"
+            yield Breach(expected, f"{alloc.address} is placed", ("added",))
+        elif previous and is_canarying and is_destructive(previous, alloc.ask):
+            expected = f"{alloc.address} runs the old version until the canaries are promoted"
+            yield Breach(expected, "it runs the new one", ("new-version",))
+
+
+@step_rule(
     "deployment.earned",
     "Canaries are promoted only by an operator, or by `auto_promote` once all are healthy; a "
     "deployment succeeds only with all promoted, and enough allocations healthy.",
+    evidence="Docs, update block: `canary` and `auto_promote`; `deployment promote`.",
+    exemptions=(NO_NODE,),
 )
-def earned(step: Step) -> Iterator[Breach]:
+def earned(step: Step) -> Iterator[Verdict]:
     after = step.after
     for _, new in ended(step, "successful"):
-        # A system group may be left with no node to run on.
         running = {it.group for it in after.allocs_of(new.job) if it.live}
         groups = {
             name: it
             for name, it in new.groups.items()
             if name in running or _kind(after, new.job) == "service"
         }
-        if not deployments.has_earned_success(replace(new, groups=groups)):
+        if deployments.has_earned_success(replace(new, groups=groups)):
+            yield from [NO_NODE] * (not deployments.has_earned_success(new))
+        else:
             counts = (f"{name}: {it.healthy} of {it.wanted}" for name, it in new.groups.items())
             yield Breach(
                 f"the deployment of {new.job} waits for health and promotion",
@@ -119,32 +220,36 @@ def earned(step: Step) -> Iterator[Breach]:
     "deployment.fails-for-cause",
     "A deployment fails only on an operator's word, for an unhealthy allocation, or at a progress "
     "deadline that passes while it is not paused.",
+    evidence="Docs, update block: `progress_deadline`; `deployment pause`.",
+    exemptions=(TIMER_EARLY,),
 )
-def fails_for_cause(step: Step) -> Iterator[Breach]:
+def fails_for_cause(step: Step) -> Iterator[Verdict]:
     for old, new in ended(step, "failed"):
         if step.event == FailDeployment(new.job) or any(it.unhealthy for it in new.groups.values()):
             continue
         deadlines = [it.deadline_at_s for it in new.groups.values() if it.deadline_at_s is not None]
         if old.status == "paused" and step.event != Pause(new.job, False):
             yield Breach(f"the deployment of {new.job} stays paused", "it failed", ("paused",))
-        elif all(at_s > step.after.now_s + TIMER_SLACK_S for at_s in deadlines):
+        elif all(at_s > step.after.now_s + TIMER_EARLY_S for at_s in deadlines):
             yield Breach(f"the deployment of {new.job} goes on", "it failed", ("early",))
+        elif all(at_s > step.after.now_s for at_s in deadlines):
+            yield TIMER_EARLY
 
 
 @step_rule(
     "deployment.reverts",
     "A failed deployment brings back the last version that deployed well, exactly if "
     "`auto_revert` says so.",
+    evidence="Docs, update block: `auto_revert`.",
+    exemptions=(SUBMITTED_MEANWHILE,),
 )
-def reverts(step: Step) -> Iterator[Breach]:
+def reverts(step: Step) -> Iterator[Verdict]:
     for old, new in ended(step, "failed"):
         job, now = step.before.jobs.get(new.job), step.after.jobs.get(new.job)
-        if (
-            job is None
-            or now is None
-            or job.version != old.version
-            or not _leaves_alone(step, job.id)
-        ):
+        if job is None or now is None or job.version != old.version:
+            continue
+        if job is not step.sent.jobs.get(job.id):
+            yield SUBMITTED_MEANWHILE
             continue
         # Where only some groups ask for it, it depends on which of them failed.
         outcomes = [deployments.reverts_to(step.before, job, [name]) or job for name in new.groups]
@@ -156,23 +261,18 @@ def reverts(step: Step) -> Iterator[Breach]:
             yield Breach(f"{job.id} {goal}", f"it {'is stopped' if now.stopped else found}")
 
 
-def _leaves_alone(step: Step, job_id: str) -> bool:
-    """Whether the event itself leaves the job's version alone."""
-    if isinstance(step.event, JobChange):
-        return job_id_of(step.event) != job_id
-    return not (isinstance(step.event, StopJob) and step.event.job == job_id)
-
-
 @step_rule(
     "deployment.goes-on",
     "At rest, a deployment has failed if it must, has promoted itself if it may, "
     "and has succeeded if all is up to date and healthy.",
+    evidence="Docs, update block: `progress_deadline`, `auto_promote` and `health_check`.",
+    exemptions=(TIMER_LATE, JUST_CHANGED),
 )
-def goes_on(step: Step) -> Iterator[Breach]:
+def goes_on(step: Step) -> Iterator[Verdict]:
     after = step.after
     for deployment in _active(after):
         kind, subject = _kind(after, deployment.job), f"the deployment of {deployment.job}"
-        late = deployments.overdue(deployment, after.now_s - TIMER_SLACK_S)
+        late = deployments.overdue(deployment, after.now_s - TIMER_LATE_S)
         if failing := deployments.hopeless(after, deployment) or late:
             expected = f"{subject} fails, for group {failing[0]}"
             yield Breach(
@@ -184,19 +284,25 @@ def goes_on(step: Step) -> Iterator[Breach]:
                 "they wait",
                 ("resumed",) if isinstance(step.event, Pause) else (kind, "promotion"),
             )
+        elif deployments.overdue(deployment, after.now_s):
+            yield TIMER_LATE
         elif deployment.job in step.evaluated and _is_done(step, deployment):
-            yield Breach(f"{subject} succeeds", "it is running", (kind, "success"))
+            touched = (*step.placed, *step.stopped, *(new for _, new in step.updated))
+            if any(each.job.id == deployment.job for each in touched):
+                yield JUST_CHANGED
+            else:
+                yield Breach(f"{subject} succeeds", "it is running", (kind, "success"))
 
 
 def _is_done(step: Step, deployment: Deployment) -> bool:
     job = step.after.jobs[deployment.job]
     allocs = [it for it in step.after.allocs_of(job.id) if it.live or fills_slot(it, job)]
-    touched = (*step.placed, *step.stopped, *(new for _, new in step.updated))
     return (
         deployment.status == "running"
         and job.id not in step.after.blocked
-        and all(each.job.id != job.id for each in touched)
-        and all(it.live and it.job.version == job.version and not it.was_unknown for it in allocs)
+        and all(
+            it.live and it.job.version == job.version and it.client != "unknown" for it in allocs
+        )
         and all(not rollout.canarying for rollout in deployment.groups.values())
         and all(it.healthy for it in allocs if it.group in deployment.groups)
         and all(any(it.group == name for it in allocs) for name in deployment.groups)

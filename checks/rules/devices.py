@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster, DeviceGrant
 from allocheck.spec.devices import IDS, instances_of, matching
 from allocheck.spec.jobs import DeviceAsk
@@ -13,6 +14,7 @@ from allocheck.spec.nodes import Node
     "devices.as-asked",
     "For each of its asks, a live task holds that many healthy instances of one model, which "
     "meet the ask's constraints.",
+    evidence="Docs, device block.",
 )
 def as_asked(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -40,7 +42,11 @@ def _meets(ask: DeviceAsk, grant: DeviceGrant, node: Node) -> bool:
     return len(grant.instances) == ask.count and able.issuperset(grant.instances)
 
 
-@state_rule("devices.exclusive", "No device instance is held by two live tasks.")
+@state_rule(
+    "devices.exclusive",
+    "No device instance is held by two live tasks.",
+    evidence="Source: `AllocsFit` refuses a device that is oversubscribed.",
+)
 def exclusive(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
         holders: dict[tuple[str, str], list[Alloc]] = {}
@@ -55,7 +61,11 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
                 )
 
 
-@step_rule("devices.kept-in-place", "A task keeps its devices for as long as it lives.")
+@step_rule(
+    "devices.kept-in-place",
+    "A task keeps its devices for as long as it lives.",
+    evidence="Source: `genericAllocUpdateFn` keeps the devices of what it updates in place.",
+)
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:
         if new.live and set(instances_of(old)) != set(instances_of(new)):

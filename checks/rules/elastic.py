@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, state_rule, step_rule
+from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Account, Cluster
 from allocheck.spec.elastic import accounts, workload_after
@@ -13,6 +14,8 @@ from allocheck.spec.nodes import Workload
     "elastic.sums",
     "A node's reserved, buffer and pressure are the sums over its workloads and allocations, and "
     "its budget is its capacity times its overcommit ratio.",
+    evidence="The scheduler plugin of neondatabase/autoscaling: a node's state is the sum over "
+    "its pods.",
 )
 def sums(cluster: Cluster) -> Iterator[Breach]:
     for name, expected in accounts(cluster).items():
@@ -24,6 +27,7 @@ def sums(cluster: Cluster) -> Iterator[Breach]:
     "elastic.grant",
     "A workload is admitted only within budget, unless it is found running. An increase gets the "
     "node's room in whole factors, or its forced minimum if that is more; the rest is pressure.",
+    evidence="The scheduler plugin of neondatabase/autoscaling: its handling of a request.",
 )
 def grant(step: Step) -> Iterator[Breach]:
     event = step.event

@@ -5,6 +5,14 @@ from collections.abc import Iterator
 from allocheck.checks.rules.base import Breach, Rule, state_rule
 from allocheck.spec.cluster import Cluster, IncidentKind
 
+_EVIDENCE: dict[IncidentKind, str] = {
+    "crash": "The changelog lists each panic that ends a server as a bug.",
+    "panic": "Source: `Process` recovers from a panic, and logs it as a bug to report.",
+    "restless": "Docs, how scheduling works: an evaluation follows from a change of state.",
+    "plan-attempts": "Docs, how scheduling works: a plan is refused when schedulers collide.",
+    "wrong-scheduler": "Docs, schedulers.",
+}
+
 
 def _never(kind: IncidentKind, rule_id: str, statement: str, expected: str) -> Rule:
     def check(cluster: Cluster) -> Iterator[Breach]:
@@ -12,7 +20,7 @@ def _never(kind: IncidentKind, rule_id: str, statement: str, expected: str) -> R
             if incident.kind == kind:
                 yield Breach(expected, incident.detail, (incident.where,))
 
-    return state_rule(rule_id, statement)(check)
+    return state_rule(rule_id, statement, evidence=_EVIDENCE[kind])(check)
 
 
 no_crash = _never(

@@ -4,23 +4,65 @@ A refusal is judged on the cluster at rest, counting everything that still holds
 is at least what the scheduler had to count when it refused, so room found here was room then.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.base import Exemption
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, TIMER_LATE
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.devices import order_matters
 from allocheck.spec.distinct import admits, limits
-from allocheck.spec.feasibility import unsuitable
-from allocheck.spec.jobs import Job
+from allocheck.spec.feasibility import covers, unsuitable
+from allocheck.spec.jobs import Group, Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
-from allocheck.spec.reconciler import Slot, reconcile
+from allocheck.spec.reconciler import Slot, fills_slot, reconcile
+from allocheck.spec.records import replace
 from allocheck.spec.rescheduling import is_due
 from allocheck.spec.resources import fits, left_over
 from allocheck.spec.rollouts import paced
+from allocheck.spec.triggers import freed_nodes
+
+COMPLETED = Exemption(
+    "service-completed",
+    "The place is that of a service allocation that completed, and nothing has evaluated the job "
+    "since.",
+    "Source: `UpdateAlloc` makes an evaluation for a failure, and none for a completion.",
+)
+SYSTEM_ENDED = Exemption(
+    "system-allocation-ended",
+    "The place is that of a system allocation that ended or was stopped alone, or such an "
+    "allocation held its distinct property, and nothing has evaluated the job since.",
+    "Docs, reschedule block and `alloc stop`: system jobs are not rescheduled, and a stopped "
+    "allocation of one is not placed again.",
+)
+NODE_CHANGED_LAST = Exemption(
+    "node-changed-last",
+    "A burst changed the node after the last event that evaluates this system or sysbatch job.",
+    "Source: `createNodeEvals` leaves sysbatch jobs out, and `UpdateEligibility` evaluates nothing "
+    "for a node that turns ineligible.",
+)
+UNHEALTHY_MEMBER = Exemption(
+    "unhealthy-member",
+    "The place is an update's, in the step that replaced an unhealthy member of the group.",
+    "Source: `computeUnderProvisionedBy` allows no update beside an unhealthy member.",
+)
+TURN_IS_OVER = Exemption(
+    "turn-is-over",
+    "Another placement of the same group, which may be tried first, fits nowhere.",
+    "Source: `computePlacements` gives up on a group at its first failure.",
+)
+OLDER_VERSION = Exemption(
+    "older-version-unknown",
+    "Canaries hold the newest version back, and a version between that and the predecessor's may "
+    "stand in.",
+    "Source: `downgradedJobForPlacement` takes the last version that was promoted.",
+)
+OF_PLACES = (COMPLETED, SYSTEM_ENDED, NODE_CHANGED_LAST, UNHEALTHY_MEMBER, TIMER_LATE)
+OF_OPENINGS = (*OF_PLACES, TURN_IS_OVER, OLDER_VERSION, DEVICE_ORDER)
 
 
 @dataclass(frozen=True)
@@ -41,83 +83,218 @@ class Opening:
         return fits(self.node, self.slot.group, self.holders)
 
     @property
+    def order_matters(self) -> bool:
+        return order_matters(self.node, self.slot.group)
+
+    @property
     def room(self) -> str:
         left = left_over(self.node, (each.grant for each in self.holders))
         return f"{left.cpu} MHz and {left.memory} MB free"
 
 
-def missing(cluster: Cluster, job_id: str) -> list[Slot]:
-    """For service and batch, only each group's next placement: when that fails, the group's
-    turn is over. Nothing is asked of a group while one of its allocations is unknown."""
+def missing(cluster: Cluster, job_id: str, leavers: Sequence[Alloc] = ()) -> list[Slot]:
+    """All that the job's next evaluation must try to place; within a group, updates come first.
+    `leavers` have just been lost or moved, and are replaced even when a deployment adds nothing."""
     job, allocs = cluster.jobs.get(job_id), cluster.allocs_of(job_id)
     if job is None or job.stopped:
         return []
     if job.per_node:
         return reconcile_nodes(job, cluster.nodes, allocs, cluster.release).place
-    outcome = reconcile(cluster, job_id, allocs, cluster.now_s - TIMER_SLACK_S)
+    outcome = reconcile(cluster, job_id, allocs, cluster.now_s - TIMER_LATE_S)
     slots = []
     for group in job.groups:
         own = [alloc for alloc in allocs if alloc.group == group.name]
-        if any(alloc.live and alloc.client == "unknown" for alloc in own):
-            continue
         outdated = [Slot(group, a.index, a) for a in outcome.update if a.group == group.name]
-        new = [slot for slot in outcome.place if slot.group is group]
+        left = [Slot(group, it.index, it) for it in leavers if it.group == group.name]
+        new = [
+            left.pop() if left and slot.previous is None else slot
+            for slot in outcome.place
+            if slot.group is group
+        ]
         replacing, new = paced(cluster, job, group, own, outdated, new)
-        # A reschedule that has only just come due may or may not have taken the update's turn.
-        if not (replacing and any(_is_just_due(alloc, cluster.now_s) for alloc in own)):
-            slots += (replacing + new)[:1]
+        slots += replacing + new
     return slots
 
 
-def _is_just_due(alloc: Alloc, now_s: int) -> bool:
-    return (
-        alloc.desired == "run" and is_due(alloc, now_s) and not is_due(alloc, now_s - TIMER_SLACK_S)
-    )
-
-
-def openings(step: Step, job_id: str) -> list[Opening]:
-    """After the step. Several rules ask."""
-    if job_id not in step.notes:
-        step.notes[job_id] = list(openings_in(step.after, job_id))
-    found: list[Opening] = step.notes[job_id]
+def places(step: Step, job_id: str) -> list[Slot | Exemption]:
+    """What is missing after the step, or why that need not have been tried."""
+    if (key := ("places", job_id)) not in step.notes:
+        job = step.after.jobs.get(job_id)
+        slots = missing(step.after, job_id, _leavers(step, job)) if job else []
+        step.notes[key] = list(_excused(step, job, slots)) if job else []
+    found: list[Slot | Exemption] = step.notes[key]
     return found
 
 
-def openings_in(cluster: Cluster, job_id: str) -> Iterator[Opening]:
-    # Which older version stands in while there are canaries is the scheduler's choice.
-    for slot in (each for each in missing(cluster, job_id) if each.older is None):
-        job = cluster.jobs[job_id]
-        # The stop of a live predecessor is part of the same plan.
-        leaving = slot.previous if slot.previous and slot.previous.live else None
-        holders = [each for each in cluster.allocs.values() if each.holds and each is not leaving]
-        yield from openings_among(cluster, job, slot, holders)
+def _leavers(step: Step, job: Job) -> list[Alloc]:
+    return [
+        new
+        for old, new in step.changed
+        if (new.job.id, new.desired, new.canary) == (job.id, "stop", False)
+        and (new.client == "lost" or new.migration == "replace")
+        and new.migration != "retire"
+        and new.id not in step.heirs
+        and old.holds
+        and fills_slot(old, job)
+    ]
+
+
+def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exemption]:
+    if not slots:
+        return
+    allocs, seen = step.after.allocs_of(job.id), last_seen(step, job)
+    unseen = [it for it in allocs if _ended_unseen(it, seen)]
+    if job.per_node:
+        yield from (_why_not_on_node(step, job, slot, seen, unseen) or slot for slot in slots)
+        return
+    latest = {(it.name, it.canary): it for it in allocs}
+    completed = [it for it in unseen if it.client == "complete" and job.type == "service"]
+    vacancies = [(it.group, it.canary) for it in completed if latest[it.name, it.canary] is it]
+    for slot in slots:
+        name = slot.group.name
+        if slot.previous is None and (name, slot.canary) in vacancies:
+            vacancies.remove((name, slot.canary))
+            yield COMPLETED
+        elif not is_update(slot):
+            yield slot
+        elif any(it.group == name and it.deployment and not it.healthy for it in completed):
+            yield COMPLETED  # whose share of the budget this update would take
+        elif any(
+            (it.job.id, it.group, it.healthy) == (job.id, name, False) and it.deployment
+            for it in step.stopped
+        ):
+            yield UNHEALTHY_MEMBER
+        else:
+            # A reschedule that has only just come due may have taken the update's turn.
+            is_late = any(it.group == name and is_just_due(it, step.after.now_s) for it in allocs)
+            yield TIMER_LATE if is_late else slot
+    yield from (TIMER_LATE for it in allocs if is_just_due(it, step.after.now_s))
+
+
+def is_update(slot: Slot) -> bool:
+    previous = slot.previous
+    return previous is not None and previous.desired == "run" and not slot.rescheduled
+
+
+def is_just_due(alloc: Alloc, now_s: int) -> bool:
+    is_waiting = alloc.desired == "run" and not alloc.superseded
+    return is_waiting and is_due(alloc, now_s) and not is_due(alloc, now_s - TIMER_LATE_S)
+
+
+def last_seen(step: Step, job: Job) -> Cluster | None:
+    """How things stood, at least, when the step last evaluated the job. None if it need not."""
+    seen = step.before if job.id in step.scheduled else None
+    # One that a burst has released may have been released before the room came.
+    waits = job.id in step.before.blocked and (not step.is_burst or job.id in step.after.blocked)
+    if seen and not step.is_burst:
+        return step.sent
+    for before, event, after in step.arrivals:
+        freed = [after.nodes[name] for name in freed_nodes(before, event)] if waits else []
+        # A blocked job need wake only for a node that suits whichever group it is blocked for.
+        if after is step.obliged.get(job.id) or any(
+            not any(unsuitable(job, group, node) for group in job.groups) for node in freed
+        ):
+            seen = after
+    return seen
+
+
+def _ended_unseen(alloc: Alloc, seen: Cluster | None) -> bool:
+    has_ended = alloc.desired == "run" and not alloc.holds
+    return has_ended and (seen is None or seen.allocs.get(alloc.id, alloc).holds)
+
+
+def _why_not_on_node(
+    step: Step, job: Job, slot: Slot, seen: Cluster | None, unseen: list[Alloc]
+) -> Exemption | None:
+    last = slot.previous
+    if last in unseen or (last and last.migration != "none" and (not seen or last in step.stopped)):
+        return SYSTEM_ENDED
+    if seen and slot.node and has_changed_since(step, slot.node, seen):
+        return NODE_CHANGED_LAST
+    is_recent = any(it.holds for it in filter(None, map(step.earlier, unseen)))
+    return SYSTEM_ENDED if seen and is_recent and any(limits(job, slot.group)) else None
+
+
+def has_changed_since(step: Step, node: str, seen: Cluster) -> bool:
+    return seen.nodes.get(node) != step.sent.nodes.get(node)
+
+
+def openings(step: Step, job_id: str) -> list[Opening | Exemption]:
+    """Where those could go, or why the scheduler need not have found that."""
+    if (key := ("openings", job_id)) not in step.notes:
+        step.notes[key] = list(_openings(step, job_id))
+    found: list[Opening | Exemption] = step.notes[key]
+    return found
+
+
+def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
+    kinds: dict[object, Slot] = {}  # of placements that are alike, one stands for all
+    for slot in places(step, job_id):
+        if isinstance(slot, Exemption):
+            yield slot
+        else:
+            leaving = slot.previous.id if slot.previous and _frees_room(slot) else None
+            version = slot.older.version if slot.older else None
+            kinds.setdefault((slot.group.name, slot.node, leaving, version), slot)
+    found = [(slot, list(_openings_for(step.after, job_id, slot))) for slot in kinds.values()]
+    for number, (slot, own) in enumerate(found):
+        rivals = [
+            its
+            for position, (other, its) in enumerate(found)
+            if other.group.name == slot.group.name
+            and slot.node is None
+            and (position < number or other.older != slot.older)
+        ]
+        for opening in own:
+            if opening.order_matters:
+                yield DEVICE_ORDER
+            elif slot.older and _has_version_between(step.after, slot.older):
+                yield OLDER_VERSION
+            elif any(not any(it.has_room for it in its) for its in rivals):
+                yield from [TURN_IS_OVER] * opening.has_room
+            else:
+                yield opening
+
+
+def _frees_room(slot: Slot) -> bool:
+    """The stop of a live predecessor is part of the same plan. An unknown one is not stopped."""
+    return slot.previous is not None and slot.previous.live and slot.previous.client != "unknown"
+
+
+def _has_version_between(cluster: Cluster, older: Job) -> bool:
+    versions = (it.version for it in cluster.deployments.values() if it.job == older.id)
+    return any(older.version < it < cluster.jobs[older.id].version for it in versions)
+
+
+def _openings_for(cluster: Cluster, job_id: str, slot: Slot) -> Iterator[Opening]:
+    job, leaving = cluster.jobs[job_id], slot.previous if _frees_room(slot) else None
+    holders = [each for each in cluster.allocs.values() if each.holds and each is not leaving]
+    found = openings_among(cluster, slot.older or job, slot, holders)
+    return (it for it in found if covers(job, it.node))
 
 
 def openings_among(
     cluster: Cluster, job: Job, slot: Slot, holders: list[Alloc]
 ) -> Iterator[Opening]:
     siblings = [each for each in holders if each.job.id == job.id]
-    for node in cluster.nodes.values():
+    for node in [cluster.nodes[slot.node]] if slot.node else cluster.nodes.values():
         if (
             node.takes_work
-            and slot.node in (None, node.name)
             and not unsuitable(job, slot.group, node)
             and all(admits(it, node, siblings, cluster.nodes) for it in limits(job, slot.group))
-            and not order_matters(node, slot.group)
         ):
             yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
 
 
-def goes_unnoticed(step: Step, opening: Opening) -> bool:
-    """A service allocation that completes, and a system one that ends or is stopped alone, are
-    replaced at the job's next evaluation, and cause none (see triggers.py). Being blocked for
-    something else does not change that."""
-    job, slot = opening.job, opening.slot
-    if job.per_node:
-        last = slot.previous
-        has_ended = last is not None and last.desired == "run" and job.id not in step.evaluated
-        return has_ended or (last is not None and last.migration != "none")
-    if job.type != "service" or job.id in step.evaluated:
-        return False
-    allocs = [each for each in step.after.allocs_of(job.id) if each.group == slot.group.name]
-    return any((each.desired, each.client) == ("run", "complete") for each in allocs)
+def trial_in_place(step: Step, alloc: Alloc, job: Job, group: Group) -> Opening | None:
+    """Its own node under the new version, if that had room for it all through the step."""
+    earlier = [it for it in step.before.allocs.values() if it.holds and it.id != alloc.id]
+    later = [it for it in step.placed if alloc.id not in (it.id, it.previous)]
+    # One that was updated counts once, and with the higher of its two charges.
+    dearer = [new for old, new in step.updated if new.id != alloc.id and new.grant != old.grant]
+    cluster, node = step.after, step.after.nodes[alloc.node]
+    if not job.per_node:  # it keeps its grant, so the node need not be eligible
+        cluster = replace(cluster, nodes={**cluster.nodes, node.name: replace(node, eligible=True)})
+    slot = Slot(group, alloc.index, node=node.name)
+    found = openings_among(cluster, job, slot, [*earlier, *later, *dearer])
+    return next((it for it in found if it.has_room), None)

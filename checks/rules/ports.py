@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.resources import exclusive_ports, reserved_ports
 
@@ -11,6 +12,7 @@ from allocheck.spec.resources import exclusive_ports, reserved_ports
     "ports.as-asked",
     "A live allocation holds the ports that it asks for: on the right network, static ones by "
     "number, dynamic ones in the node's range, and none that the node reserves.",
+    evidence="Docs, network block: `port`.",
 )
 def as_asked(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -40,6 +42,7 @@ def _misplaced(cluster: Cluster, name: str, alloc: Alloc) -> Iterator[Breach]:
 @state_rule(
     "ports.exclusive",
     "No port of an address is held twice by live allocations, except with `ignore_collision`.",
+    evidence="Docs, network block: `static` and `ignore_collision`.",
 )
 def exclusive(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -55,7 +58,11 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
                 )
 
 
-@step_rule("ports.kept-in-place", "An allocation keeps its ports for as long as it lives.")
+@step_rule(
+    "ports.kept-in-place",
+    "An allocation keeps its ports for as long as it lives.",
+    evidence="Source: `genericAllocUpdateFn` keeps the ports of what it updates in place.",
+)
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:
         if new.live and set(old.grant.ports) != set(new.grant.ports):
@@ -63,7 +70,10 @@ def kept_in_place(step: Step) -> Iterator[Breach]:
 
 
 @state_rule(
-    "ports.node-record", "Scheduling adds no port to a node's own network record.", harmless=True
+    "ports.node-record",
+    "Scheduling adds no port to a node's own network record.",
+    evidence="Source: the state store's `StateStore` forbids changing what it hands out.",
+    harmless=True,
 )
 def node_record(cluster: Cluster) -> Iterator[Breach]:
     for node in cluster.nodes.values():

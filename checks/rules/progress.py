@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
 from allocheck.checks.rules.causes import (
     complication,
     group_history,
@@ -11,29 +11,69 @@ from allocheck.checks.rules.causes import (
     unwoken_by,
     why_unwoken,
 )
-from allocheck.checks.rules.missing import Opening, goes_unnoticed, missing, openings
+from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
+    DEVICE_ORDER,
+    PURGED_IN_BURST,
+    RECONNECTING_NODE,
+    TIMER_LATE,
+)
+from allocheck.checks.rules.missing import (
+    COMPLETED,
+    OF_OPENINGS,
+    UNHEALTHY_MEMBER,
+    Opening,
+    missing,
+    openings,
+    places,
+    trial_in_place,
+)
+from allocheck.checks.rules.step import Step
+from allocheck.checks.rules.updates import doubt_about_trial
 from allocheck.spec.cluster import Cluster
-from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.drains import has_work, is_over
 from allocheck.spec.events import CancelDrain, UpdateNode
 from allocheck.spec.reconciler import Slot
+from allocheck.spec.records import replace
+from allocheck.spec.resources import fits
+from allocheck.spec.updates import is_destructive
+
+STOPPING = Exemption(
+    "still-stopping",
+    "The node would have room, but for allocations that were told to stop and have not ended.",
+    "Changelog 1.4.0, and source: `ProposedAllocs` frees a grant only when its client is done.",
+)
+SYSBATCH_NOT_LOST = Exemption(
+    "sysbatch-on-down-node",
+    "The allocation is sysbatch work, which no change of a node evaluates.",
+    "Source: `createNodeEvals` leaves sysbatch jobs out, and says that it means to.",
+)
 
 
 @step_rule(
     "progress.placed",
     "At rest, no job that has been evaluated is left waiting for an allocation that a node could "
-    "take, even counting all that is still stopping there.",
+    "take.",
+    evidence="Docs, how scheduling works: a blocked evaluation runs again when resources come "
+    "free.",
+    exemptions=(*OF_OPENINGS, STOPPING),
     scope="rest",
 )
-def placed(step: Step) -> Iterator[Breach]:
+def placed(step: Step) -> Iterator[Verdict]:
     for job_id in sorted(step.after.blocked):
         for opening in openings(step, job_id):
-            if opening.has_room and not goes_unnoticed(step, opening):
+            if isinstance(opening, Exemption):
+                yield opening
+            elif opening.has_room:
                 yield Breach(
                     f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
                     f"{job_id} is blocked",
                     (_why_refused(step, opening),),
                 )
+            elif job_id in step.scheduled and any(it.stopping for it in opening.holders):
+                live = [it for it in opening.holders if it.live]
+                yield from [STOPPING] * fits(opening.node, opening.slot.group, live)
 
 
 def _why_refused(step: Step, opening: Opening) -> str:
@@ -65,24 +105,26 @@ def _why_refused(step: Step, opening: Opening) -> str:
     "progress.wakes",
     "A service or batch job that was evaluated and is still missing an allocation is blocked, "
     "so that freed capacity will wake it.",
+    evidence="Docs, how scheduling works: what cannot be placed leaves a blocked evaluation.",
+    exemptions=(COMPLETED, UNHEALTHY_MEMBER, TIMER_LATE),
 )
-def wakes(step: Step) -> Iterator[Breach]:
-    for job_id in sorted((step.evaluated | step.before.blocked) - step.after.blocked):
-        slots = [slot for slot in missing(step.after, job_id) if slot.node is None]
-        # An unhealthy member holds all updates back, in the plan that replaces it too. They go on
-        # at the next report of health.
-        if any(
-            it.job.id == job_id and it.healthy is False and it.deployment for it in step.stopped
-        ):
-            slots = [it for it in slots if it.rescheduled or not it.previous]
-        # A blocked job may be released by a complete evaluation, and fall short only later.
-        if slots and (job_id in step.evaluated or missing(step.before, job_id)):
-            slot = slots[0]
-            yield Breach(
-                f"{job_id}.{slot.group.name}[{slot.index}] is placed, or {job_id} is blocked",
-                "it is missing, and nothing will wake the job",
-                (_why_wanted(step, job_id, slot),),
-            )
+def wakes(step: Step) -> Iterator[Verdict]:
+    ended = {new.job.id for old, new in step.changed if old.holds and not new.holds}
+    for job_id in sorted((step.scheduled | step.before.blocked | ended) - step.after.blocked):
+        if job_id not in step.after.jobs or step.after.jobs[job_id].per_node:
+            continue
+        for slot in places(step, job_id):
+            if isinstance(slot, Exemption):
+                yield slot
+            # A blocked job may be released by a complete evaluation, and fall short only later.
+            elif job_id in step.scheduled or (
+                job_id in step.before.blocked and missing(step.before, job_id)
+            ):
+                yield Breach(
+                    f"{job_id}.{slot.group.name}[{slot.index}] is placed, or {job_id} is blocked",
+                    "it is missing, and nothing will wake the job",
+                    (_why_wanted(step, job_id, slot),),
+                )
 
 
 def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
@@ -109,14 +151,39 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
 
 
 @step_rule(
+    "progress.updated",
+    "Once its job is evaluated, an allocation that can take the new version in place has taken it.",
+    evidence="Source: `computeUpdates` makes every update in place at once, whatever the "
+    "deployment.",
+    exemptions=(CHANGED_IN_BURST, PURGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+)
+def updated(step: Step) -> Iterator[Verdict]:
+    for alloc in step.after.allocs.values():
+        job = step.after.jobs.get(alloc.job.id)
+        if not (job and job.version != alloc.job.version and job.id in step.scheduled):
+            continue
+        group = job.group(alloc.group)
+        if not (group and alloc.live and alloc.client != "unknown") or is_destructive(alloc, group):
+            continue
+        if opening := trial_in_place(step, alloc, job, group):
+            yield doubt_about_trial(step, alloc, opening.order_matters) or Breach(
+                f"{alloc.address} takes the new version in place",
+                "it runs the old one",
+                (complication(step.after, replace(opening, holders=[*opening.holders, alloc])),),
+            )
+
+
+@step_rule(
     "progress.drains",
     "At rest, a drain has moved all that it may, and has ended if nothing remains but system jobs "
     "or its deadline is past.",
+    evidence="Docs, migrate block and `node drain`.",
+    exemptions=(TIMER_LATE,),
     scope="rest",
 )
-def drains(step: Step) -> Iterator[Breach]:
+def drains(step: Step) -> Iterator[Verdict]:
     cluster = step.after
-    earlier_s = cluster.now_s - TIMER_SLACK_S
+    earlier_s = cluster.now_s - TIMER_LATE_S
     draining = [node for node in cluster.nodes.values() if node.drain]
     if over := [node.name for node in draining if is_over(cluster, node, earlier_s)]:
         last = {it.job.type for it in step.before.allocs_on(over[0]) if it.holds}
@@ -133,6 +200,8 @@ def drains(step: Step) -> Iterator[Breach]:
     elif has_work(cluster, earlier_s):
         expected = f"another allocation leaves {' or '.join(node.name for node in draining)}"
         yield Breach(expected, "none is told to", ("stalled",))
+    elif has_work(cluster, cluster.now_s):
+        yield TIMER_LATE
     for alloc in cluster.allocs.values():
         if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
             expected = f"{alloc.address} is stopped, since it is marked to migrate"
@@ -141,14 +210,16 @@ def drains(step: Step) -> Iterator[Breach]:
 
 @state_rule(
     "progress.lost",
-    "At rest, no allocation is live on a node that is down, sysbatch work aside.",
+    "At rest, no allocation is live on a node that is down.",
+    evidence="Docs, disconnect block: without it, a node's allocations are lost when it goes down.",
+    exemptions=(SYSBATCH_NOT_LOST,),
     at_rest=True,
 )
-def lost(cluster: Cluster) -> Iterator[Breach]:
+def lost(cluster: Cluster) -> Iterator[Verdict]:
     for alloc in cluster.allocs.values():
-        # No change of a node evaluates a sysbatch job: see triggers.py.
         if alloc.live and cluster.nodes[alloc.node].status == "down":
             if alloc.job.type == "sysbatch":
+                yield SYSBATCH_NOT_LOST
                 continue
             yield Breach(
                 f"{alloc.name} is lost, since {alloc.node} is down",

@@ -2,64 +2,134 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
+from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
+    TIMER_EARLY,
+    TIMER_LATE,
+)
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.constants import TIMER_SLACK_S
+from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.disconnects import expires_at_s, heirs_of, is_lost, original_wins, turns_unknown
+from allocheck.spec.events import NodeDown
+from allocheck.spec.reconciler import fills_slot, is_held, is_stale_canary
 from allocheck.spec.rescheduling import due_at_s
+
+KEPT_UNKNOWN = Exemption(
+    "kept-unknown",
+    "The allocation is past `lost_after`, but its group says `replace = false`.",
+    "Docs, disconnect block: with `replace = false` it stays unknown until its node reconnects.",
+)
+SYSTEM_UNDECIDED = Exemption(
+    "system-on-disconnected-node",
+    "The allocation is a sysbatch one, or a system one that had not started or has expired.",
+    "Source: `createNodeEvals` leaves sysbatch jobs out, and the node reconciler's "
+    "`computeForNode` "
+    "sets no timer.",
+)
+REPLACED_AT_ONCE = Exemption(
+    "replaced-at-once",
+    "Before 1.11.2, an unknown allocation that may be replaced is replaced ahead of its policy.",
+    "Pull request 27053 made the replacement follow the reschedule block.",
+)
+WINNER_GOES_ANYWAY = Exemption(
+    "winner-goes-anyway",
+    "The allocation that the strategy names has a reason of its own to go: it is outdated, marked "
+    "to migrate, evicted, unhealthy, expired, a cancelled canary, unknown in turn, or beyond the "
+    "count.",
+    "Source: `reconcileReconnecting` comes before the other reasons to stop, and overrules none.",
+)
 
 
 @state_rule(
     "reconnect.unknown",
-    "At rest, a service or batch allocation on a disconnected node is unknown if it was running "
-    "and its group allows that, until `lost_after`; otherwise it is lost.",
+    "At rest, an allocation on a disconnected node is unknown if it was running and its group "
+    "allows that, until `lost_after`; otherwise it is lost.",
+    evidence="Docs, disconnect block: `lost_after`.",
+    exemptions=(KEPT_UNKNOWN, SYSTEM_UNDECIDED, TIMER_LATE),
     at_rest=True,
 )
-def unknown(cluster: Cluster) -> Iterator[Breach]:
+def unknown(cluster: Cluster) -> Iterator[Verdict]:
     for alloc in cluster.allocs.values():
         node = cluster.nodes[alloc.node]
-        if node.status != "disconnected" or alloc.job.per_node:
+        if node.status != "disconnected" or not alloc.live:
             continue
-        if turns_unknown(alloc, node):
-            yield Breach(f"{alloc.address} is unknown", "it reads running", ("unnoticed",))
-        # The docs let what may not be replaced stay unknown for good; newer releases do not.
-        elif is_lost(alloc, node, cluster.now_s - TIMER_SLACK_S) and alloc.ask.disconnect.replace:
+        if turns_unknown(alloc, node) and alloc.job.type != "sysbatch":
+            tag = "system" if alloc.job.per_node else "unnoticed"
+            yield Breach(f"{alloc.address} is unknown", "it reads running", (tag,))
+        elif alloc.job.per_node:
+            yield from [SYSTEM_UNDECIDED] * (
+                alloc.client != "unknown" or is_lost(alloc, node, cluster.now_s)
+            )
+        elif not is_lost(alloc, node, cluster.now_s - TIMER_LATE_S):
+            yield from [TIMER_LATE] * is_lost(alloc, node, cluster.now_s)
+        elif alloc.client == "unknown" and not alloc.ask.disconnect.replace:
+            yield KEPT_UNKNOWN
+        else:
             tag = "expired" if alloc.client == "unknown" else "not-lost"
             yield Breach(f"{alloc.address} is lost", f"it reads {alloc.client}", (tag,))
+
+
+@step_rule(
+    "reconnect.timer",
+    "An unknown service or batch allocation has a timer set, no later than its replacement is due "
+    "or it expires.",
+    evidence="Source: `computeDisconnecting` sets both.",
+)
+def timer(step: Step) -> Iterator[Verdict]:
+    now_s, awaits_delay = step.after.now_s, step.after.release.disconnect_awaits_delay
+    for alloc in step.after.allocs.values():
+        expiry_s = expires_at_s(alloc)
+        if expiry_s is None or alloc.job.per_node or expiry_s <= now_s + TIMER_EARLY_S:
+            continue
+        is_held_back = is_held(alloc, step.after.deployment_of(alloc.job.id))
+        due_s = None if alloc.superseded or is_held_back or not awaits_delay else due_at_s(alloc)
+        first_s = min(expiry_s, due_s) if due_s and due_s > now_s + TIMER_EARLY_S else expiry_s
+        timer_s = alloc.follow_up_at_s
+        if alloc.job.id in step.scheduled and (timer_s is None or timer_s > first_s + TIMER_LATE_S):
+            yield Breach(
+                f"a timer looks at {alloc.address} again in {first_s - now_s} s",
+                "none is set" if timer_s is None else f"the first is in {timer_s - now_s} s",
+                ("expiry" if first_s == expiry_s else "replacement",),
+            )
 
 
 @step_rule(
     "reconnect.replaced-by-policy",
     "An unknown allocation is replaced only if its group says so, and as its reschedule policy "
     "allows.",
+    evidence="Docs, disconnect block: `replace`.",
+    exemptions=(REPLACED_AT_ONCE, TIMER_EARLY),
 )
-def replaced_by_policy(step: Step) -> Iterator[Breach]:
+def replaced_by_policy(step: Step) -> Iterator[Verdict]:
     after = step.after
     for alloc in step.placed:
         original = after.allocs.get(alloc.previous or "")
         if original is None or not original.live or original.client != "unknown":
             continue
         due_s = due_at_s(original)
-        if original.ask.disconnect.replace and not after.release.disconnect_awaits_delay:
+        if due_s is not None and due_s <= after.now_s:
             continue
-        if due_s is None:
+        if original.ask.disconnect.replace and not after.release.disconnect_awaits_delay:
+            yield REPLACED_AT_ONCE
+        elif due_s is None:
             yield Breach(
                 f"{original.address} is not replaced", f"{alloc.address} replaces it", ("never",)
             )
-        elif due_s > after.now_s + TIMER_SLACK_S:
+        elif due_s > after.now_s + TIMER_EARLY_S:
             expected = f"{original.address} is replaced in {due_s - after.now_s} s"
             yield Breach(expected, f"{alloc.address} replaces it now", ("early",))
+        else:
+            yield TIMER_EARLY
 
 
 def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
     """Each original that has just come back, and its heirs that were live."""
     for old, new in step.changed:
-        if (
-            old.live
-            and old.client == "unknown"
-            and new.client == "running"
-            and not old.job.per_node
-        ):
+        if not old.live or old.client != "unknown" or old.job.per_node:
+            continue
+        if any(it.after.allocs.get(old.id, old).client == "running" for it in step.arrivals):
             heirs = heirs_of(old, step.before.allocs_of(old.job.id))
             yield new, [step.after.allocs[each.id] for each in heirs if each.live]
 
@@ -68,47 +138,60 @@ def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
     "reconnect.one-survives",
     "After a reconnect, exactly one of an up-to-date original and its replacements is live: the "
     "one that the strategy names.",
+    evidence="Docs, disconnect block: `reconcile`.",
+    exemptions=(WINNER_GOES_ANYWAY, CHANGED_IN_BURST),
 )
-def one_survives(step: Step) -> Iterator[Breach]:
-    after = step.after
+def one_survives(step: Step) -> Iterator[Verdict]:
     for original, heirs in returned(step):
         line = [each for each in (original, *heirs) if each.client != "unknown"]
         live = [each for each in line if each.live]
         if len(live) > 1:
             expected = f"one of {names(line)} survives"
             yield Breach(expected, f"{len(live)} are live: {names(live)}", ("both",))
-        elif _is_simple(step, original, heirs):
-            winner = original if all(original_wins(original, it) for it in heirs) else heirs[0]
-            if not after.allocs[winner.id].live:
-                strategy = original.ask.disconnect.reconcile
-                yield Breach(
-                    f"by {strategy}, {winner.address} survives",
-                    f"{names(live) or 'nothing'} does",
-                    ("wrong-one",),
-                )
+            continue
+        victors = [
+            it for it in heirs if original.migration != "none" or not original_wins(original, it)
+        ]
+        winner = victors[-1] if victors else original
+        if winner.desired == "run":
+            continue
+        if _goes_anyway(step, winner, [original, *heirs]):
+            yield WINNER_GOES_ANYWAY
+        elif step.is_burst and _is_stirred(step, [original, *heirs]):
+            yield CHANGED_IN_BURST
+        else:
+            yield Breach(
+                f"by {original.ask.disconnect.reconcile}, {winner.address} survives",
+                f"{names(live) or 'nothing'} does",
+                ("wrong-one",),
+            )
 
 
-def _is_simple(step: Step, original: Alloc, heirs: list[Alloc]) -> bool:
-    """Whether nothing but the strategy has a say."""
-    job = step.after.jobs.get(original.job.id)
-    group = [it for it in step.before.allocs_of(original.job.id) if it.group == original.group]
-    line = {it.id for it in (original, *heirs)}
-    others = [it for it in group if it.desired == "run" and not it.superseded and it.id not in line]
-    expiry_s = expires_at_s(step.before.allocs[original.id])
-    # A victim that then reconnects reads `stop`, not `evict`.
-    victims = {victim for it in step.placed for victim in it.victims}
+def _goes_anyway(step: Step, winner: Alloc, line: list[Alloc]) -> bool:
+    job, ids = step.after.jobs.get(winner.job.id), {it.id for it in line}
+    if job is None or winner.job.version != job.version:
+        return True
+    others = [
+        it
+        for it in step.before.allocs_of(job.id)
+        if it.group == winner.group and it.id not in ids and fills_slot(it, job)
+        and not step.after.allocs.get(it.id, it).canary
+    ]  # fmt: skip
+    expiry_s = expires_at_s(step.before.allocs[line[0].id])
     return (
-        job is not None
-        and len(heirs) <= 1
-        and len(others) < original.ask.count
-        and (expiry_s is None or expiry_s > step.before.now_s)
-        and all(
-            it.job.version == job.version
-            and (it.migration, it.canary) == ("none", False)
-            and it.desired != "evict"
-            and it.id not in victims
-            and not (it.deployment and it.healthy is False)  # it is due for replacement anyway
-            and it.client != "unknown"
-            for it in (original, *heirs)
-        )
+        (len(others) >= winner.ask.count and not winner.canary)
+        or winner.migration != "none"
+        # A victim that then reconnects reads `stop`, not `evict`.
+        or any(winner.id in it.victims for it in step.placed)
+        or (winner.deployment is not None and winner.healthy is False)
+        or is_stale_canary(winner, step.after.deployment_of(job.id))
+        or (expiry_s is not None and expiry_s <= step.after.now_s)
+        or any(it.client == "unknown" for it in line)
     )
+
+
+def _is_stirred(step: Step, line: list[Alloc]) -> bool:
+    """Whether another event of the burst bore on them."""
+    nodes = {it.node for it in line}
+    silenced = any(isinstance(it, NodeDown) and it.node in nodes for it in step.events)
+    return silenced or any(not it.holds for it in line) or len(step.versions(line[0].job.id)) > 1

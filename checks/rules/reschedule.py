@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.causes import why_unwoken
+from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
+    TIMER_EARLY,
+)
+from allocheck.checks.rules.missing import last_seen
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Attempt
-from allocheck.spec.constants import TIMER_SLACK_S
-from allocheck.spec.reconciler import fills_slot, is_held
+from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.spec.disconnects import heirs_of
+from allocheck.spec.reconciler import fills_slot, is_held, is_stale_canary
 from allocheck.spec.rescheduling import due_at_s, inherited_attempts
+
+FAILED_IN_RECONNECT = Exemption(
+    "failed-in-reconnect",
+    "The failed allocation was unknown itself, or replaced one that has come back in this step.",
+    "Source: `reconcileReconnecting` stops the loser of a reconnect, and an original that failed.",
+)
 
 
 def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
@@ -17,7 +30,9 @@ def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
         if failed is None or failed.client != "failed" or alloc.job.per_node:
             continue
         # Whether a change of version had to replace it is for disruption.in-place to judge.
-        if alloc.attempts or failed.job.version == alloc.job.version:
+        # In a burst, it may have been written off with its node before its client reported.
+        was_lost = (step.is_burst and step.was_silent(failed.node)) or failed.migration != "none"
+        if alloc.attempts or (failed.job.version == alloc.job.version and not was_lost):
             yield failed, alloc
 
 
@@ -25,8 +40,9 @@ def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
     "reschedule.attempts",
     "Unless an operator forces it, a failed allocation is replaced only while its policy has an "
     "attempt left in the interval.",
+    evidence="Docs, reschedule block: `attempts` and `interval`.",
 )
-def attempts(step: Step) -> Iterator[Breach]:
+def attempts(step: Step) -> Iterator[Verdict]:
     for failed, alloc in reschedules(step):
         if due_at_s(failed) is None and not failed.forced:
             policy = failed.ask.reschedule
@@ -40,20 +56,24 @@ def attempts(step: Step) -> Iterator[Breach]:
 @step_rule(
     "reschedule.delay",
     "Unless an operator forces it, a failed allocation is replaced only once its delay is over.",
+    evidence="Docs, reschedule block: `delay`.",
+    exemptions=(TIMER_EARLY,),
 )
-def delay(step: Step) -> Iterator[Breach]:
+def delay(step: Step) -> Iterator[Verdict]:
     for failed, alloc in reschedules(step):
         early_s = (due_at_s(failed) or step.after.now_s) - step.after.now_s
-        if early_s > TIMER_SLACK_S and not failed.forced:
+        if early_s > 0 and not failed.forced:
             expected = f"{failed.name} is replaced in {early_s} s"
-            yield Breach(expected, f"it was replaced now, on {alloc.node}")
+            breach = Breach(expected, f"it was replaced now, on {alloc.node}")
+            yield breach if early_s > TIMER_EARLY_S else TIMER_EARLY
 
 
 @step_rule(
     "reschedule.history",
     "A replacement carries its predecessor's attempts, and adds its own with the right delay.",
+    evidence="Docs, reschedule block: `delay_function`. Source: `UpdateRescheduleTracker`.",
 )
-def history(step: Step) -> Iterator[Breach]:
+def history(step: Step) -> Iterator[Verdict]:
     for failed, alloc in reschedules(step):
         expected = _in_words(inherited_attempts(failed, step.after.now_s))
         if expected != _in_words(alloc.attempts):
@@ -67,26 +87,39 @@ def history(step: Step) -> Iterator[Breach]:
     "reschedule.chain",
     "A failed allocation that its group still needs gives up its place only to a replacement "
     "that links to it.",
+    evidence="Docs, reschedule block: attempts are counted along the chain of replacements.",
+    exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST),
 )
-def chain(step: Step) -> Iterator[Breach]:
-    replaced = {alloc.previous for alloc in step.placed}
+def chain(step: Step) -> Iterator[Verdict]:
+    after = step.after
     for failed in step.stopped:
-        job = step.after.jobs.get(failed.job.id)
-        if failed.client != "failed" or failed.id in replaced or job is None or job.stopped:
+        job = after.jobs.get(failed.job.id)
+        if failed.client != "failed" or failed.id in step.heirs or job is None or job.stopped:
             continue
         group = job.group(failed.group)
-        # A canary may be cancelled, and a reconnect stops those that lose.
-        if group is None or job.per_node or failed.canary:
+        if group is None or job.per_node or is_stale_canary(failed, after.deployment_of(job.id)):
             continue
-        if any(each.was_unknown for each in step.after.allocs_of(job.id)):
+        others = [it for it in after.allocs_of(job.id) if it.group == group.name]
+        # One that left, for whatever reason, still had its place when the surplus was counted.
+        leaving = [
+            it
+            for it in step.stopped
+            if (it.migration != "none" or it.desired == "evict") and it.id not in step.heirs
+        ]
+        # A new one that takes its name has taken its place.
+        usurpers = [it for it in step.placed if it.previous is None and it.name == failed.name]
+        kept = [it for it in others if fills_slot(it, job) or (it.holds and it in leaving)]
+        regular = [it for it in kept if not it.canary and (step.is_burst or it not in usurpers)]
+        if (len(regular) >= group.count and not failed.canary) or (
+            job.type != "service" and failed.job.version != job.version
+        ):
             continue
-        others = [a for a in step.after.allocs_of(job.id) if a.group == group.name]
-        # One that left to migrate still had its place when the surplus was counted.
-        leaving = [it for it in step.stopped if it.migration != "none" and it.id not in replaced]
-        needed = (
-            sum(fills_slot(it, job) or (it.holds and it in leaving) for it in others) < group.count
-        )
-        if needed and (job.type == "service" or failed.job.version == job.version):
+        back = [new for old, new in step.changed if old.client == "unknown" != new.client]
+        if failed in back or any(failed in heirs_of(it, others) for it in back):
+            yield FAILED_IN_RECONNECT
+        elif step.is_burst and (len(step.versions(job.id)) > 1 or step.was_silent(failed.node)):
+            yield CHANGED_IN_BURST
+        else:
             yield Breach(
                 f"{failed.name} keeps its place and its attempts until it is replaced",
                 "it was stopped with no replacement, so the next one starts afresh",
@@ -96,10 +129,13 @@ def chain(step: Step) -> Iterator[Breach]:
 @step_rule(
     "reschedule.follow-up",
     "A failed allocation whose delay is still running has a timer set for the end of it.",
+    evidence="Source: `createRescheduleLaterEvals`.",
+    exemptions=(CHANGED_IN_BURST,),
 )
-def follow_up(step: Step) -> Iterator[Breach]:
-    for job_id in sorted(step.evaluated & step.after.jobs.keys()):
+def follow_up(step: Step) -> Iterator[Verdict]:
+    for job_id in sorted(step.scheduled & step.after.jobs.keys()):
         job = step.after.jobs[job_id]
+        seen = last_seen(step, job) or step.before
         for alloc in step.after.allocs_of(job_id):
             due_s = due_at_s(alloc)
             if due_s is None or job.stopped or alloc.forced or not fills_slot(alloc, job):
@@ -107,7 +143,10 @@ def follow_up(step: Step) -> Iterator[Breach]:
             if alloc.client != "failed" or is_held(alloc, step.after.deployment_of(job_id)):
                 continue
             wait_s, timer_s = due_s - step.after.now_s, alloc.follow_up_at_s
-            if wait_s > TIMER_SLACK_S and (timer_s is None or abs(timer_s - due_s) > TIMER_SLACK_S):
+            if wait_s > TIMER_EARLY_S and not is_timely(timer_s, due_s):
+                if seen.allocs.get(alloc.id, alloc).holds:  # it failed after the evaluation
+                    yield CHANGED_IN_BURST
+                    continue
                 # Where a job's history lost the timer, it loses any other wake-up too.
                 history = why_unwoken(step, job_id, alloc.group)
                 yield Breach(
@@ -116,6 +155,10 @@ def follow_up(step: Step) -> Iterator[Breach]:
                     (history or ("none" if timer_s is None else "wrong-time"),),
                     history and "progress.wakes",
                 )
+
+
+def is_timely(timer_s: int | None, due_s: int) -> bool:
+    return timer_s is not None and -TIMER_EARLY_S <= timer_s - due_s <= TIMER_LATE_S
 
 
 def _in_words(history: tuple[Attempt, ...]) -> str:

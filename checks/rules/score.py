@@ -1,100 +1,190 @@
 """Where a scheduler must have compared two nodes, it did not take the worse."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from allocheck.checks.rules.base import Breach, Step, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.causes import complication, odd_accounting, sets_timer
+from allocheck.checks.rules.exemptions import (
+    DEVICE_ORDER,
+    RANKING_FEATURES,
+    RECONNECTING_NODE,
+    STALE_SNAPSHOT,
+)
 from allocheck.checks.rules.missing import Opening, openings_among
+from allocheck.checks.rules.placements import TOO_MANY_ORDERS, Orders
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Grant
 from allocheck.spec.constants import SCORE_ONE
-from allocheck.spec.feasibility import covers, unsuitable
+from allocheck.spec.events import NodeUp
+from allocheck.spec.feasibility import covers
 from allocheck.spec.jobs import split_id
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.scoring import compared, failed_on, score, terms
 
 TOLERANCE = SCORE_ONE // 100  # the table of powers is good to a seventh of this
+Terms = dict[str, int]
+
+OWN_RANKING = Exemption(
+    "own-ranking",
+    "The target claims none of affinity, spread and algorithms, or the scenario asks for "
+    "arbitrary choices with `vary`.",
+    "Such a target has promised no order among the nodes that fit.",
+)
+PREEMPTING = Exemption(
+    "preempting",
+    "The placement has victims. The rules of preemption judge it.",
+    "Source: `PreemptionScoringIterator` scores the victims too, and which they would have been on "
+    "another node is the scheduler's choice.",
+)
+STAYED = Exemption(
+    "stayed-with-disk",
+    "The placement stayed on the node that has its sticky disk.",
+    "Docs, ephemeral_disk block: `sticky`.",
+)
+EVEN_SPREAD = Exemption(
+    "even-spread-with-stop",
+    "The group spreads without targets, and the plan stops or replaces one of its allocations.",
+    "Source: `evenSpreadScoreBoost` finds the lowest count in the order of a map, which matters "
+    "once a stop has brought a count to 0.",
+)
+STOPPED_AGAIN = Exemption(
+    "own-allocation-stopping",
+    "On the better node, or on the chosen one, an allocation of the same job is still stopping.",
+    "Source: `ProposedAllocs` leaves out what the plan stops, and a plan may stop it once more "
+    "without trace.",
+)
+MOVED = Exemption(
+    "datacenters-changed",
+    "The job's datacenters or pool have changed since the predecessor was placed.",
+    "Source: `findPreferredNode` then has no preference.",
+)
 
 
-def choices(step: Step) -> Iterator[tuple[Alloc, list[Alloc], list[Opening]]]:
-    """Each placement whose circumstances are known exactly, what held a grant at the time, and
-    the nodes that certainly had room. Those are the placements of a step's only plan, if it did
-    nothing else but stop what it replaced, and their order is fixed."""
-    placed, after = sorted(step.placed, key=lambda alloc: alloc.index), step.after
-    plans = {(alloc.placed_in, alloc.group, alloc.canary) for alloc in placed}
-    if len(plans) != 1 or len(after.nodes) < 2 or step.updated or placed[0].job.per_node:
-        return
-    if any(it.victims or ((it.previous or it.canary) and len(placed) > 1) for it in placed):
-        return
-    if any(it.holds and it.id != placed[0].previous for it in step.stopped):
-        return
-    gone = {alloc.id for alloc in (*placed, *step.stopped)}
-    holders = [alloc for alloc in after.allocs.values() if alloc.holds and alloc.id not in gone]
-    for alloc in placed:
-        found = openings_among(after, alloc.job, Slot(alloc.ask, alloc.index), holders)
-        yield (
-            alloc,
-            holders,
-            [it for it in found if it.has_room and complication(after, it) == "plain"],
-        )
-        holders = [*holders, alloc]
+def roomy(step: Step, alloc: Alloc, holders: list[Alloc]) -> list[Opening]:
+    found = openings_among(step.after, alloc.job, Slot(alloc.ask, alloc.index), holders)
+    return [it for it in found if it.has_room]
+
+
+def choosing(step: Step) -> list[Alloc]:
+    """The placements that may have had a choice of nodes."""
+    has_choice = sum(node.takes_work for node in step.after.nodes.values()) > 1
+    return [it for it in step.placed if not it.job.per_node] if has_choice else []
 
 
 @step_rule(
     "score.not-worse",
-    "Where so few nodes suit a group that all are compared, it is placed on one whose score is "
-    "within 0.01 of the best: by fit, anti-affinity, reschedule penalty, affinity and spread.",
+    "A service or batch allocation goes to the best, within 0.01, of as many nodes with room as "
+    "are compared: by fit, anti-affinity, reschedule penalty, affinity and spread.",
+    evidence="Docs, allocation placement. Source: `SetNodes` and `Select` set how many nodes are "
+    "compared, and `MaxScoreIterator` takes the best.",
+    exemptions=(
+        OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN,
+        RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS,
+    ),
     harmless=True,
-)
-def not_worse(step: Step) -> Iterator[Breach]:
-    after = step.after
-    # With a seed, the scenario itself has asked for arbitrary choices.
-    for alloc, holders, roomy in choices(step) if not after.choice_seed else ():
-        job, group, previous = alloc.job, alloc.ask, after.allocs.get(alloc.previous or "")
-        nodes = [node for node in after.nodes.values() if node.takes_work and covers(job, node)]
-        suitable = sum(not unsuitable(job, group, node) for node in nodes)
-        # A stop in the same plan leaves Nomad's even spread to the order of a map.
-        if previous and (group.sticky or job.spreads or group.spreads):
-            continue
-        if len(roomy) < 2 or suitable > compared(job, group, len(nodes)):
-            continue
-        # A plan may stop what is stopping once more, unseen, and then scores that node without it.
-        unsure = {it.node for it in holders if it.stopping and it.job.id == job.id}
-        found = {
-            it.node.name: terms(after, job, group, it.node, grant, holders, failed_on(previous))
-            for it in roomy
-            if it.node.name not in unsure
-            and isinstance(grant := offer(it.node, group, it.holders), Grant)
-        }
-        if alloc.node not in found:
-            continue
-        best = max(found, key=lambda name: score(found[name]))
-        if score(found[best]) - score(found[alloc.node]) > TOLERANCE:
-            yield Breach(
-                f"{alloc.name} goes to {best}, which scores {_in_words(found[best])}",
-                f"it went to {alloc.node}, which scores {_in_words(found[alloc.node])}",
-                (
-                    _deciding(
-                        step, alloc, holders, {name: found[name] for name in (best, alloc.node)}
-                    ),
-                ),
-            )
+)  # fmt: skip
+def not_worse(step: Step) -> Iterator[Verdict]:
+    for alloc in choosing(step):
+        if excuse := _why_not_compared(step, alloc):
+            yield excuse
+        else:
+            yield from _in_every_order(step, alloc, _worse)
+
+
+def _why_not_compared(step: Step, alloc: Alloc) -> Exemption | None:
+    previous = step.after.allocs.get(alloc.previous or "")
+    if step.after.choice_seed or step.features.isdisjoint(RANKING_FEATURES):
+        return OWN_RANKING
+    if step.is_racing:
+        return STALE_SNAPSHOT
+    if alloc.victims:
+        return PREEMPTING
+    if previous and alloc.ask.sticky and previous.node == alloc.node:
+        return STAYED
+    return None
+
+
+def _in_every_order(
+    step: Step,
+    alloc: Alloc,
+    judge: Callable[[Step, Alloc, list[Alloc], list[Opening]], Verdict | None],
+) -> Iterator[Verdict]:
+    orders, verdicts = Orders(step, alloc), list[Verdict]()
+    for holders in orders.holders():
+        found = roomy(step, alloc, holders)
+        # In an order in which its node had no room, it cannot have gone there.
+        if any(it.node.name == alloc.node for it in found):
+            if (verdict := judge(step, alloc, holders, found)) is None:
+                return
+            verdicts.append(verdict)
+    excuses = [it for it in verdicts if isinstance(it, Exemption)]
+    yield from (excuses + [TOO_MANY_ORDERS] * (not orders.is_complete) + verdicts)[:1]
+
+
+def _worse(step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening]) -> Verdict | None:
+    if len(found) < 2:
+        return None
+    after, job, group = step.after, alloc.job, alloc.ask
+    penalised = failed_on(after.allocs.get(alloc.previous or ""))
+    scored = {
+        it.node.name: terms(after, job, group, it.node, grant, holders, penalised)
+        for it in found
+        if isinstance(grant := offer(it.node, group, it.holders), Grant)
+    }
+    bar = score(scored[alloc.node]) + TOLERANCE
+    better = [it for it in found if score(scored[it.node.name]) > bar]
+    # The scheduler takes the best of those that it compares, and may not have met the others.
+    looked_at = sum(node.takes_work and covers(job, node) for node in after.nodes.values())
+    unmet = max(0, len(found) - compared(job, group, looked_at))
+    if len(better) <= unmet:
+        return None
+    chosen = next(it for it in found if it.node.name == alloc.node)
+    doubts = [_doubt_about(step, it) or _doubt_about(step, chosen) for it in better]
+    certain = [it for it, doubt in zip(better, doubts, strict=True) if not doubt]
+    if len(certain) <= unmet:
+        return next(filter(None, doubts))
+    if any(not it.targets for it in job.spreads + group.spreads) and any(
+        (it.job.id, it.group) == (job.id, group.name) for it in step.stopped
+    ):
+        return EVEN_SPREAD
+    best = max(certain, key=lambda it: score(scored[it.node.name]))
+    pair = {name: scored[name] for name in (best.node.name, alloc.node)}
+    return Breach(
+        f"{alloc.name} goes to {best.node.name}, which scores {_in_words(pair[best.node.name])}",
+        f"it went to {alloc.node}, which scores {_in_words(pair[alloc.node])}",
+        (_deciding(step, alloc, holders, pair, certain),),
+    )
+
+
+def _doubt_about(step: Step, opening: Opening) -> Exemption | None:
+    name = opening.node.name
+    if step.event == NodeUp(name) and step.before.nodes[name].status == "disconnected":
+        return RECONNECTING_NODE
+    if any(it.stopping and it.job.id == opening.job.id for it in opening.holders):
+        return STOPPED_AGAIN
+    return DEVICE_ORDER if opening.order_matters else None
 
 
 def _deciding(
-    step: Step, alloc: Alloc, holders: list[Alloc], found: dict[str, dict[str, int]]
+    step: Step, alloc: Alloc, holders: list[Alloc], found: dict[str, Terms], better: list[Opening]
 ) -> str:
     """A cause tag: the least usual thing that bore on the scores."""
     job, group = alloc.job, alloc.ask
     if any(it.job.id != job.id and split_id(it.job.id)[1] == split_id(job.id)[1] for it in holders):
         return "other-namespace"
+    for opening in better:
+        if (tag := complication(step.after, opening)) != "plain":
+            return tag
     if sets_timer(step, job.id):
         return "timer-in-plan"
-    if len({each.attribute for each in job.spreads + group.spreads}) < len(
-        job.spreads + group.spreads
-    ):
-        return "one-attribute-twice"
     spreads = job.spreads + group.spreads
+    if len({each.attribute for each in spreads}) < len(spreads):
+        return "one-attribute-twice"
+    if spreads and any(new.job.id == job.id for _, new in step.updated):
+        return "spread-in-place"
+    if spreads and any(it.job.id == job.id and not it.holds for it in step.stopped):
+        return "spread-ended"
     if any(each.targets for each in spreads):
         return "spread-targets"
     if any(each.get("affinity") == 0 for each in found.values()):
@@ -112,22 +202,39 @@ def _deciding(
 @step_rule(
     "score.sticky",
     "With a sticky disk, a replacement stays on its predecessor's node if it fits there.",
+    evidence="Docs, ephemeral_disk block: `sticky`.",
+    exemptions=(STALE_SNAPSHOT, MOVED, RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS),
     harmless=True,
 )
-def sticky(step: Step) -> Iterator[Breach]:
-    for alloc, _, roomy in choices(step) if any(it.ask.sticky for it in step.placed) else ():
+def sticky(step: Step) -> Iterator[Verdict]:
+    for alloc in choosing(step):
         previous = step.after.allocs.get(alloc.previous or "")
         if previous is None or not alloc.ask.sticky or alloc.node == previous.node:
             continue
-        # Nomad drops the preference when the job's datacenters or pool change at all.
-        moved = (previous.job.datacenters, previous.job.pool) != (
+        if step.is_racing:
+            yield STALE_SNAPSHOT
+        elif (previous.job.datacenters, previous.job.pool) != (
             alloc.job.datacenters,
             alloc.job.pool,
-        )
-        if not moved and any(each.node.name == previous.node for each in roomy):
-            yield Breach(f"{alloc.name} stays on {previous.node}", f"it went to {alloc.node}")
+        ):
+            yield MOVED
+        else:
+            yield from _in_every_order(step, alloc, _left_its_disk)
 
 
-def _in_words(found: dict[str, int]) -> str:
+def _left_its_disk(
+    step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening]
+) -> Verdict | None:
+    home = step.after.allocs[alloc.previous or ""].node
+    for opening in (it for it in found if it.node.name == home):
+        if (doubt := _doubt_about(step, opening)) and doubt is not STOPPED_AGAIN:
+            return doubt
+        tag = complication(step.after, opening)
+        tags = () if tag == "plain" else (tag,)
+        return Breach(f"{alloc.name} stays on {home}", f"it went to {alloc.node}", tags)
+    return None
+
+
+def _in_words(found: Terms) -> str:
     parts = ", ".join(f"{name} {value / SCORE_ONE:.2f}" for name, value in found.items())
     return f"{score(found) / SCORE_ONE:.2f} ({parts})"

@@ -2,22 +2,44 @@
 
 from collections.abc import Iterator, Mapping
 
-from allocheck.checks.rules.base import Breach, Step, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
 from allocheck.checks.rules.causes import complication, sets_timer
-from allocheck.checks.rules.missing import goes_unnoticed, openings
+from allocheck.checks.rules.exemptions import (
+    RANKING_FEATURES,
+    STALE_SNAPSHOT,
+)
+from allocheck.checks.rules.missing import Opening, missing, openings, openings_among
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Cluster
+from allocheck.spec.events import DryRun, job_id_of
+from allocheck.spec.intake import with_job
+from allocheck.spec.jobs import Job
+from allocheck.spec.preemption import may_evict
+from allocheck.spec.records import replace
 from allocheck.spec.resources import shortage
 from allocheck.spec.status import status_of
+
+REPORT_OUTDATED = Exemption(
+    "report-outdated",
+    "Another plan or a timer may have changed the nodes since the failure was reported.",
+    "Source: `AllocMetric` records what one evaluation saw.",
+)
+NO_FORECAST = Exemption(
+    "no-forecast",
+    "The target ranks in its own way, and need not forecast.",
+    "An adapter that claims `dry-run` promises only that a dry run changes nothing.",
+)
 
 
 @state_rule(
     "status.job",
     "A job is running while it has a live allocation, pending while an evaluation of it waits, and "
     "otherwise dead. A system job is running until it is stopped.",
+    evidence="Docs, job concepts: job status. Source: `getJobStatus`.",
     at_rest=True,
     harmless=True,
 )
-def job_status(cluster: Cluster) -> Iterator[Breach]:
+def job_status(cluster: Cluster) -> Iterator[Verdict]:
     for job_id, said in cluster.statuses.items():
         true = status_of(cluster.jobs[job_id], cluster.allocs_of(job_id), said.waiting)
         if said.status != true.status:
@@ -26,9 +48,12 @@ def job_status(cluster: Cluster) -> Iterator[Breach]:
 
 
 @state_rule(
-    "status.summary", "A job's summary counts its allocations by client status.", harmless=True
+    "status.summary",
+    "A job's summary counts its allocations by client status.",
+    evidence="Source: `ReconcileJobSummaries` rebuilds a summary in just this way.",
+    harmless=True,
 )
-def summary(cluster: Cluster) -> Iterator[Breach]:
+def summary(cluster: Cluster) -> Iterator[Verdict]:
     for job_id, said in cluster.statuses.items():
         allocs = cluster.allocs_of(job_id)
         true = status_of(cluster.jobs[job_id], allocs, said.waiting)
@@ -44,9 +69,12 @@ def _in_words(counts: Mapping[str, int]) -> str:
 
 
 @state_rule(
-    "status.references", "What an evaluation or allocation refers to exists.", harmless=True
+    "status.references",
+    "What an evaluation or allocation refers to exists.",
+    evidence="Docs, HTTP API: an evaluation's `DeploymentID` can be read back.",
+    harmless=True,
 )
-def references(cluster: Cluster) -> Iterator[Breach]:
+def references(cluster: Cluster) -> Iterator[Verdict]:
     for incident in cluster.incidents:
         if incident.kind == "dangling":
             yield Breach(f"the {incident.where} exists", incident.detail, (incident.where,))
@@ -56,37 +84,86 @@ def references(cluster: Cluster) -> Iterator[Breach]:
     "status.refusal",
     "A failed placement is reported only for a group that lacks something; if a suitable node "
     "lacks room, the report names a resource.",
+    evidence="Docs, `job status`: placement failures, and the dimensions that were exhausted.",
+    exemptions=(STALE_SNAPSHOT, REPORT_OUTDATED),
     harmless=True,
 )
-def refusal(step: Step) -> Iterator[Breach]:
+def refusal(step: Step) -> Iterator[Verdict]:
     after = step.after
     for job_id, groups in after.refusals.items():
-        if all(groups.values()):
-            continue
-        job, found = after.jobs.get(job_id), openings(step, job_id)
-        for name, short_of in groups.items() if job else ():
-            own = [each for each in found if each.slot.group.name == name]
-            full = [each for each in own if not each.has_room and not goes_unnoticed(step, each)]
-            touched = any(it.job.id == job_id for it in (*step.placed, *step.stopped))
-            runs = any(
-                it.live and it.client != "unknown" and it.group == name
-                for it in after.allocs_of(job_id)
-            )
-            if job and job.per_node and runs and not (own or touched or short_of):
-                expected = f"{job_id}.{name} runs wherever it may, and no failure is reported"
-                yield Breach(expected, "its evaluation reports one", ("nothing-missing", job.type))
-            elif full and not short_of and _is_last_word(step, job_id):
-                tag = complication(after, full[0])
-                reason = shortage(full[0].node, full[0].slot.group, full[0].holders)
-                kind = reason if reason in ("ports", "devices") else "other"
-                if tag == "plain":
-                    yield Breach(
-                        f"the failure of {job_id}.{name} says that a node is short of {reason}",
-                        "it names no resource",
-                        ("no-reason", "timer-in-plan" if sets_timer(step, job_id) else kind),
-                    )
+        for name in (
+            it for it, short_of in groups.items() if not short_of and job_id in after.jobs
+        ):
+            for breach in _untrue(step, after.jobs[job_id], name):
+                if step.is_racing:
+                    yield STALE_SNAPSHOT
+                else:
+                    is_certain = breach.tags[0] == "nothing-missing" or _is_last_word(step, job_id)
+                    yield breach if is_certain else REPORT_OUTDATED
+
+
+def _untrue(step: Step, job: Job, name: str) -> Iterator[Breach]:
+    """Of a failure that names no resource."""
+    after, found = step.after, openings(step, job.id)
+    own = [it for it in found if isinstance(it, Opening) and it.slot.group.name == name]
+    touched = any(it.job.id == job.id for it in (*step.placed, *step.stopped))
+    runs = any(
+        it.live and it.client != "unknown" and it.group == name for it in after.allocs_of(job.id)
+    )
+    may_lack = own or touched or any(isinstance(it, Exemption) for it in found)
+    if job.per_node and runs and not may_lack:
+        expected = f"{job.id}.{name} runs wherever it may, and no failure is reported"
+        yield Breach(expected, "its evaluation reports one", ("nothing-missing", job.type))
+    elif full := next((it for it in own if not it.has_room), None):
+        reason = shortage(full.node, full.slot.group, full.holders)
+        kind = reason if reason in ("ports", "devices") else "other"
+        if (tag := complication(after, full)) == "plain":
+            tag = "timer-in-plan" if sets_timer(step, job.id) else kind
+        yield Breach(
+            f"the failure of {job.id}.{name} says that a node is short of {reason}",
+            "it names no resource",
+            ("no-reason", tag),
+        )
 
 
 def _is_last_word(step: Step, job_id: str) -> bool:
     """Whether the nodes are as its evaluation left them."""
-    return step.unhurried and all(it.job.id == job_id for it in (*step.placed, *step.stopped))
+    changed = (*step.placed, *step.stopped)
+    plans = {it.placed_in for it in step.placed}
+    return step.unhurried and len(plans) < 2 and all(it.job.id == job_id for it in changed)
+
+
+@step_rule(
+    "status.forecast",
+    "A dry run of a service or batch job reports a group whose next allocation fits nowhere, and "
+    "no group that lacks nothing.",
+    evidence="Docs, `job plan`: the scheduler's dry run warns of what it could not place.",
+    exemptions=(NO_FORECAST,),
+    harmless=True,
+)
+def forecast(step: Step) -> Iterator[Verdict]:
+    if not isinstance(step.event, DryRun):
+        return
+    if step.features.isdisjoint(RANKING_FEATURES):
+        yield NO_FORECAST
+        return
+    trial = with_job(replace(step.after, commits=step.after.commits + 1), step.event.change)
+    job = trial.jobs[job_id_of(step.event.change)]
+    # The least that can be in its way: neither its own allocations nor its possible victims.
+    holders = [
+        it
+        for it in trial.allocs.values()
+        if it.live
+        and it.job.id != job.id
+        and not (job.type in trial.preemption and may_evict(job, it))
+    ]
+    slots = [] if job.per_node else missing(trial, job.id)
+    for slot in (it for it in slots if it.previous is None):
+        found = openings_among(trial, job, slot, holders)
+        has_hope = any(it.has_room or it.order_matters or it.node.core_speeds for it in found)
+        if not has_hope and slot.group.name not in step.after.forecast:
+            expected = f"the dry run reports that {job.id}.{slot.group.name} fits nowhere"
+            yield Breach(expected, "it does not", ("silent",))
+    for name in sorted(step.after.forecast):
+        if (group := job.group(name)) is None or not group.count:
+            yield Breach(f"{job.id}.{name} lacks nothing", "the dry run reports it", ("needless",))

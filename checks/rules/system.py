@@ -2,19 +2,46 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Step, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
 from allocheck.checks.rules.causes import complication, refusal
-from allocheck.checks.rules.missing import goes_unnoticed, openings
+from allocheck.checks.rules.exemptions import (
+    DEVICE_ORDER,
+)
+from allocheck.checks.rules.missing import (
+    NODE_CHANGED_LAST,
+    SYSTEM_ENDED,
+    has_changed_since,
+    last_seen,
+    openings,
+)
+from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.events import NodeChange, UpdateNode
+from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
+from allocheck.spec.reconciler import Slot
 from allocheck.spec.records import replace
+from allocheck.spec.rollouts import deploys, paced
+
+PACED = Exemption(
+    "system-update-paced",
+    "The outdated allocation's group has a deployment, which allows no more updates now or has "
+    "just made some.",
+    "Docs, update block: `max_parallel` and `canary` apply to system jobs.",
+)
+NODE_IS_SILENT = Exemption(
+    "system-allocation-unknown",
+    "The unwanted system allocation is unknown, and cannot be told to stop.",
+    "Source: the node reconciler's `computeForNode` leaves an unknown allocation alone.",
+)
 
 
 @state_rule(
-    "system.once-a-node", "A node runs at most one live allocation of a name of a system job."
+    "system.once-a-node",
+    "A node runs at most one live allocation of a name of a system job.",
+    evidence="Docs, schedulers: system and sysbatch.",
 )
-def once_a_node(cluster: Cluster) -> Iterator[Breach]:
+def once_a_node(cluster: Cluster) -> Iterator[Verdict]:
     namesakes: dict[tuple[str, str], list[Alloc]] = {}
     for alloc in cluster.allocs.values():
         if alloc.live and alloc.job.per_node:
@@ -29,11 +56,16 @@ def once_a_node(cluster: Cluster) -> Iterator[Breach]:
     "system.every-node",
     "Once evaluated, a system or sysbatch job has an allocation on each ready, eligible node "
     "that suits it, or is blocked for lack of room there.",
+    evidence="Docs, schedulers: system and sysbatch.",
+    exemptions=(SYSTEM_ENDED, NODE_CHANGED_LAST, DEVICE_ORDER),
 )
-def every_node(step: Step) -> Iterator[Breach]:
-    for job_id in sorted(step.evaluated - step.after.blocked):
-        for opening in openings(step, job_id):
-            if opening.job.per_node and not goes_unnoticed(step, opening):
+def every_node(step: Step) -> Iterator[Verdict]:
+    for job in _evaluated(step):
+        job_id = job.id
+        for opening in openings(step, job_id) if job_id not in step.after.blocked else ():
+            if isinstance(opening, Exemption):
+                yield opening
+            else:
                 # A crowded node would have blocked it, so the node was ruled out for less.
                 tag = complication(step.after, replace(opening, holders=[]))
                 if tag == "plain" and isinstance(step.event, NodeChange):
@@ -49,17 +81,46 @@ def every_node(step: Step) -> Iterator[Breach]:
     "system.nowhere-else",
     "Once evaluated, a system or sysbatch job has no live allocation that it does not want, and "
     "none of an older version on an eligible node unless a deployment holds it back.",
+    evidence="Docs, schedulers: system and sysbatch; update block.",
+    exemptions=(PACED, NODE_IS_SILENT, NODE_CHANGED_LAST),
 )
-def nowhere_else(step: Step) -> Iterator[Breach]:
+def nowhere_else(step: Step) -> Iterator[Verdict]:
     after = step.after
-    for job_id in sorted(step.evaluated & after.jobs.keys()):
-        job = after.jobs[job_id]
-        if job.per_node:
-            outcome = reconcile_nodes(job, after.nodes, after.allocs_of(job_id), after.release)
-            for alloc in (each for each in outcome.stop if each.client != "unknown"):
+    for job in _evaluated(step):
+        outcome = reconcile_nodes(job, after.nodes, after.allocs_of(job.id), after.release)
+        seen = last_seen(step, job) or step.before
+        for alloc in outcome.stop + outcome.update:
+            if has_changed_since(step, alloc.node, seen):
+                yield NODE_CHANGED_LAST
+            elif alloc.client == "unknown":
+                yield NODE_IS_SILENT
+            elif alloc in outcome.stop:
                 yield Breach(f"{alloc.address} is stopped", "it is live", ("unwanted",))
-            for alloc in outcome.update:
-                if any(group.update.max_parallel for group in job.groups):
-                    continue
+            elif _is_paced(step, job, alloc):
+                yield PACED
+            else:
                 expected = f"{alloc.address} is updated or stopped"
                 yield Breach(expected, "it runs the old version", ("outdated",))
+
+
+def _evaluated(step: Step) -> Iterator[Job]:
+    """A blocked job that is released has been evaluated too."""
+    released = step.before.blocked - step.after.blocked
+    jobs = (step.after.jobs.get(key) for key in sorted(step.scheduled | released))
+    return (job for job in jobs if job and job.per_node)
+
+
+def _is_paced(step: Step, job: Job, alloc: Alloc) -> bool:
+    group = job.group(alloc.group)
+    if group is None or not deploys(step.after, job, group):
+        return False
+    if any((it.job.id, it.group) == (job.id, group.name) for it in step.stopped):
+        return True
+    # What a burst ended after the evaluation still took its share.
+    own = [
+        it if it.holds else step.earlier(it) or it
+        for it in step.after.allocs_of(job.id)
+        if it.group == group.name and it.desired == "run"
+    ]
+    allowed, _ = paced(step.after, job, group, own, [Slot(group, alloc.index, alloc)], [])
+    return not allowed

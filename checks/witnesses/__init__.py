@@ -1,6 +1,6 @@
 """Witnesses: situations that a run must reach for the rules' silence to mean anything."""
 
-from allocheck.checks.rules.base import Step
+from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses import operations, placement
 from allocheck.checks.witnesses.base import Witness
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Step
 from allocheck.checks.rules.deployment import ended
+from allocheck.checks.rules.placements import Orders
 from allocheck.checks.rules.reconnect import returned
-from allocheck.checks.rules.score import choices
+from allocheck.checks.rules.score import choosing, roomy
+from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses.base import Witness
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
@@ -52,6 +53,8 @@ WITNESSES: tuple[Witness, ...] = (
     Witness("score.spread", "a spread bore on such a choice", "spread"),
     Witness("score.algorithm", "the spread algorithm bore on such a choice", "algorithms"),
     Witness("score.sticky", "a replacement stayed with its disk", "sticky"),
+    Witness("intake.update", "a job that was running was submitted again", "updates"),
+    Witness("intake.report", "a client's report changed an allocation"),
     Witness("status.reason", "a failed placement named a resource"),
     Witness("status.prefix", "a job died while one whose ID begins alike waited", "prefixes"),
     Witness("evaluation.burst", "events in a burst led to several plans", "bursts"),
@@ -62,16 +65,21 @@ def witnessed(step: Step) -> set[str]:
     seen = {*_of_deployments(step), *_of_nodes(step), *_of_statuses(step)}
     for alloc in step.placed:
         seen.update(_of_a_placement(step, alloc))
+    if isinstance(step.event, ev.JobEdit) and step.sent.jobs is not step.before.jobs:
+        seen.add("intake.update")
+    if isinstance(step.event, ev.ClientEvent):
+        seen.add("intake.report")
     if any(asks_of(new.ask) for _, new in step.updated):
         seen.add("devices.in-place")
-    for alloc, _, roomy in choices(step) if len(step.after.nodes) > 1 else ():
+    for alloc in [] if step.is_racing else choosing(step)[:1]:
+        found = roomy(step, alloc, next(Orders(step, alloc).holders()))
         bearing = {
             "compared": True,
             "affinity": affinities_of(alloc.job, alloc.ask),
             "spread": alloc.job.spreads or alloc.ask.spreads,
             "algorithm": step.after.algorithm == "spread",
         }
-        seen.update(f"score.{name}" for name, it in bearing.items() if it and len(roomy) > 1)
+        seen.update(f"score.{name}" for name, it in bearing.items() if it and len(found) > 1)
     return seen
 
 

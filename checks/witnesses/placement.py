@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Step
-from allocheck.checks.rules.missing import openings
+from allocheck.checks.rules.missing import Opening, openings
 from allocheck.checks.rules.reschedule import reschedules
+from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses.base import Witness
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
@@ -98,7 +98,7 @@ def witnessed(step: Step) -> set[str]:
 
 def _of_blocked_jobs(step: Step) -> Iterator[str]:
     for job_id in step.after.blocked - step.before.blocked:
-        for opening in openings(step, job_id):
+        for opening in (it for it in openings(step, job_id) if isinstance(it, Opening)):
             short_of = offer(opening.node, opening.slot.group, opening.holders)
             if isinstance(short_of, str):
                 family = {

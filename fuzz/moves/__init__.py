@@ -7,12 +7,16 @@ from allocheck.fuzz.moves import allocs, jobs, nodes, workloads
 from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Algorithm, Cluster
+from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.deployments import promotable
-from allocheck.spec.reference.intake import take_in
+from allocheck.spec.intake import recorded
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
 
 _TIMELY = 4
+# A wait ends this long after a timer, so that the rules demand what follows it. The extra second
+# is for a real server, whose clock is read in whole seconds.
+_PAST_S = TIMER_LATE_S + 1
 
 
 def set_preemption(parts: Parts, cluster: Cluster) -> ev.Event | None:
@@ -21,17 +25,18 @@ def set_preemption(parts: Parts, cluster: Cluster) -> ev.Event | None:
 
 
 def wait(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    return ev.Wait(parts.source.pick((HOUR_S, 600, 2 * HOUR_S, 4 * HOUR_S, 9 * HOUR_S)))
+    seconds = parts.source.pick((HOUR_S, 600, 2 * HOUR_S, 4 * HOUR_S, 9 * HOUR_S))
+    return ev.Wait(seconds + _PAST_S)
 
 
 def wait_seconds(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    """Until the next short timer has rung. With none, a real server's time would be wasted."""
+    """Until the next short timer must have rung. With none, a server's time would be wasted."""
     times = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
     times += [node.drain.deadline_at_s for node in cluster.nodes.values() if node.drain]
     active = (each for each in cluster.deployments.values() if each.active)
     times += [rollout.deadline_at_s for each in active for rollout in each.groups.values()]
     ahead = [it - cluster.now_s for it in times if it and 0 < it - cluster.now_s <= 2 * SHORT_S]
-    return ev.Wait(min(ahead) + 1) if ahead else None
+    return ev.Wait(min(ahead) + _PAST_S) if ahead else None
 
 
 def configure(parts: Parts, cluster: Cluster) -> ev.Event | None:
@@ -48,7 +53,7 @@ def burst(parts: Parts, cluster: Cluster) -> ev.Event | None:
         event = parts.source.weighted(moves).draw(parts, cluster)
         if isinstance(event, ev.Hasty) and not why_no_op(cluster, event):
             events.append(event)
-            cluster = take_in(cluster, event)
+            cluster = recorded(cluster, event)
     return ev.Together(tuple(events)) if len(events) > 1 else None
 
 

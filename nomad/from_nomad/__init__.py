@@ -9,7 +9,13 @@ from allocheck.nomad.from_nomad.allocs import (
 from allocheck.nomad.from_nomad.common import unix_time
 from allocheck.nomad.from_nomad.jobs import read_job
 from allocheck.nomad.from_nomad.nodes import read_node
-from allocheck.nomad.from_nomad.status import is_blocked, read_deployment, read_refusal, read_status
+from allocheck.nomad.from_nomad.status import (
+    is_blocked,
+    read_deployment,
+    read_refusal,
+    read_settings,
+    read_status,
+)
 
 __all__ = [
     "awaits_room",
@@ -19,6 +25,7 @@ __all__ = [
     "read_job",
     "read_node",
     "read_refusal",
+    "read_settings",
     "read_status",
     "unix_time",
     "with_promotion",

@@ -1,7 +1,9 @@
-"""Deployments, job summaries, and the failures that evaluations report."""
+"""Deployments, job summaries, settings, and the failures that evaluations report."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from allocheck.nomad.calls import PREEMPTION_SWITCHES
 from allocheck.nomad.from_nomad.common import Clock, unix_time
 from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import (
@@ -47,6 +49,16 @@ def read_status(stub: Json, waiting: bool) -> JobStatus:
         if counts.get(column)
     }
     return JobStatus(stub["Status"], summary, waiting)
+
+
+def read_settings(record: Json) -> dict[str, Any]:
+    """The scheduler's configuration, as fields of a cluster."""
+    switches = record["PreemptionConfig"]
+    return {
+        "preemption": frozenset(k for k, it in PREEMPTION_SWITCHES.items() if switches.get(it)),
+        "algorithm": "spread" if record["SchedulerAlgorithm"] == "spread" else "binpack",
+        "oversubscription": record["MemoryOversubscriptionEnabled"],
+    }
 
 
 def read_refusal(evaluation: Json) -> dict[str, frozenset[str]]:

@@ -6,25 +6,24 @@ from typing import Any, TypedDict, TypeVar, get_args
 
 import msgspec
 
-from allocheck.nomad.calls import PREEMPTION_SWITCHES
 from allocheck.nomad.from_nomad import (
     awaits_room,
-    is_blocked,
     read_alloc,
     read_deployment,
     read_node,
-    unix_time,
+    read_settings,
     with_promotion,
     with_succession,
 )
 from allocheck.nomad.inputs import fields
 from allocheck.nomad.inputs.capture import MOST_ALLOCS, MOST_NODES, Capture
+from allocheck.nomad.inputs.evaluations import Evaluations, job_id_of
 from allocheck.nomad.inputs.jobs import OwnJob, stored_job
 from allocheck.nomad.inputs.shapes import shaped
 from allocheck.nomad.wire import Json
 from allocheck.spec.cluster import Alloc, ClientStatus, Cluster, Deployment, DesiredStatus
 from allocheck.spec.errors import InputError
-from allocheck.spec.jobs import Job, join_id
+from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
 from allocheck.spec.records import replace
 from allocheck.spec.releases import LAST_KNOWN, release_of
@@ -106,25 +105,12 @@ class Assembly:
     ) -> Capture:
         changes = (*lists["Evals"], *(record for record, _ in self.allocs.values()))
         now_s = self._now_s or max((it["ModifyTime"] for it in changes), default=0) // 10**9
-        by_job: dict[str, list[Json]] = {}
-        timers = {}
-        for each in lists["Evals"]:
-            by_job.setdefault(job_id_of(each), []).append(each)
-            if each["Status"] == "pending":
-                if (
-                    at_s := round(unix_time(each["WaitUntil"])) if each["WaitUntil"] else 0
-                ) > now_s:
-                    timers[each["ID"]] = at_s
-                else:
-                    busy.add(job_id_of(each))
-        for job_id, evaluations in by_job.items():  # a failed one is tried again in a minute
-            if max(evaluations, key=lambda it: it["ModifyIndex"])["Status"] == "failed":
-                busy.add(job_id)
+        evaluations = Evaluations(lists["Evals"], (it for it, _ in self.allocs.values()), now_s)
         names = self._names()
         cluster = Cluster(
             nodes={names[key]: replace(it, name=names[key]) for key, (it, _) in self.nodes.items()},
             jobs={key: it.job for key, it in self.jobs.items()},
-            blocked=frozenset(it for it in self.jobs if is_blocked(by_job.get(it, ()))),
+            blocked=frozenset(filter(evaluations.is_blocked, self.jobs)),
             now_s=now_s,
             commits=max(
                 [0, *(it["ModifyIndex"] for it in changes), *(it[1] for it in self._versions)]
@@ -133,16 +119,18 @@ class Assembly:
             deployments=self._deployments(lists["Deployments"]),
             **self._settings(settings),
         )
-        allocs = dict(self._allocs(cluster, names, timers))
+        allocs = dict(self._allocs(cluster, names, evaluations.timers))
         not_modelled = {key: it.not_modelled for key, it in self.jobs.items() if it.not_modelled}
         return Capture(
             replace(cluster, allocs=with_succession(allocs, cluster.release)),
             version,
-            frozenset(busy),
+            frozenset(busy | evaluations.busy),
             self._pruned(lists["JobSummaries"], allocs.values()),
             {names[key]: index for key, (_, index) in self.nodes.items()},
             not_modelled,
             tuple(sorted(self._caveats)),
+            {key: it for key, it in evaluations.failed.items() if key in self.jobs},
+            frozenset(evaluations.caught_up & self.jobs.keys()),
         )
 
     def _names(self) -> dict[str, str]:
@@ -160,13 +148,8 @@ class Assembly:
                 "and preemption by system jobs only"
             )
             return {}
-        record = shaped(fields.SETTINGS, record, f"{self._source}: the scheduler's settings")
-        switches = record["PreemptionConfig"]
-        return {
-            "preemption": frozenset(k for k, it in PREEMPTION_SWITCHES.items() if switches.get(it)),
-            "algorithm": "spread" if record["SchedulerAlgorithm"] == "spread" else "binpack",
-            "oversubscription": record["MemoryOversubscriptionEnabled"],
-        }
+        place = f"{self._source}: the scheduler's settings"
+        return read_settings(shaped(fields.SETTINGS, record, place))
 
     def _deployments(self, records: list[Json]) -> dict[str, Deployment]:
         found = {}
@@ -208,8 +191,5 @@ class Assembly:
         for summary in summaries:
             counts = summary["Summary"].values()
             ended[job_id_of(summary)] -= sum(it["Complete"] + it["Failed"] for it in counts)
-        return frozenset(key for key, it in self.jobs.items() if it.dead or ended[key] < 0)
-
-
-def job_id_of(record: Json, key: str = "JobID") -> str:
-    return join_id(record["Namespace"], record[key])
+        over = {key for key, it in self.jobs.items() if it.dead and "batch" in it.job.type}
+        return frozenset(key for key in self.jobs if key in over or ended[key] < 0)

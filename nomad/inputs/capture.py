@@ -18,3 +18,6 @@ class Capture:
     changed_in: Mapping[str, int] = field(default_factory=dict)  # by node: its record's last commit
     not_modelled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by job
     caveats: tuple[str, ...] = ()  # what else was left out or assumed
+    failed: Mapping[str, str] = field(default_factory=dict)  # by job: why its last evaluation did
+    # Jobs whose last evaluation began after the last of their allocations had ended.
+    caught_up: frozenset[str] = frozenset()

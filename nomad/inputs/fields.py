@@ -127,6 +127,7 @@ ALLOC = {
 EVALUATION = {
     "ID": "", "Namespace": "default", "JobID": "", "Status": "", "WaitUntil": "",
     "CreateIndex": 0, "ModifyIndex": 0, "ModifyTime": 0, "FailedTGAllocs": Each({}),
+    "StatusDescription": "", "TriggeredBy": "",
 }  # fmt: skip
 DEPLOYMENT = {
     "ID": "", "Namespace": "default", "JobID": "", "Status": "", "CreateIndex": 0,

@@ -11,8 +11,9 @@ import msgspec
 
 from allocheck.nomad.inputs.access import EVERY_JOB, require_whole_view
 from allocheck.nomad.inputs.api import MOST_AT_ONCE, Absent, Api, segment
-from allocheck.nomad.inputs.assembly import Assembly, Version, job_id_of
+from allocheck.nomad.inputs.assembly import Assembly, Version
 from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.evaluations import job_id_of
 from allocheck.nomad.inputs.shapes import OPAQUE, Each, shaped
 from allocheck.nomad.wire import Json
 from allocheck.spec.jobs import split_id

@@ -5,9 +5,10 @@ from allocheck.spec.choices import Choose, canonical, seeded
 from allocheck.spec.cluster import Cluster, Incident, JobStatus
 from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
 from allocheck.spec.elastic import accounts
+from allocheck.spec.intake import with_job
 from allocheck.spec.records import replace
 from allocheck.spec.reference.commit import commit
-from allocheck.spec.reference.intake import take_in, with_job
+from allocheck.spec.reference.intake import take_in
 from allocheck.spec.reference.propose import propose
 from allocheck.spec.reference.watchers import watched
 from allocheck.spec.releases import NEWEST, Release

@@ -1,9 +1,8 @@
 """What happens between evaluations: deployments are judged, and drains go on."""
 
-from collections.abc import Iterable
-
 from allocheck.spec import deployments, drains
 from allocheck.spec.cluster import Alloc, Cluster, Deployment
+from allocheck.spec.intake import with_allocs
 from allocheck.spec.jobs import Job
 from allocheck.spec.records import replace
 from allocheck.spec.reference.commit import enqueue
@@ -85,7 +84,3 @@ def with_more_time(cluster: Cluster, deployment: Deployment) -> Deployment:
 
 def with_deployment(cluster: Cluster, deployment: Deployment) -> Cluster:
     return replace(cluster, deployments={**cluster.deployments, deployment.id: deployment})
-
-
-def with_allocs(cluster: Cluster, allocs: Iterable[Alloc]) -> Cluster:
-    return replace(cluster, allocs={**cluster.allocs, **{alloc.id: alloc for alloc in allocs}})

@@ -21,7 +21,10 @@ class Counterexample(AssertionError):
 
 
 def check(factory: Callable[[], "Target"], *, examples: int = 100, seed: int = 0) -> None:
-    """Run the stateful suite on a scheduler, and raise `Counterexample` if it breaks a rule."""
+    """Run the stateful suite on a scheduler, and raise `Counterexample` if it breaks a rule.
+
+    Raises `AllocheckError` if it cannot run, or cannot decide because nothing was ever placed.
+    """
     from allocheck.checks.findings import provenance_of
     from allocheck.checks.foreign import Foreign
     from allocheck.checks.judge import Judge

@@ -1,0 +1,44 @@
+"""Jobs and nodes without what has no effect, so that a target may store them in its own way."""
+
+from allocheck.spec.jobs import Disconnect, Group, Job, JobSpec, Reschedule, Task, Update
+from allocheck.spec.nodes import Node
+from allocheck.spec.records import replace
+
+
+def of_job(job: Job) -> Job:
+    """Less its version too, which a target numbers as it likes."""
+    groups = tuple(_of_group(job, group) for group in job.groups)
+    return replace(job, groups=groups, version=0, created=0)
+
+
+def _of_group(job: JobSpec, group: Group) -> Group:
+    retries = group.reschedule.enabled and not job.per_node
+    return replace(
+        group,
+        tasks=tuple(replace(it, cpu_mhz=Task.cpu_mhz) if it.cores else it for it in group.tasks),
+        ports=tuple(sorted(group.ports, key=lambda port: not port.static)),
+        reschedule=group.reschedule if retries else Reschedule(),
+        update=group.update if group.update.max_parallel else Update(),
+        migrate_parallel=group.migrate_parallel if job.type == "service" else 1,
+        disconnect=group.disconnect if group.disconnect.lost_after_s else Disconnect(),
+    )
+
+
+def of_node(node: Node) -> Node:
+    """Less its drain, its workloads and its recorded ports too, which have rules of their own."""
+    speeds = node.core_speeds or (node.core_mhz,) * len(node.cores)
+    pairs = sorted(zip(node.cores, speeds, strict=True))
+    return replace(
+        node,
+        cores=tuple(core for core, _ in pairs),
+        core_speeds=tuple(mhz for _, mhz in pairs),
+        core_mhz=0,
+        total_mhz=node.total_mhz or sum(speeds),
+        sockets=1,
+        reserved=replace(node.reserved, cores=tuple(sorted(node.reserved.cores))),
+        drivers=tuple(sorted(node.drivers)),
+        id="",
+        drain=None,
+        workloads={},
+        recorded_ports=(),
+    )

@@ -1,0 +1,147 @@
+"""An update restarts what it must, no more, and no faster than its job allows."""
+
+from collections.abc import Iterator
+
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, scheduler_of, step_rule
+from allocheck.checks.rules.causes import complication
+from allocheck.checks.rules.disruption import updates
+from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
+    DEVICE_ORDER,
+    PURGED_IN_BURST,
+    RECONNECTING_NODE,
+)
+from allocheck.checks.rules.missing import trial_in_place
+from allocheck.checks.rules.step import Step
+from allocheck.spec.cluster import Alloc
+from allocheck.spec.devices import asks_of
+from allocheck.spec.jobs import Group, Job
+from allocheck.spec.records import replace
+from allocheck.spec.rollouts import deploys
+from allocheck.spec.updates import is_destructive
+
+
+@step_rule(
+    "disruption.in-place",
+    "A change that needs no restart replaces no allocation whose node still suits it.",
+    evidence="Docs, `job plan`: in-place and destructive updates. Source: `tasksUpdated` lists "
+    "what "
+    "needs a restart.",
+    exemptions=(CHANGED_IN_BURST, PURGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+)
+def in_place(step: Step) -> Iterator[Verdict]:
+    after = step.after
+    for new in (it for it in step.placed if not it.attempts and not it.job.per_node):
+        old = after.allocs.get(new.previous or "")
+        outdated = old is not None and old.client == "failed" and old.job.version != new.job.version
+        if old and outdated and not is_destructive(old, new.ask):
+            expected = f"{old.address} has failed, and is left to its reschedule policy"
+            breach = Breach(expected, "an update replaced it", (_changed(old, new.job, new.ask),))
+            failed_first = not step.is_burst or not (step.earlier(old) or old).holds
+            yield (
+                breach if failed_first and len(step.versions(new.job.id)) < 3 else CHANGED_IN_BURST
+            )
+    for alloc, job, group in updates(step):
+        opening = None if is_destructive(alloc, group) else trial_in_place(step, alloc, job, group)
+        if opening is None:
+            continue
+        tag = complication(after, replace(opening, holders=[*opening.holders, alloc]))
+        yield doubt_about_trial(step, alloc, opening.order_matters) or Breach(
+            f"{alloc.address} takes the new version in place",
+            "it was stopped",
+            (_changed(alloc, job, group) if tag == "plain" else tag,),
+        )
+
+
+def doubt_about_trial(step: Step, alloc: Alloc, order_matters: bool) -> Exemption | None:
+    """Why an update in place may have been tried on something else than the cluster shows."""
+    if step.is_burst and step.purged:
+        return PURGED_IN_BURST
+    has_moved = any(
+        it.nodes.get(alloc.node) != step.sent.nodes[alloc.node] for it in step.stages[:-1]
+    )
+    if len(step.versions(alloc.job.id)) > 2 or has_moved:
+        return CHANGED_IN_BURST
+    if step.was_silent(alloc.node):
+        return RECONNECTING_NODE
+    return DEVICE_ORDER if order_matters else None
+
+
+def _changed(alloc: Alloc, job: Job, group: Group) -> str:
+    """A cause tag."""
+    old, new = (
+        (it.affinities, it.spreads, each.affinities, each.spreads)
+        for it, each in ((alloc.job, alloc.ask), (job, group))
+    )
+    if old != new:
+        return "preferences"
+    if len({ask.name for ask in asks_of(group)}) < len(asks_of(group)):
+        return "one-device-twice"
+    if alloc.ask.ports != group.ports:
+        return "ports"
+    return "wildcard" if any("*" in each for each in job.datacenters) else scheduler_of(alloc)
+
+
+@step_rule(
+    "disruption.restarts",
+    "A change that needs a restart is not taken in place.",
+    evidence="Docs, `job plan`: in-place and destructive updates. Source: `tasksUpdated` lists "
+    "what "
+    "needs a restart.",
+)
+def restarts(step: Step) -> Iterator[Verdict]:
+    for old, new in step.updated:
+        if is_destructive(old, new.ask):
+            yield Breach(
+                f"{old.address} is replaced, since its tasks have changed",
+                "it runs on, and is on record as the new version",
+                ("unknown" if new.was_unknown else scheduler_of(new),),
+            )
+
+
+@step_rule(
+    "disruption.max-parallel",
+    "A rolling update replaces no more than `max_parallel` allocations until they are healthy, and "
+    "none while its deployment is paused or failed, or its canaries await promotion.",
+    evidence="Docs, update block: `max_parallel` and `canary`; `deployment pause`.",
+    exemptions=(CHANGED_IN_BURST,),
+)
+def max_parallel(step: Step) -> Iterator[Verdict]:
+    plans: dict[tuple[str, Group, int | None], list[Alloc]] = {}
+    for alloc, job, group in updates(step):
+        plans.setdefault((job.id, group, alloc.stopped_in), []).append(alloc)
+    for (job_id, group, _), stopped in plans.items():
+        job, deployment = step.after.jobs[job_id], step.after.deployment_of(job_id)
+        most, why = _budget(step, job, group)
+        if not deploys(step.after, job, group) or len(stopped) <= most:
+            continue
+        if len(step.versions(job_id)) > 1:
+            yield CHANGED_IN_BURST
+            continue
+        state = f" in a deployment that is {deployment.status}" if deployment else ""
+        yield Breach(
+            f"at most {most} of {job_id}.{group.name} may be replaced now{state}",
+            f"{len(stopped)} were: {names(stopped)}",
+            ("system" if job.per_node else "service", why),
+        )
+
+
+def _budget(step: Step, job: Job, group: Group) -> tuple[int, str]:
+    """How many may be replaced in one plan, and a cause tag."""
+    after, deployment = step.after, step.after.deployment_of(job.id)
+    rollout = deployment.groups.get(group.name) if deployment else None
+    old = step.before.deployments.get(deployment.id) if deployment else None
+    if old and deployment and old.status == deployment.status != "running":
+        return 0, "halted"
+    if job.per_node and rollout and rollout.canarying:
+        return rollout.canaries, "canaries"
+    if not job.per_node and group.update.canary and not (rollout and rollout.promoted):
+        return 0, "canaries"
+    waiting = sum(
+        (it.deployment, it.group, it.live) == (deployment.id, group.name, True)
+        and not after.allocs.get(it.id, it).healthy
+        and after.allocs.get(it.id, it).live
+        for it in step.before.allocs.values()
+        if deployment
+    )
+    return max(0, group.update.max_parallel - waiting), "budget"
