@@ -1,7 +1,7 @@
 """Judging only what a step changed. The cluster before it has been judged already, so a rule that
 looks at one node at a time need not look again at a node on which nothing happened."""
 
-from allocheck.checks.rules import capacity, cores, devices, ports, progress, system
+from allocheck.checks.rules import capacity, cores, devices, ports, system
 from allocheck.checks.rules.step import Step
 from allocheck.spec.records import replace
 
@@ -10,7 +10,7 @@ BY_NODE = frozenset(
     for rule in (
         capacity.fits, capacity.as_asked, ports.as_asked, ports.exclusive, ports.node_record,
         cores.as_asked, cores.exclusive, devices.as_asked, devices.exclusive,
-        system.once_a_node, progress.lost,
+        system.once_a_node,
     )
 )  # fmt: skip
 

@@ -177,8 +177,8 @@ class Reader:
             _, alloc, follow_up, _ = known
             own = [follow_up] * (follow_up in timers)
             # An allocation names one follow-up, and one that is unknown may have two.
-            if not own and alloc.live and alloc.client == "unknown":
-                own = [
+            if alloc.live and alloc.client == "unknown":
+                own += [
                     it["ID"]
                     for it in waiting
                     if (it["TriggeredBy"], self.job_id(it)) == (_EXPIRY, alloc.job.id)

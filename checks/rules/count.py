@@ -157,7 +157,8 @@ def right_names(step: Step) -> Iterator[Verdict]:
         ]
         if alloc.canary:
             continue
-        if previous is not None and previous.name != alloc.name and _is_shared(step, previous):
+        is_next_free = alloc.index < max(_most(step, alloc), len(_filling(step, alloc)))
+        if previous and previous.name != alloc.name and is_next_free and _is_shared(step, previous):
             yield NAME_TAKEN
             previous = replace(previous, index=alloc.index)
         if previous is not None and previous.name != alloc.name:
@@ -204,7 +205,7 @@ def finished_stays_finished(step: Step) -> Iterator[Verdict]:
         if (
             done
             and step.is_burst
-            and (len(step.versions(alloc.job.id)) > 1 or step.was_silent(done[0].node))
+            and (len(step.versions(alloc.job.id)) > 1 or step.has_come_back(done[0].node))
         ):
             yield CHANGED_IN_BURST
         elif done:

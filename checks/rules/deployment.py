@@ -14,8 +14,10 @@ from allocheck.spec import deployments
 from allocheck.spec.cluster import Cluster, Deployment
 from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.events import FailDeployment, Pause, Promote
+from allocheck.spec.jobs import Job
 from allocheck.spec.reconciler import fills_slot, is_stale_canary
 from allocheck.spec.records import replace
+from allocheck.spec.rescheduling import due_at_s
 from allocheck.spec.rollouts import deploys
 from allocheck.spec.updates import is_destructive
 
@@ -29,14 +31,15 @@ SUBMITTED_MEANWHILE = Exemption(
     "An event changed the job in the step in which its deployment failed.",
     "Either may have come first, and the later one sets the version.",
 )
-JUST_CHANGED = Exemption(
-    "plan-was-not-empty",
-    "The step's plan changed an allocation of the job, so the deployment succeeds at the next one.",
-    "Source: `isDeploymentComplete` asks for a plan with nothing left to do.",
+WORK_LEFT = Exemption(
+    "work-left",
+    "The deployment has earned its success, but its job has something to place, update, move or "
+    "reschedule, or has just done so.",
+    "Source: `isDeploymentComplete` asks for a plan with none of those.",
 )
 MOVED_FIRST = Exemption(
     "moved-first",
-    "The version's first allocation replaces one that was migrating.",
+    "What the new version first has to place may all replace allocations that are migrating.",
     "Source: `computeGroup` leaves migrations out of a deployment's total.",
 )
 
@@ -127,28 +130,48 @@ def begins(step: Step) -> Iterator[Verdict]:
         job = alloc.job
         if job != after.jobs.get(job.id) or not deploys(after, job, alloc.ask):
             continue
-        own = [
-            it for it in after.deployments.values() if (it.job, it.version) == (job.id, job.version)
-        ]
-        is_first = (
-            not any(
-                (it.job.version, it.group) == (job.version, alloc.group)
-                for it in step.before.allocs_of(job.id)
-            )
-            and step.before.stable.get(job.id) != job
-        )
+        own, is_first = _deployments_of(after, job), _is_first(step, job, alloc.group)
         was_active = any(it.active and it.id in step.before.deployments for it in own)
         if any(it.id == alloc.deployment for it in own) or not (
             was_active or (is_first and all(it.active for it in own))
         ):
             continue
-        previous = after.allocs.get(alloc.previous or "")
-        if not own and previous and previous.migration != "none":
+        if not own and _was_moved(step, job, alloc.group):
             yield MOVED_FIRST
         else:
             observed = "it is in none" if own else "the version has no deployment"
             tags = (_kind(after, job.id), "outside" if own else "none")
             yield Breach(f"{alloc.address} is in a deployment of its version", observed, tags)
+    for job_id in sorted(step.obliged.keys() & after.blocked & after.jobs.keys()):
+        job = after.jobs[job_id]
+        if job.per_node or _deployments_of(after, job):
+            continue
+        for slot in missing(after, job_id):
+            name = slot.group.name
+            if deploys(after, job, slot.group) and _is_first(step, job, name):
+                expected = f"a deployment of {job_id} waits for {name} to be placed"
+                breach = Breach(expected, "the version has none", ("service", "none"))
+                yield MOVED_FIRST if _was_moved(step, job, name) else breach
+
+
+def _deployments_of(cluster: Cluster, job: Job) -> list[Deployment]:
+    return [
+        it for it in cluster.deployments.values() if (it.job, it.version) == (job.id, job.version)
+    ]
+
+
+def _is_first(step: Step, job: Job, group: str) -> bool:
+    """Whether the group has not run in this version before."""
+    own = (it for it in step.before.allocs_of(job.id) if it.group == group)
+    return (
+        all(it.job.version != job.version for it in own) and step.before.stable.get(job.id) != job
+    )
+
+
+def _was_moved(step: Step, job: Job, group: str) -> bool:
+    return any(
+        (it.job.id, it.group) == (job.id, group) and it.migration != "none" for it in step.stopped
+    )
 
 
 @step_rule(
@@ -266,7 +289,7 @@ def reverts(step: Step) -> Iterator[Verdict]:
     "At rest, a deployment has failed if it must, has promoted itself if it may, "
     "and has succeeded if all is up to date and healthy.",
     evidence="Docs, update block: `progress_deadline`, `auto_promote` and `health_check`.",
-    exemptions=(TIMER_LATE, JUST_CHANGED),
+    exemptions=(TIMER_LATE, WORK_LEFT),
 )
 def goes_on(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -287,25 +310,34 @@ def goes_on(step: Step) -> Iterator[Verdict]:
         elif deployments.overdue(deployment, after.now_s):
             yield TIMER_LATE
         elif deployment.job in step.evaluated and _is_done(step, deployment):
-            touched = (*step.placed, *step.stopped, *(new for _, new in step.updated))
-            if any(each.job.id == deployment.job for each in touched):
-                yield JUST_CHANGED
+            touched = (*step.placed, *(new for _, new in step.updated))
+            if any(each.job.id == deployment.job for each in touched) or _has_work(
+                step, deployment
+            ):
+                yield WORK_LEFT
             else:
                 yield Breach(f"{subject} succeeds", "it is running", (kind, "success"))
 
 
 def _is_done(step: Step, deployment: Deployment) -> bool:
+    return deployment.status == "running" and deployments.has_earned_success(deployment)
+
+
+def _has_work(step: Step, deployment: Deployment) -> bool:
     job = step.after.jobs[deployment.job]
     allocs = [it for it in step.after.allocs_of(job.id) if it.live or fills_slot(it, job)]
     return (
-        deployment.status == "running"
-        and job.id not in step.after.blocked
-        and all(
-            it.live and it.job.version == job.version and it.client != "unknown" for it in allocs
+        job.id in step.after.blocked
+        or any(
+            it.job.id == job.id and (it.migration != "none" or it.client == "lost")
+            for it in step.stopped
         )
-        and all(not rollout.canarying for rollout in deployment.groups.values())
-        and all(it.healthy for it in allocs if it.group in deployment.groups)
-        and all(any(it.group == name for it in allocs) for name in deployment.groups)
-        and not missing(step.after, job.id)
-        and deployments.has_earned_success(deployment)
+        or any(it.job.version != job.version or it.client == "unknown" for it in allocs if it.holds)
+        or any(it.client == "failed" and due_at_s(it) is not None for it in allocs)
+        # The counters keep a member that has ended, and a system deployment counts only the live.
+        or (
+            job.per_node
+            and not all(it.healthy for it in allocs if it.live and it.group in deployment.groups)
+        )
+        or bool(missing(step.after, job.id))
     )

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, scheduler_of, step_rule
 from allocheck.checks.rules.causes import group_history
 from allocheck.checks.rules.exemptions import (
+    CHANGED_IN_BURST,
     TIMER_EARLY,
 )
 from allocheck.checks.rules.reconnect import returned
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import TIMER_EARLY_S
-from allocheck.spec.disconnects import is_lost
+from allocheck.spec.disconnects import expires_at_s, is_lost
 from allocheck.spec.feasibility import covers
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.reconciler import fills_slot, is_stale_canary
@@ -59,7 +60,7 @@ def _heir(step: Step, alloc: Alloc) -> Alloc | None:
     "without it.",
     evidence="Source: `computeStop` stops only what is beyond the count, and leaves canaries and "
     "unknown allocations out of that sum.",
-    exemptions=(OUTDATED_ORIGINAL, TIMER_EARLY),
+    exemptions=(OUTDATED_ORIGINAL, TIMER_EARLY, CHANGED_IN_BURST),
 )
 def justified(step: Step) -> Iterator[Verdict]:
     yield from _lost_too_soon(step)
@@ -73,16 +74,17 @@ def justified(step: Step) -> Iterator[Verdict]:
     culled = [
         (alloc, job, group)
         for alloc, job, group in _disrupted(step)
-        if alloc.id not in explained
-        and not is_stale_canary(alloc, after.deployment_of(job.id))
-        # Its client may have reported since it was written off.
-        and not (step.is_burst and step.was_silent(alloc.node))
+        if alloc.id not in explained and not is_stale_canary(alloc, after.deployment_of(job.id))
     ]
     for alloc, job, group in culled:
         count = min(_count(it, group.name) for it in step.versions(job.id))
+        if step.has_come_back(alloc.node):
+            yield CHANGED_IN_BURST
+            continue
         if job.per_node:
             if alloc.index < count and _is_wanted_on_node(step, alloc, job):
-                yield Breach(f"{alloc.address} runs on", "it was stopped", ("system",))
+                tag = "system-reconnect" if step.was_silent(alloc.node) else "system"
+                yield Breach(f"{alloc.address} runs on", "it was stopped", (tag,))
             continue
         others = _others(step, alloc, job, {it.id for it, _, _ in culled})
         if count and (len(others) < count or alloc.canary or alloc.client == "unknown"):
@@ -104,7 +106,12 @@ def _is_wanted_on_node(step: Step, alloc: Alloc, job: Job) -> bool:
     if not all(it and covers(it, node) for it in versions for node in states):
         return False
     stops_anywhere = step.after.release.stops_outdated_on_ineligible
-    may_update = any(it.status == "ready" and (it.eligible or stops_anywhere) for it in states)
+    may_update = any(
+        it.takes_work or (it.status == "ready" and stops_anywhere and not it.drain) for it in states
+    )
+    expiry_s = expires_at_s(step.earlier(alloc) or alloc)
+    if expiry_s is not None and expiry_s <= step.after.now_s:  # written off as its node came back
+        return False
     return alloc.job.version == job.version or not may_update
 
 

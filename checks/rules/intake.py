@@ -13,6 +13,7 @@ from allocheck.checks.rules.differences import differences
 from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc, Deployment
+from allocheck.spec.records import replace
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
 
@@ -179,12 +180,20 @@ def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
         if is_own_doing and not has_clients:
             yield WITHOUT_CLIENTS
         else:
-            yield Breach(f"{old.address} is {sent.client}", f"it reads {held.client}")
+            yield Breach(
+                f"{old.address} is {sent.client}",
+                f"it reads {held.client}",
+                (f"{sent.client}-reads-{held.client}",),
+            )
     # A new version, or a new deployment, asks for a verdict of its own.
     is_renewed = (held.job.version, held.deployment) != (old.job.version, old.deployment)
+    if held.deployment not in (None, old.deployment):
+        sent = replace(sent, healthy=None)
     if held.healthy != sent.healthy and not (is_renewed and not held.healthy):
         words = {None: "has no verdict", True: "is healthy", False: "is unhealthy"}
-        yield Breach(f"{old.address} {words[sent.healthy]}", f"it {words[held.healthy]}")
+        yield Breach(
+            f"{old.address} {words[sent.healthy]}", f"it {words[held.healthy]}", ("health",)
+        )
     sent_s, held_s = sent.failed_at_s, held.failed_at_s
     has_delay = sent.client == held.client == "failed" and old.ask.reschedule.enabled
     if (

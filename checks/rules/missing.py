@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from allocheck.checks.rules.base import Exemption
-from allocheck.checks.rules.exemptions import DEVICE_ORDER, TIMER_LATE
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, RANKING_FEATURES, TIMER_LATE
+from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_LATE_S
-from allocheck.spec.devices import order_matters
 from allocheck.spec.distinct import admits, limits
+from allocheck.spec.events import Wait
 from allocheck.spec.feasibility import covers, unsuitable
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.node_reconciler import reconcile_nodes
@@ -25,6 +26,7 @@ from allocheck.spec.rescheduling import is_due
 from allocheck.spec.resources import fits, left_over
 from allocheck.spec.rollouts import paced
 from allocheck.spec.triggers import freed_nodes
+from allocheck.spec.updates import still_fits, updated_in_place
 
 COMPLETED = Exemption(
     "service-completed",
@@ -61,6 +63,11 @@ OLDER_VERSION = Exemption(
     "stand in.",
     "Source: `downgradedJobForPlacement` takes the last version that was promoted.",
 )
+SYSBATCH_OVERLOOKED = Exemption(
+    "sysbatch-on-silent-node",
+    "The allocation is sysbatch work, and this step did not evaluate its job with its node silent.",
+    "Source: `createNodeEvals` leaves sysbatch jobs out, and says that it means to.",
+)
 OF_PLACES = (COMPLETED, SYSTEM_ENDED, NODE_CHANGED_LAST, UNHEALTHY_MEMBER, TIMER_LATE)
 OF_OPENINGS = (*OF_PLACES, TURN_IS_OVER, OLDER_VERSION, DEVICE_ORDER)
 
@@ -84,7 +91,7 @@ class Opening:
 
     @property
     def order_matters(self) -> bool:
-        return order_matters(self.node, self.slot.group)
+        return may_starve(self.node, self.slot.group, self.holders)
 
     @property
     def room(self) -> str:
@@ -160,7 +167,7 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
         elif any(it.group == name and it.deployment and not it.healthy for it in completed):
             yield COMPLETED  # whose share of the budget this update would take
         elif any(
-            (it.job.id, it.group, it.healthy) == (job.id, name, False) and it.deployment
+            (it.job, it.group, it.healthy) == (job, name, False) and it.deployment
             for it in step.stopped
         ):
             yield UNHEALTHY_MEMBER
@@ -215,6 +222,13 @@ def _why_not_on_node(
     return SYSTEM_ENDED if seen and is_recent and any(limits(job, slot.group)) else None
 
 
+def is_overlooked(step: Step, alloc: Alloc) -> bool:
+    if alloc.job.type != "sysbatch":
+        return False
+    seen = step.obliged.get(alloc.job.id)
+    return seen is None or has_changed_since(step, alloc.node, seen)
+
+
 def has_changed_since(step: Step, node: str, seen: Cluster) -> bool:
     return seen.nodes.get(node) != step.sent.nodes.get(node)
 
@@ -236,7 +250,7 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
             leaving = slot.previous.id if slot.previous and _frees_room(slot) else None
             version = slot.older.version if slot.older else None
             kinds.setdefault((slot.group.name, slot.node, leaving, version), slot)
-    found = [(slot, list(_openings_for(step.after, job_id, slot))) for slot in kinds.values()]
+    found = [(slot, list(_openings_for(step, job_id, slot))) for slot in kinds.values()]
     for number, (slot, own) in enumerate(found):
         rivals = [
             its
@@ -246,7 +260,7 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
             and (position < number or other.older != slot.older)
         ]
         for opening in own:
-            if opening.order_matters:
+            if opening.has_room and opening.order_matters:
                 yield DEVICE_ORDER
             elif slot.older and _has_version_between(step.after, slot.older):
                 yield OLDER_VERSION
@@ -266,35 +280,79 @@ def _has_version_between(cluster: Cluster, older: Job) -> bool:
     return any(older.version < it < cluster.jobs[older.id].version for it in versions)
 
 
-def _openings_for(cluster: Cluster, job_id: str, slot: Slot) -> Iterator[Opening]:
-    job, leaving = cluster.jobs[job_id], slot.previous if _frees_room(slot) else None
-    holders = [each for each in cluster.allocs.values() if each.holds and each is not leaving]
-    found = openings_among(cluster, slot.older or job, slot, holders)
+def _openings_for(step: Step, job_id: str, slot: Slot) -> Iterator[Opening]:
+    cluster, job = step.after, step.after.jobs[job_id]
+    # A target that ranks in its own way may also wait for any stop before it reuses what it held.
+    is_exact = not step.features.isdisjoint(RANKING_FEATURES)
+    gone = {it.id for it in _stopped_first(step, job, slot)} if is_exact else set()
+    gone |= {slot.previous.id} if slot.previous and _frees_room(slot) else set()
+    holders = [each for each in cluster.allocs.values() if each.holds and each.id not in gone]
+    found = openings_among(cluster, slot.older or job, slot, holders, is_exact=is_exact)
     return (it for it in found if covers(job, it.node))
 
 
+def _stopped_first(step: Step, job: Job, slot: Slot) -> list[Alloc]:
+    """What the plan that left this place empty had stopped by then, and so could reuse. That is
+    known only if the job had one plan, made on what the event sent."""
+    stopped = [it for it in step.stopped if it.job.id == job.id]
+    commits = {it.stopped_in for it in stopped}
+    commits |= {it.placed_in for it in step.placed if it.job.id == job.id}
+    old = step.before.deployment_of(job.id)
+    new = step.after.deployments.get(old.id, old) if old else None
+    has_moved_on = old and new and old.status != new.status in ("successful", "failed")
+    is_evicted = any(it.desired == "evict" for it in stopped)
+    has_raced = step.is_racing or isinstance(step.event, Wait) or has_moved_on or is_evicted
+    if len(commits) > 1 or has_raced:
+        return []
+    # A service's update stops its predecessor only when its group's turn comes.
+    return [
+        it
+        for it in stopped
+        if job.per_node
+        or it.group == slot.group.name
+        or it.id not in step.heirs
+        or it.migration != "none"
+    ]
+
+
 def openings_among(
-    cluster: Cluster, job: Job, slot: Slot, holders: list[Alloc]
+    cluster: Cluster, job: Job, slot: Slot, holders: list[Alloc], *, is_exact: bool = False
 ) -> Iterator[Opening]:
+    """With `is_exact`, one that is stopping occupies its host, but no distinct property."""
     siblings = [each for each in holders if each.job.id == job.id]
+    crowds = [
+        (
+            it,
+            [
+                each
+                for each in siblings
+                if each.live or not is_exact or it.operator == "distinct_hosts"
+            ],
+        )
+        for it in limits(job, slot.group)
+    ]
     for node in [cluster.nodes[slot.node]] if slot.node else cluster.nodes.values():
         if (
             node.takes_work
             and not unsuitable(job, slot.group, node)
-            and all(admits(it, node, siblings, cluster.nodes) for it in limits(job, slot.group))
+            and all(admits(limit, node, crowd, cluster.nodes) for limit, crowd in crowds)
         ):
             yield Opening(job, slot, node, [each for each in holders if each.node == node.name])
 
 
 def trial_in_place(step: Step, alloc: Alloc, job: Job, group: Group) -> Opening | None:
-    """Its own node under the new version, if that had room for it all through the step."""
-    earlier = [it for it in step.before.allocs.values() if it.holds and it.id != alloc.id]
+    """Its own node under the new version, if that had room for it all through the step. It keeps
+    its grant, so the node need not be eligible, and what was stopping already is no bar."""
+    earlier = [it for it in step.before.allocs.values() if it.live and it.id != alloc.id]
     later = [it for it in step.placed if alloc.id not in (it.id, it.previous)]
-    # One that was updated counts once, and with the higher of its two charges.
+    # One whose charge has changed counts twice, since either may have been the one.
     dearer = [new for old, new in step.updated if new.id != alloc.id and new.grant != old.grant]
     cluster, node = step.after, step.after.nodes[alloc.node]
-    if not job.per_node:  # it keeps its grant, so the node need not be eligible
+    if not job.per_node:
         cluster = replace(cluster, nodes={**cluster.nodes, node.name: replace(node, eligible=True)})
     slot = Slot(group, alloc.index, node=node.name)
     found = openings_among(cluster, job, slot, [*earlier, *later, *dearer])
-    return next((it for it in found if it.has_room), None)
+    kept = updated_in_place(alloc, job)
+    return next(
+        (it for it in found if it.has_room and still_fits(alloc, kept, node, it.holders)), None
+    )

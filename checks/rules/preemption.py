@@ -268,7 +268,9 @@ def placed(step: Step) -> Iterator[Verdict]:
             if not could_make_room(job, group, node, opening.holders):
                 continue
             victims = [each for each in opening.holders if may_evict(job, each)]
-            if _picks_among_speeds(node, group):
+            if order_matters(node, group):
+                yield DEVICE_ORDER
+            elif _picks_among_speeds(node, group):
                 yield MIXED_CORE_SPEEDS
             elif _were_out_of_reach(step, opening, victims):
                 yield VICTIM_UPDATED

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.causes import (
     complication,
     group_history,
@@ -12,42 +12,36 @@ from allocheck.checks.rules.causes import (
     why_unwoken,
 )
 from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    DEVICE_ORDER,
-    PURGED_IN_BURST,
-    RECONNECTING_NODE,
     TIMER_LATE,
 )
 from allocheck.checks.rules.missing import (
     COMPLETED,
     OF_OPENINGS,
+    SYSBATCH_OVERLOOKED,
     UNHEALTHY_MEMBER,
     Opening,
+    is_overlooked,
     missing,
     openings,
     places,
-    trial_in_place,
 )
 from allocheck.checks.rules.step import Step
-from allocheck.checks.rules.updates import doubt_about_trial
-from allocheck.spec.cluster import Cluster
 from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.drains import has_work, is_over
 from allocheck.spec.events import CancelDrain, UpdateNode
 from allocheck.spec.reconciler import Slot
-from allocheck.spec.records import replace
 from allocheck.spec.resources import fits
-from allocheck.spec.updates import is_destructive
 
 STOPPING = Exemption(
     "still-stopping",
     "The node would have room, but for allocations that were told to stop and have not ended.",
     "Changelog 1.4.0, and source: `ProposedAllocs` frees a grant only when its client is done.",
 )
-SYSBATCH_NOT_LOST = Exemption(
-    "sysbatch-on-down-node",
-    "The allocation is sysbatch work, which no change of a node evaluates.",
-    "Source: `createNodeEvals` leaves sysbatch jobs out, and says that it means to.",
+HELD_BACK = Exemption(
+    "held-back-by-deployment",
+    "The replacement of what was just lost or moved fits nowhere, and its deployment lets no later "
+    "evaluation try again.",
+    "Source: `placeAllocs` replaces it once, and adds nothing while a deployment is not ready.",
 )
 
 
@@ -106,7 +100,7 @@ def _why_refused(step: Step, opening: Opening) -> str:
     "A service or batch job that was evaluated and is still missing an allocation is blocked, "
     "so that freed capacity will wake it.",
     evidence="Docs, how scheduling works: what cannot be placed leaves a blocked evaluation.",
-    exemptions=(COMPLETED, UNHEALTHY_MEMBER, TIMER_LATE),
+    exemptions=(COMPLETED, UNHEALTHY_MEMBER, TIMER_LATE, HELD_BACK),
 )
 def wakes(step: Step) -> Iterator[Verdict]:
     ended = {new.job.id for old, new in step.changed if old.holds and not new.holds}
@@ -116,6 +110,8 @@ def wakes(step: Step) -> Iterator[Verdict]:
         for slot in places(step, job_id):
             if isinstance(slot, Exemption):
                 yield slot
+            elif slot.previous in step.stopped and _is_held_back(step, job_id, slot):
+                yield HELD_BACK
             # A blocked job may be released by a complete evaluation, and fall short only later.
             elif job_id in step.scheduled or (
                 job_id in step.before.blocked and missing(step.before, job_id)
@@ -125,6 +121,15 @@ def wakes(step: Step) -> Iterator[Verdict]:
                     "it is missing, and nothing will wake the job",
                     (_why_wanted(step, job_id, slot),),
                 )
+
+
+def _is_held_back(step: Step, job_id: str, slot: Slot) -> bool:
+    name = slot.group.name
+    later = (it for it in missing(step.after, job_id) if not it.canary)
+    found = (it for it in openings(step, job_id) if isinstance(it, Opening))
+    return all(it.group.name != name for it in later) and not any(
+        it.has_room and it.slot.group.name == name and not it.slot.canary for it in found
+    )
 
 
 def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
@@ -148,29 +153,6 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
     if not plain_failure and group_history(step.after, job_id, slot.group.name) == "disconnect":
         return "after-disconnect"
     return "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
-
-
-@step_rule(
-    "progress.updated",
-    "Once its job is evaluated, an allocation that can take the new version in place has taken it.",
-    evidence="Source: `computeUpdates` makes every update in place at once, whatever the "
-    "deployment.",
-    exemptions=(CHANGED_IN_BURST, PURGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
-)
-def updated(step: Step) -> Iterator[Verdict]:
-    for alloc in step.after.allocs.values():
-        job = step.after.jobs.get(alloc.job.id)
-        if not (job and job.version != alloc.job.version and job.id in step.scheduled):
-            continue
-        group = job.group(alloc.group)
-        if not (group and alloc.live and alloc.client != "unknown") or is_destructive(alloc, group):
-            continue
-        if opening := trial_in_place(step, alloc, job, group):
-            yield doubt_about_trial(step, alloc, opening.order_matters) or Breach(
-                f"{alloc.address} takes the new version in place",
-                "it runs the old one",
-                (complication(step.after, replace(opening, holders=[*opening.holders, alloc])),),
-            )
 
 
 @step_rule(
@@ -208,18 +190,19 @@ def drains(step: Step) -> Iterator[Verdict]:
             yield Breach(expected, "it is live", ("marked",))
 
 
-@state_rule(
+@step_rule(
     "progress.lost",
     "At rest, no allocation is live on a node that is down.",
     evidence="Docs, disconnect block: without it, a node's allocations are lost when it goes down.",
-    exemptions=(SYSBATCH_NOT_LOST,),
-    at_rest=True,
+    exemptions=(SYSBATCH_OVERLOOKED,),
+    scope="rest",
 )
-def lost(cluster: Cluster) -> Iterator[Verdict]:
+def lost(step: Step) -> Iterator[Verdict]:
+    cluster = step.after
     for alloc in cluster.allocs.values():
         if alloc.live and cluster.nodes[alloc.node].status == "down":
-            if alloc.job.type == "sysbatch":
-                yield SYSBATCH_NOT_LOST
+            if is_overlooked(step, alloc):
+                yield SYSBATCH_OVERLOOKED
                 continue
             yield Breach(
                 f"{alloc.name} is lost, since {alloc.node} is down",

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     TIMER_EARLY,
     TIMER_LATE,
 )
+from allocheck.checks.rules.missing import SYSBATCH_OVERLOOKED, is_overlooked
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.disconnects import expires_at_s, heirs_of, is_lost, original_wins, turns_unknown
 from allocheck.spec.events import NodeDown
@@ -23,10 +24,9 @@ KEPT_UNKNOWN = Exemption(
 )
 SYSTEM_UNDECIDED = Exemption(
     "system-on-disconnected-node",
-    "The allocation is a sysbatch one, or a system one that had not started or has expired.",
-    "Source: `createNodeEvals` leaves sysbatch jobs out, and the node reconciler's "
-    "`computeForNode` "
-    "sets no timer.",
+    "The allocation is a system or sysbatch one that had not started, or has expired.",
+    "Source: the node reconciler's `computeForNode` changes only what is running, and sets no "
+    "timer.",
 )
 REPLACED_AT_ONCE = Exemption(
     "replaced-at-once",
@@ -42,20 +42,23 @@ WINNER_GOES_ANYWAY = Exemption(
 )
 
 
-@state_rule(
+@step_rule(
     "reconnect.unknown",
     "At rest, an allocation on a disconnected node is unknown if it was running and its group "
     "allows that, until `lost_after`; otherwise it is lost.",
     evidence="Docs, disconnect block: `lost_after`.",
-    exemptions=(KEPT_UNKNOWN, SYSTEM_UNDECIDED, TIMER_LATE),
-    at_rest=True,
+    exemptions=(KEPT_UNKNOWN, SYSBATCH_OVERLOOKED, SYSTEM_UNDECIDED, TIMER_LATE),
+    scope="rest",
 )
-def unknown(cluster: Cluster) -> Iterator[Verdict]:
+def unknown(step: Step) -> Iterator[Verdict]:
+    cluster = step.after
     for alloc in cluster.allocs.values():
         node = cluster.nodes[alloc.node]
         if node.status != "disconnected" or not alloc.live:
             continue
-        if turns_unknown(alloc, node) and alloc.job.type != "sysbatch":
+        if turns_unknown(alloc, node) and is_overlooked(step, alloc):
+            yield SYSBATCH_OVERLOOKED
+        elif turns_unknown(alloc, node):
             tag = "system" if alloc.job.per_node else "unnoticed"
             yield Breach(f"{alloc.address} is unknown", "it reads running", (tag,))
         elif alloc.job.per_node:

@@ -30,9 +30,9 @@ def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
         if failed is None or failed.client != "failed" or alloc.job.per_node:
             continue
         # Whether a change of version had to replace it is for disruption.in-place to judge.
-        # In a burst, it may have been written off with its node before its client reported.
-        was_lost = (step.is_burst and step.was_silent(failed.node)) or failed.migration != "none"
-        if alloc.attempts or (failed.job.version == alloc.job.version and not was_lost):
+        # One that was moved or written off may have been replaced before its client reported.
+        had_left = failed.migration != "none" or step.has_come_back(failed.node)
+        if alloc.attempts or (failed.job.version == alloc.job.version and not had_left):
             yield failed, alloc
 
 
@@ -117,7 +117,7 @@ def chain(step: Step) -> Iterator[Verdict]:
         back = [new for old, new in step.changed if old.client == "unknown" != new.client]
         if failed in back or any(failed in heirs_of(it, others) for it in back):
             yield FAILED_IN_RECONNECT
-        elif step.is_burst and (len(step.versions(job.id)) > 1 or step.was_silent(failed.node)):
+        elif step.is_burst and (len(step.versions(job.id)) > 1 or step.has_come_back(failed.node)):
             yield CHANGED_IN_BURST
         else:
             yield Breach(
@@ -130,7 +130,7 @@ def chain(step: Step) -> Iterator[Verdict]:
     "reschedule.follow-up",
     "A failed allocation whose delay is still running has a timer set for the end of it.",
     evidence="Source: `createRescheduleLaterEvals`.",
-    exemptions=(CHANGED_IN_BURST,),
+    exemptions=(TIMER_EARLY, CHANGED_IN_BURST),
 )
 def follow_up(step: Step) -> Iterator[Verdict]:
     for job_id in sorted(step.scheduled & step.after.jobs.keys()):
@@ -143,7 +143,11 @@ def follow_up(step: Step) -> Iterator[Verdict]:
             if alloc.client != "failed" or is_held(alloc, step.after.deployment_of(job_id)):
                 continue
             wait_s, timer_s = due_s - step.after.now_s, alloc.follow_up_at_s
-            if wait_s > TIMER_EARLY_S and not is_timely(timer_s, due_s):
+            if wait_s > 0 and not is_timely(timer_s, due_s):
+                # Its replacement may have been tried already, and found no room.
+                if wait_s <= TIMER_EARLY_S and job_id in step.after.blocked:
+                    yield TIMER_EARLY
+                    continue
                 if seen.allocs.get(alloc.id, alloc).holds:  # it failed after the evaluation
                     yield CHANGED_IN_BURST
                     continue

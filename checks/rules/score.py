@@ -173,9 +173,9 @@ def _deciding(
     job, group = alloc.job, alloc.ask
     if any(it.job.id != job.id and split_id(it.job.id)[1] == split_id(job.id)[1] for it in holders):
         return "other-namespace"
-    for opening in better:
-        if (tag := complication(step.after, opening)) != "plain":
-            return tag
+    tags = [tag for it in better if (tag := complication(step.after, it)) != "plain"]
+    if overlap := next((it for it in tags if it.endswith("held-twice")), None):
+        return overlap
     if sets_timer(step, job.id):
         return "timer-in-plan"
     spreads = job.spreads + group.spreads
@@ -193,8 +193,8 @@ def _deciding(
         here = [each for each in holders if each.node == name]
         if odd := odd_accounting(step.after.nodes[name], group, here):
             return odd
-    if spreads:
-        return "spread"
+    if tags or spreads:
+        return tags[0] if tags else "spread"
     present = {term for each in found.values() for term in each}
     return next((term for term in ("affinity", "penalty") if term in present), "fit")
 

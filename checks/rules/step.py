@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.events import Event, StopJob, Together
+from allocheck.spec.events import Event, NodeUp, StopJob, Together
 from allocheck.spec.intake import recorded
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
@@ -127,12 +127,17 @@ class Step:
 
     @cached_property
     def evaluated(self) -> set[str]:
-        """Those, and the jobs that an eviction or a drain obliged it to look at."""
+        """Those, and the jobs that an eviction, a drain or a deployment's failure called for."""
         evicted = {alloc.job.id for alloc in self.stopped if alloc.desired == "evict"}
         marked = {
             new.job.id for old, new in self.changed if old.migration == "none" != new.migration
         }
-        return self.obliged.keys() | evicted | marked
+        watched = {
+            old.job
+            for old in self.before.deployments.values()
+            if old.status != self.after.deployments.get(old.id, old).status == "failed"
+        }
+        return self.obliged.keys() | evicted | marked | watched
 
     @cached_property
     def scheduled(self) -> set[str]:
@@ -172,6 +177,10 @@ class Step:
     def earlier(self, alloc: Alloc) -> Alloc | None:
         """The allocation as it was before the step. None if the step placed it."""
         return self.before.allocs[alloc.id] if _is_among(alloc, self.before) else None
+
+    def has_come_back(self, node: str) -> bool:
+        """In a burst. Then a client's report may hide that its allocation was written off."""
+        return self.is_burst and NodeUp(node) in self.events
 
     def was_silent(self, node: str) -> bool:
         """Whether the node was down or disconnected at some time in the step."""

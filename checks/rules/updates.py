@@ -8,13 +8,14 @@ from allocheck.checks.rules.disruption import updates
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     DEVICE_ORDER,
-    PURGED_IN_BURST,
     RECONNECTING_NODE,
 )
-from allocheck.checks.rules.missing import trial_in_place
+from allocheck.checks.rules.missing import Opening, trial_in_place
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.devices import asks_of
+from allocheck.spec.distinct import limits
+from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys
@@ -27,7 +28,7 @@ from allocheck.spec.updates import is_destructive
     evidence="Docs, `job plan`: in-place and destructive updates. Source: `tasksUpdated` lists "
     "what "
     "needs a restart.",
-    exemptions=(CHANGED_IN_BURST, PURGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+    exemptions=(CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
 )
 def in_place(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -45,26 +46,66 @@ def in_place(step: Step) -> Iterator[Verdict]:
         opening = None if is_destructive(alloc, group) else trial_in_place(step, alloc, job, group)
         if opening is None:
             continue
-        tag = complication(after, replace(opening, holders=[*opening.holders, alloc]))
-        yield doubt_about_trial(step, alloc, opening.order_matters) or Breach(
-            f"{alloc.address} takes the new version in place",
-            "it was stopped",
-            (_changed(alloc, job, group) if tag == "plain" else tag,),
+        # A version in between may have needed a restart.
+        doubt = CHANGED_IN_BURST if len(step.versions(job.id)) > 2 else None
+        yield (
+            doubt
+            or _doubt_about_trial(step, alloc, opening)
+            or Breach(
+                f"{alloc.address} takes the new version in place",
+                "it was stopped",
+                (_why_not_in_place(step, alloc, opening),),
+            )
         )
 
 
-def doubt_about_trial(step: Step, alloc: Alloc, order_matters: bool) -> Exemption | None:
+@step_rule(
+    "progress.updated",
+    "Once its job is evaluated, an allocation that can take the new version in place has taken it.",
+    evidence="Source: `computeUpdates` makes every update in place at once, whatever the "
+    "deployment.",
+    exemptions=(CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+)
+def updated(step: Step) -> Iterator[Verdict]:
+    for alloc in step.after.allocs.values():
+        job = step.after.jobs.get(alloc.job.id)
+        if not (job and job.version != alloc.job.version and job.id in step.scheduled):
+            continue
+        group = job.group(alloc.group)
+        if not (group and alloc.live and alloc.client != "unknown") or is_destructive(alloc, group):
+            continue
+        if opening := trial_in_place(step, alloc, job, group):
+            yield _doubt_about_trial(step, alloc, opening) or Breach(
+                f"{alloc.address} takes the new version in place",
+                "it runs the old one",
+                (_why_not_in_place(step, alloc, opening),),
+            )
+
+
+def _doubt_about_trial(step: Step, alloc: Alloc, opening: Opening) -> Exemption | None:
     """Why an update in place may have been tried on something else than the cluster shows."""
-    if step.is_burst and step.purged:
-        return PURGED_IN_BURST
-    has_moved = any(
-        it.nodes.get(alloc.node) != step.sent.nodes[alloc.node] for it in step.stages[:-1]
+    job, group = opening.job, opening.slot.group
+    was_unfit = any(
+        unsuitable(job, group, it) or (job.per_node and not it.eligible)
+        for it in step.states(alloc.node)
     )
-    if len(step.versions(alloc.job.id)) > 2 or has_moved:
+    if was_unfit or (
+        step.is_burst and any(limits(job, group)) and step.sent.nodes != step.before.nodes
+    ):
         return CHANGED_IN_BURST
     if step.was_silent(alloc.node):
         return RECONNECTING_NODE
-    return DEVICE_ORDER if order_matters else None
+    return DEVICE_ORDER if opening.order_matters else None
+
+
+def _why_not_in_place(step: Step, alloc: Alloc, opening: Opening) -> str:
+    """A cause tag."""
+    if (tag := _changed(alloc, opening.job, opening.slot.group)) != scheduler_of(alloc):
+        return tag
+    if any(it.stopping for it in step.before.allocs_on(alloc.node)):
+        return "beside-stopping"
+    odd = complication(step.after, replace(opening, holders=[*opening.holders, alloc]))
+    return tag if odd == "plain" else odd
 
 
 def _changed(alloc: Alloc, job: Job, group: Group) -> str:
@@ -134,7 +175,11 @@ def _budget(step: Step, job: Job, group: Group) -> tuple[int, str]:
     if old and deployment and old.status == deployment.status != "running":
         return 0, "halted"
     if job.per_node and rollout and rollout.canarying:
-        return rollout.canaries, "canaries"
+        own = (
+            it for it in step.before.allocs_of(job.id) if (it.job, it.group) == (job, group.name)
+        )
+        placed = sum(it.canary and after.allocs.get(it.id, it).live for it in own)
+        return max(0, rollout.canaries - placed), "canaries"
     if not job.per_node and group.update.canary and not (rollout and rollout.promoted):
         return 0, "canaries"
     waiting = sum(
