@@ -92,9 +92,11 @@ def run(arguments: Namespace, output: Output) -> int:
 
 
 def _doubt(campaign: Campaign, cut_short: bool) -> str:
+    if campaign.tally.doubt and not cut_short:
+        return campaign.tally.doubt
     if campaign.canary_found is False:
         return "the search missed the fault that was planted as a canary, so it may be blind"
-    return "it was interrupted" if cut_short else campaign.tally.doubt
+    return "it was interrupted" if cut_short else ""
 
 
 def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:

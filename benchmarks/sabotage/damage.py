@@ -178,7 +178,7 @@ def one_placement_too_many(step: Step) -> Iterator[Damaged]:
         taken = {
             it.index for it in _live(step) if (it.job.id, it.group) == (like.job.id, like.group)
         }
-        index = next(it for it in count() if it not in taken)
+        index = next(it for it in count(like.ask.count) if it not in taken)
         for node in (it for it in step.after.nodes.values() if it.takes_work):
             grant = offer(node, like.ask, _holders(step, node.name))
             if isinstance(grant, Grant) and not unsuitable(like.job, like.ask, node):
@@ -279,7 +279,9 @@ def grant_cut_short(step: Step) -> Iterator[Damaged]:
 @kind
 def deployment_not_begun(step: Step) -> Iterator[Damaged]:
     after = step.after
-    for new in (it for it in after.deployments.values() if it.id not in step.before.deployments):
+    for new in (it for it in after.deployments.values() if it.active):
+        if new.id in step.before.deployments:
+            continue
         members = (it for it in after.allocs.values() if it.deployment == new.id)
         rest = {key: it for key, it in after.deployments.items() if key != new.id}
         outside = [replace(it, deployment=None) for it in members]
@@ -288,8 +290,11 @@ def deployment_not_begun(step: Step) -> Iterator[Damaged]:
 
 @kind
 def deployment_stuck(step: Step) -> Iterator[Damaged]:
+    """Not a success beside other work, which Nomad puts off and the reference does not."""
     after = step.after
+    busy = after.blocked | {it.job.id for it in step.placed}
     for old in step.before.deployments.values():
-        if (new := after.deployments.get(old.id, old)).status != old.status:
+        new = after.deployments.get(old.id, old)
+        if new.status != old.status and not (new.status == "successful" and old.job in busy):
             stuck = {**after.deployments, old.id: replace(new, status=old.status)}
             yield Damaged(replace(after, deployments=stuck), old.job)

@@ -4,6 +4,17 @@ from allocheck.checks.planted.base import fault
 
 FAULTS = (
     fault(
+        "timers-ring-late", "progress.wakes",
+        "timers are looked at only 5 s after they are due",
+        "intake:_concerned", "if at_s <= state.now_s]", "if at_s + 5 <= state.now_s]",
+    ),
+    fault(
+        "resubmit-keeps-priority", "intake.job",
+        "a job that is submitted again keeps its first priority",
+        "intake:register", "    if isinstance(change, ev.Scale) or", "    spec = replace(spec, "
+        "priority=(old or spec).priority)\n    if isinstance(change, ev.Scale) or",
+    ),
+    fault(
         "budget-ignores-health", "disruption.max-parallel",
         "a rolling update does not wait for health",
         "pacing:Pace.__init__", "if deployment and self.rolling else ()", "if False else ()",

@@ -40,6 +40,7 @@ RULES: tuple[Rule, ...] = (
     intake.node,
     intake.report,
     intake.order,
+    intake.unchanged,
     elastic.grant,
     elastic.sums,
     ports.node_record,
@@ -106,7 +107,7 @@ RULES: tuple[Rule, ...] = (
     status.forecast,
     status.job_status,
     status.summary,
-    intake.unchanged,
+    intake.allocations,
     sameness.same_cluster,
     sameness.indexes,
 )

@@ -50,7 +50,8 @@ def _heir(step: Step, alloc: Alloc) -> Alloc | None:
     """A target without deployments need not link an update to what it replaces."""
     namesakes = (it for it in step.placed if it.name == alloc.name and it.job != alloc.job)
     unlinked = next(namesakes, None) if "deployments" not in step.features else None
-    return step.heirs.get(alloc.id, unlinked)
+    heir = step.heirs.get(alloc.id, unlinked)
+    return heir if heir and heir.job != alloc.job else None
 
 
 @step_rule(
@@ -87,7 +88,8 @@ def justified(step: Step) -> Iterator[Verdict]:
                 yield Breach(f"{alloc.address} runs on", "it was stopped", (tag,))
             continue
         others = _others(step, alloc, job, {it.id for it, _, _ in culled})
-        if count and (len(others) < count or alloc.canary or alloc.client == "unknown"):
+        is_surplus = len(others) >= count and not alloc.canary and alloc.client != "unknown"
+        if alloc.id in step.heirs or (count and not is_surplus):
             siblings = [each for each in after.allocs_of(job.id) if each.group == group.name]
             yield Breach(
                 f"{alloc.address} runs on: {job.id}.{group.name} has count {group.count}",

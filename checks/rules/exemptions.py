@@ -27,7 +27,8 @@ CHANGED_IN_BURST = Exemption(
 )
 PURGED_IN_BURST = Exemption(
     "purged-in-burst",
-    "The same burst purged a job, and so may have deleted an allocation that the plan saw.",
+    "The same burst may have placed allocations of a job that it then purged, which leaves no "
+    "trace.",
     "Pull request 19609: a purge deletes the job's allocations.",
 )
 STALE_SNAPSHOT = Exemption(

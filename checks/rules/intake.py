@@ -183,7 +183,7 @@ def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
             yield Breach(
                 f"{old.address} is {sent.client}",
                 f"it reads {held.client}",
-                (f"{sent.client}-reads-{held.client}",),
+                (f"reads-{held.client}",),
             )
     # A new version, or a new deployment, asks for a verdict of its own.
     is_renewed = (held.job.version, held.deployment) != (old.job.version, old.deployment)
@@ -289,8 +289,8 @@ def _may_deploy(step: Step, job_id: str) -> bool:
 
 @step_rule(
     "intake.unchanged",
-    "What only an event may change stays as it was without one: jobs, nodes, settings, what "
-    "clients have said, a pause, and which allocation is where. What has ended stays ended.",
+    "What only an event may change stays as it was without one: jobs, nodes, settings and a "
+    "deployment's pause. No record is lost, and a deployment that has ended stays so.",
     evidence="Source: a `PlanResult`, all that a scheduler writes, holds only allocations and "
     "deployments.",
     exemptions=(WITHOUT_CLIENTS, PURGE_IS_STOP, OWN_SETTINGS),
@@ -310,15 +310,23 @@ def unchanged(step: Step) -> Iterator[Verdict]:
         yield breach if before.nodes or before.jobs else OWN_SETTINGS
     if after.now_s < before.now_s:
         yield Breach(f"the clock reads {before.now_s} s or more", f"it reads {after.now_s} s")
-    yield from _unsent_to_allocs(step)
+    for alloc in (it for it in before.allocs.values() if it.id not in after.allocs):
+        yield from () if _was_reported(step, alloc) else _client_differences(step, alloc)
     for deployment in before.deployments.values():
         if deployment.job not in step.purged:
             yield from _unsent_to_deployment(step, deployment, after.deployments.get(deployment.id))
 
 
-def _unsent_to_allocs(step: Step) -> Iterator[Verdict]:
-    gone = [it for it in step.before.allocs.values() if it.id not in step.after.allocs]
-    for old in (*gone, *(old for old, _ in step.changed)):
+@step_rule(
+    "intake.allocations",
+    "An allocation keeps its name, its node and its history. Only its client says that it runs, is "
+    "healthy or has ended, only an operator forces its reschedule, and a stop is never taken back.",
+    evidence="Source: `upsertAllocsImpl` keeps what the client has said, unless the plan marks an "
+    "allocation lost or unknown.",
+    exemptions=(WITHOUT_CLIENTS,),
+)
+def allocations(step: Step) -> Iterator[Verdict]:
+    for old, _ in step.changed:
         if not _was_reported(step, old):
             yield from _client_differences(step, old)
     forced = {it.job for it in step.events if isinstance(it, ev.Evaluate) and it.force_reschedule}

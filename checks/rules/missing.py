@@ -15,7 +15,7 @@ from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.distinct import admits, limits
-from allocheck.spec.events import Wait
+from allocheck.spec.events import NodeUp, Wait
 from allocheck.spec.feasibility import covers, unsuitable
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.node_reconciler import reconcile_nodes
@@ -23,7 +23,7 @@ from allocheck.spec.nodes import Node
 from allocheck.spec.reconciler import Slot, fills_slot, reconcile
 from allocheck.spec.records import replace
 from allocheck.spec.rescheduling import is_due
-from allocheck.spec.resources import fits, left_over
+from allocheck.spec.resources import exclusive_ports, fits, left_over
 from allocheck.spec.rollouts import paced
 from allocheck.spec.triggers import freed_nodes
 from allocheck.spec.updates import still_fits, updated_in_place
@@ -197,6 +197,7 @@ def last_seen(step: Step, job: Job) -> Cluster | None:
         return step.sent
     for before, event, after in step.arrivals:
         freed = [after.nodes[name] for name in freed_nodes(before, event)] if waits else []
+        freed = [node for node in freed if node.status == "ready"]
         # A blocked job need wake only for a node that suits whichever group it is blocked for.
         if after is step.obliged.get(job.id) or any(
             not any(unsuitable(job, group, node) for group in job.groups) for node in freed
@@ -225,7 +226,7 @@ def _why_not_on_node(
 def is_overlooked(step: Step, alloc: Alloc) -> bool:
     if alloc.job.type != "sysbatch":
         return False
-    seen = step.obliged.get(alloc.job.id)
+    seen = last_seen(step, alloc.job)
     return seen is None or has_changed_since(step, alloc.node, seen)
 
 
@@ -301,7 +302,9 @@ def _stopped_first(step: Step, job: Job, slot: Slot) -> list[Alloc]:
     new = step.after.deployments.get(old.id, old) if old else None
     has_moved_on = old and new and old.status != new.status in ("successful", "failed")
     is_evicted = any(it.desired == "evict" for it in stopped)
-    has_raced = step.is_racing or isinstance(step.event, Wait) or has_moved_on or is_evicted
+    has_raced = (
+        step.is_racing or isinstance(step.event, Wait | NodeUp) or has_moved_on or is_evicted
+    )
     if len(commits) > 1 or has_raced:
         return []
     # A service's update stops its predecessor only when its group's turn comes.
@@ -343,16 +346,19 @@ def openings_among(
 def trial_in_place(step: Step, alloc: Alloc, job: Job, group: Group) -> Opening | None:
     """Its own node under the new version, if that had room for it all through the step. It keeps
     its grant, so the node need not be eligible, and what was stopping already is no bar."""
-    earlier = [it for it in step.before.allocs.values() if it.live and it.id != alloc.id]
-    later = [it for it in step.placed if alloc.id not in (it.id, it.previous)]
-    # One whose charge has changed counts twice, since either may have been the one.
-    dearer = [new for old, new in step.updated if new.id != alloc.id and new.grant != old.grant]
+    kept, side = updated_in_place(alloc, job), step.before if step.earlier(alloc) else step.after
+    holders = [it for it in side.allocs.values() if it.live and it.id != alloc.id]
+    if kept.grant != alloc.grant or exclusive_ports(kept) != exclusive_ports(alloc):
+        # It asks for more, which whatever else the step placed or updated may have taken first.
+        holders += [it for it in step.placed if alloc.id not in (it.id, it.previous)]
+        holders += [
+            new for old, new in step.updated if new.id != alloc.id and new.grant != old.grant
+        ]
     cluster, node = step.after, step.after.nodes[alloc.node]
     if not job.per_node:
         cluster = replace(cluster, nodes={**cluster.nodes, node.name: replace(node, eligible=True)})
     slot = Slot(group, alloc.index, node=node.name)
-    found = openings_among(cluster, job, slot, [*earlier, *later, *dearer])
-    kept = updated_in_place(alloc, job)
+    found = openings_among(cluster, job, slot, holders)
     return next(
         (it for it in found if it.has_room and still_fits(alloc, kept, node, it.holders)), None
     )

@@ -7,6 +7,7 @@ wrong only if it is wrong in every order that the scheduler may have taken.
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Exemption
+from allocheck.checks.rules.exemptions import RANKING_FEATURES
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.records import replace
@@ -60,24 +61,28 @@ class Orders:
     def _holders_after(self, earlier: list[Alloc]) -> Iterator[Alloc]:
         step, alloc = self._step, self._alloc
         later = [it for it in self._plan if it is not alloc and it not in earlier]
-        absent = {
-            alloc.id,
-            *(it.id for it in later),
-            *(key for it in earlier for key in it.victims),
-        }
+        absent = {alloc.id, *(it.id for it in later)}
+        evicted = {key for it in earlier for key in it.victims}
+        # A target that ranks in its own way may wait for any stop before it reuses what it held.
+        reuses = not step.features.isdisjoint(RANKING_FEATURES)
         # A service's update stops its predecessor only when its own turn comes.
         waiting = {it.previous for it in later if not it.job.per_node}
         stopped = {it.id for it in step.stopped}
+        seen = step.first_seen(alloc.job.id).allocs
+        yield from (it for it in seen.values() if it.holds and it.id not in step.after.allocs)
         for it in step.after.allocs.values():
             old = step.earlier(it)
-            then = it if old is None else old if step.is_burst else step.sent.allocs.get(it.id, old)
+            then = seen.get(it.id, it)
             is_later = old is None and it.placed_in > alloc.placed_in
             if it.id in absent or is_later or not (old is None or then.holds):
+                continue
+            is_own = it.job.id == alloc.job.id and it.stopped_in in (None, alloc.placed_in)
+            if it.id in evicted or (it.id in stopped and is_own and not reuses):
+                yield from [] if reuses else [replace(it, client="running")]
                 continue
             if it.id not in stopped or (it.stopped_in or alloc.placed_in) < alloc.placed_in:
                 yield it if it.holds else replace(it, client="running")
                 continue
-            is_own = it.job.id == alloc.job.id and it.stopped_in in (None, alloc.placed_in)
             is_put_off = it.id in waiting and it.migration == "none" and it.client != "lost"
             if not is_own or is_put_off:
                 yield replace(it, desired="run", client="running")

@@ -52,7 +52,7 @@ def outranked(step: Step) -> Iterator[Verdict]:
     evictor = {victim: alloc for alloc in step.placed for victim in alloc.victims}
     for victim in (it for it in step.stopped if it.desired == "evict"):
         alloc = evictor.get(victim.id)
-        if alloc is None and step.is_burst and step.purged:
+        if alloc is None and step.may_hide_placements:
             yield PURGED_IN_BURST
         elif alloc is None or alloc.node != victim.node:
             expected = f"{victim.address} is evicted only to make room on its node"
@@ -98,9 +98,7 @@ def needed(step: Step) -> Iterator[Verdict]:
     for alloc, evicted in _evictions(step):
         # All else that the same plan placed counts, since its order within the plan is free.
         holders = [it for it in step.placed if it.placed_in <= alloc.placed_in and it is not alloc]
-        holders += [
-            it for it in (step.before if step.is_burst else step.sent).allocs.values() if it.holds
-        ]
+        holders += [it for it in step.first_seen(alloc.job.id).allocs.values() if it.holds]
         slot = Slot(alloc.ask, alloc.index)
         here = [it for it in holders if it.node == alloc.node]
         found = [Opening(alloc.job, slot, step.after.nodes[alloc.node], here)]
@@ -116,7 +114,7 @@ def needed(step: Step) -> Iterator[Verdict]:
 
 def _why_it_may_be_full(step: Step, alloc: Alloc, opening: Opening) -> Exemption | None:
     name = opening.node.name
-    if step.is_burst and step.purged:
+    if step.may_hide_placements:
         return PURGED_IN_BURST
     if (
         name != alloc.node
@@ -146,7 +144,9 @@ def _passed_over(
 ) -> Verdict | None:
     top = max(evicted, key=lambda it: it.job.priority)
     lower = [it for it in opening.holders if it.job.priority < top.job.priority]
-    lower = [it for it in lower if it.job.id != alloc.job.id]
+    # Nomad takes the room of what is stopping as it takes a victim's. Another target need not.
+    takes_stopping = not step.features.isdisjoint(RANKING_FEATURES)
+    lower = [it for it in lower if it.job.id != alloc.job.id and (it.live or takes_stopping)]
     if not (lower and _fits_without(opening, {it.id for it in lower})):
         return None
     return Breach(
@@ -171,8 +171,12 @@ def _too_many(step: Step, opening: Opening, alloc: Alloc, evicted: list[Alloc]) 
     spare = [it for it in evicted if _fits_without(opening, set(alloc.victims) - {it.id})]
     if not spare:
         return None
-    top = max(it.job.priority for it in evicted)
-    last_was_needed = any(it.job.priority == top and it not in spare for it in evicted)
+    victims = [it for it in opening.holders if it.id in alloc.victims]  # those stopping too
+    top = max(it.job.priority for it in victims)
+    last_was_needed = any(
+        it.job.priority == top and not _fits_without(opening, set(alloc.victims) - {it.id})
+        for it in victims
+    )
     if last_was_needed and step.features.isdisjoint(RANKING_FEATURES):
         return GREEDY
     return Breach(
@@ -199,7 +203,9 @@ def _in_every_order(
             # In an order in which its victims were not enough, it cannot have gone there. Where
             # the holders are only an upper bound, nothing can be ruled out.
             if _fits_without(opening, set(alloc.victims)) or not _are_exact(step, alloc, here):
-                verdicts.append(judge(step, opening, alloc, evicted))
+                # What an earlier placement of the plan has evicted is no victim of this one's.
+                own = [it for it in evicted if any(each.id == it.id and each.live for each in here)]
+                verdicts.append(judge(step, opening, alloc, own) if own else None)
         if verdicts and all(verdicts):
             excuse = _doubt_about_victims(step, alloc) or next(
                 (it for it in verdicts if isinstance(it, Exemption)),
@@ -209,17 +215,14 @@ def _in_every_order(
 
 
 def _are_exact(step: Step, alloc: Alloc, holders: list[Alloc]) -> bool:
-    """A plan may stop what is stopping once more, unseen, and a simple target has one commit."""
-    return not step.is_racing and not any(
-        (it.stopping and it.job.id == alloc.job.id)
-        or (it.job.id != alloc.job.id and it.placed_in == alloc.placed_in)
-        for it in holders
-    )
+    """A plan may stop what is stopping once more, unseen."""
+    is_known = not step.is_racing and not step.features.isdisjoint(RANKING_FEATURES)
+    return is_known and not any(it.stopping and it.job.id == alloc.job.id for it in holders)
 
 
 def _doubt_about_victims(step: Step, alloc: Alloc) -> Exemption | None:
     node = step.after.nodes[alloc.node]
-    if step.is_burst and step.purged:
+    if step.may_hide_placements:
         return PURGED_IN_BURST
     if order_matters(node, alloc.ask):
         return DEVICE_ORDER

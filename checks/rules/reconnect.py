@@ -24,7 +24,8 @@ KEPT_UNKNOWN = Exemption(
 )
 SYSTEM_UNDECIDED = Exemption(
     "system-on-disconnected-node",
-    "The allocation is a system or sysbatch one that had not started, or has expired.",
+    "The allocation is a system or sysbatch one that had not started, or has expired since its "
+    "job was last evaluated.",
     "Source: the node reconciler's `computeForNode` changes only what is running, and sets no "
     "timer.",
 )
@@ -61,17 +62,28 @@ def unknown(step: Step) -> Iterator[Verdict]:
         elif turns_unknown(alloc, node):
             tag = "system" if alloc.job.per_node else "unnoticed"
             yield Breach(f"{alloc.address} is unknown", "it reads running", (tag,))
-        elif alloc.job.per_node:
+        elif alloc.job.per_node and not _has_expired_in_sight(step, alloc):
             yield from [SYSTEM_UNDECIDED] * (
                 alloc.client != "unknown" or is_lost(alloc, node, cluster.now_s)
             )
         elif not is_lost(alloc, node, cluster.now_s - TIMER_LATE_S):
             yield from [TIMER_LATE] * is_lost(alloc, node, cluster.now_s)
-        elif alloc.client == "unknown" and not alloc.ask.disconnect.replace:
+        elif (
+            alloc.client == "unknown"
+            and not alloc.ask.disconnect.replace
+            and not alloc.job.per_node
+        ):
             yield KEPT_UNKNOWN
         else:
             tag = "expired" if alloc.client == "unknown" else "not-lost"
             yield Breach(f"{alloc.address} is lost", f"it reads {alloc.client}", (tag,))
+
+
+def _has_expired_in_sight(step: Step, alloc: Alloc) -> bool:
+    """Whether it had expired already when the step evaluated its job."""
+    old, node = step.earlier(alloc), step.after.nodes[alloc.node]
+    is_expired = old is not None and is_lost(old, node, step.before.now_s - TIMER_LATE_S)
+    return is_expired and alloc.job.id in step.obliged
 
 
 @step_rule(
@@ -84,7 +96,7 @@ def timer(step: Step) -> Iterator[Verdict]:
     now_s, awaits_delay = step.after.now_s, step.after.release.disconnect_awaits_delay
     for alloc in step.after.allocs.values():
         expiry_s = expires_at_s(alloc)
-        if expiry_s is None or alloc.job.per_node or expiry_s <= now_s + TIMER_EARLY_S:
+        if expiry_s is None or alloc.job.per_node or expiry_s <= now_s:
             continue
         is_held_back = is_held(alloc, step.after.deployment_of(alloc.job.id))
         due_s = None if alloc.superseded or is_held_back or not awaits_delay else due_at_s(alloc)
@@ -134,7 +146,7 @@ def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
             continue
         if any(it.after.allocs.get(old.id, old).client == "running" for it in step.arrivals):
             heirs = heirs_of(old, step.before.allocs_of(old.job.id))
-            yield new, [step.after.allocs[each.id] for each in heirs if each.live]
+            yield new, [step.after.allocs.get(each.id, each) for each in heirs if each.live]
 
 
 @step_rule(

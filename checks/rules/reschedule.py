@@ -16,6 +16,7 @@ from allocheck.spec.disconnects import heirs_of
 from allocheck.spec.reconciler import fills_slot, is_held, is_stale_canary
 from allocheck.spec.rescheduling import due_at_s, inherited_attempts
 
+_AT_ONCE_S = 2  # what is due within 1 s is not given a timer, and times are rounded
 FAILED_IN_RECONNECT = Exemption(
     "failed-in-reconnect",
     "The failed allocation was unknown itself, or replaced one that has come back in this step.",
@@ -145,7 +146,14 @@ def follow_up(step: Step) -> Iterator[Verdict]:
             wait_s, timer_s = due_s - step.after.now_s, alloc.follow_up_at_s
             if wait_s > 0 and not is_timely(timer_s, due_s):
                 # Its replacement may have been tried already, and found no room.
-                if wait_s <= TIMER_EARLY_S and job_id in step.after.blocked:
+                old = step.earlier(alloc) or alloc
+                waited = old.client == "failed" and not is_held(
+                    old, step.before.deployment_of(job_id)
+                )
+                if (
+                    wait_s <= (TIMER_EARLY_S if waited else _AT_ONCE_S)
+                    and job_id in step.after.blocked
+                ):
                     yield TIMER_EARLY
                     continue
                 if seen.allocs.get(alloc.id, alloc).holds:  # it failed after the evaluation

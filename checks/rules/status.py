@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
 from allocheck.checks.rules.causes import complication, sets_timer
 from allocheck.checks.rules.exemptions import (
+    DEVICE_ORDER,
     RANKING_FEATURES,
     STALE_SNAPSHOT,
 )
 from allocheck.checks.rules.missing import Opening, missing, openings, openings_among
+from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import DryRun, job_id_of
@@ -85,7 +87,7 @@ def references(cluster: Cluster) -> Iterator[Verdict]:
     "A failed placement is reported only for a group that lacks something; if a suitable node "
     "lacks room, the report names a resource.",
     evidence="Docs, `job status`: placement failures, and the dimensions that were exhausted.",
-    exemptions=(STALE_SNAPSHOT, REPORT_OUTDATED),
+    exemptions=(STALE_SNAPSHOT, REPORT_OUTDATED, DEVICE_ORDER),
     harmless=True,
 )
 def refusal(step: Step) -> Iterator[Verdict]:
@@ -95,14 +97,16 @@ def refusal(step: Step) -> Iterator[Verdict]:
             it for it, short_of in groups.items() if not short_of and job_id in after.jobs
         ):
             for breach in _untrue(step, after.jobs[job_id], name):
-                if step.is_racing:
+                if isinstance(breach, Exemption):
+                    yield breach
+                elif step.is_racing:
                     yield STALE_SNAPSHOT
                 else:
                     is_certain = breach.tags[0] == "nothing-missing" or _is_last_word(step, job_id)
                     yield breach if is_certain else REPORT_OUTDATED
 
 
-def _untrue(step: Step, job: Job, name: str) -> Iterator[Breach]:
+def _untrue(step: Step, job: Job, name: str) -> Iterator[Verdict]:
     """Of a failure that names no resource."""
     after, found = step.after, openings(step, job.id)
     own = [it for it in found if isinstance(it, Opening) and it.slot.group.name == name]
@@ -114,6 +118,8 @@ def _untrue(step: Step, job: Job, name: str) -> Iterator[Breach]:
     if job.per_node and runs and not may_lack:
         expected = f"{job.id}.{name} runs wherever it may, and no failure is reported"
         yield Breach(expected, "its evaluation reports one", ("nothing-missing", job.type))
+    elif any(may_starve(it.node, it.slot.group, []) for it in own):
+        yield DEVICE_ORDER
     elif full := next((it for it in own if not it.has_room), None):
         reason = shortage(full.node, full.slot.group, full.holders)
         kind = reason if reason in ("ports", "devices") else "other"

@@ -87,6 +87,28 @@ class Step:
         return {it.job for it in events if isinstance(it, StopJob) and it.purge}
 
     @cached_property
+    def may_hide_placements(self) -> bool:
+        """Whether a burst may have placed allocations of a job, and then purged them."""
+        purges = [it for it in self.arrivals if isinstance(it.event, StopJob) and it.event.purge]
+        return self.is_burst and any(
+            isinstance(it.event, StopJob) and self.first_seen(it.event.job) is not it.after
+            for it in purges
+        )
+
+    def first_seen(self, job_id: str) -> Cluster:
+        """The least that had been sent when the step first evaluated the job."""
+        if not self.is_burst:
+            return self.sent
+        is_evicted = any((it.job.id, it.desired) == (job_id, "evict") for it in self.stopped)
+        is_watched = self.before.deployment_of(job_id) or any(
+            it.drain for it in self.before.nodes.values()
+        )
+        if job_id in self.before.blocked or is_evicted or is_watched or not self.unhurried:
+            return self.before
+        asked = (it.after for it in self.arrivals if job_id in evaluated_jobs(it.before, it.event))
+        return next(asked, self.before)
+
+    @cached_property
     def placed(self) -> list[Alloc]:
         return [it for it in self.after.allocs.values() if not _is_among(it, self.before)]
 

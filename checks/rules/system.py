@@ -14,6 +14,7 @@ from allocheck.checks.rules.missing import (
     last_seen,
     openings,
 )
+from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.events import NodeChange, UpdateNode
@@ -65,6 +66,8 @@ def every_node(step: Step) -> Iterator[Verdict]:
         for opening in openings(step, job_id) if job_id not in step.after.blocked else ():
             if isinstance(opening, Exemption):
                 yield opening
+            elif may_starve(opening.node, opening.slot.group, []):
+                yield DEVICE_ORDER
             else:
                 # A crowded node would have blocked it, so the node was ruled out for less.
                 tag = complication(step.after, replace(opening, holders=[]))
@@ -104,10 +107,11 @@ def nowhere_else(step: Step) -> Iterator[Verdict]:
 
 
 def _evaluated(step: Step) -> Iterator[Job]:
-    """A blocked job that is released has been evaluated too."""
-    released = step.before.blocked - step.after.blocked
-    jobs = (step.after.jobs.get(key) for key in sorted(step.scheduled | released))
-    return (job for job in jobs if job and job.per_node)
+    """A blocked job that is woken or released has been evaluated too."""
+    for job_id in sorted((step.scheduled | step.before.blocked) & step.after.jobs.keys()):
+        job = step.after.jobs[job_id]
+        if job.per_node and (job_id not in step.after.blocked or last_seen(step, job)):
+            yield job
 
 
 def _is_paced(step: Step, job: Job, alloc: Alloc) -> bool:
@@ -120,7 +124,7 @@ def _is_paced(step: Step, job: Job, alloc: Alloc) -> bool:
     own = [
         it if it.holds else step.earlier(it) or it
         for it in step.after.allocs_of(job.id)
-        if it.group == group.name and it.desired == "run"
+        if it.group == group.name and it.desired == "run" and (step.earlier(it) or step.is_burst)
     ]
     allowed, _ = paced(step.after, job, group, own, [Slot(group, alloc.index, alloc)], [])
     return not allowed

@@ -10,12 +10,12 @@ from allocheck.checks.rules.exemptions import (
     DEVICE_ORDER,
     RECONNECTING_NODE,
 )
-from allocheck.checks.rules.missing import Opening, trial_in_place
+from allocheck.checks.rules.missing import Opening, openings_among, trial_in_place
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.devices import asks_of
 from allocheck.spec.distinct import limits
-from allocheck.spec.feasibility import unsuitable
+from allocheck.spec.feasibility import resolve, unsuitable
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys
@@ -89,23 +89,38 @@ def _doubt_about_trial(step: Step, alloc: Alloc, opening: Opening) -> Exemption 
         unsuitable(job, group, it) or (job.per_node and not it.eligible)
         for it in step.states(alloc.node)
     )
-    if was_unfit or (
-        step.is_burst and any(limits(job, group)) and step.sent.nodes != step.before.nodes
-    ):
+    has_moved = any(
+        len({resolve(limit.attribute, it) for it in step.states(name)}) > 1
+        for limit in limits(job, group)
+        for name in step.after.nodes
+    )
+    if was_unfit or has_moved:
         return CHANGED_IN_BURST
-    if step.was_silent(alloc.node):
+    if step.was_silent(alloc.node) and (not alloc.live or job.type == "sysbatch"):
         return RECONNECTING_NODE
     return DEVICE_ORDER if opening.order_matters else None
 
 
 def _why_not_in_place(step: Step, alloc: Alloc, opening: Opening) -> str:
     """A cause tag."""
+    held = [
+        it for it in step.after.allocs.values() if it.holds and alloc.id not in (it.id, it.previous)
+    ]
+    held = [it for it in held if step.earlier(it) or it.job.id != alloc.job.id]
+    held += [
+        it
+        for it in step.before.allocs.values()
+        if it.stopping and it.id not in {each.id for each in held}
+    ]
+    crowded = replace(step.after, nodes={**step.after.nodes, alloc.node: opening.node})
+    if not any(it.has_room for it in openings_among(crowded, opening.job, opening.slot, held)):
+        return "beside-stopping"
     if (tag := _changed(alloc, opening.job, opening.slot.group)) != scheduler_of(alloc):
         return tag
-    if any(it.stopping for it in step.before.allocs_on(alloc.node)):
-        return "beside-stopping"
-    odd = complication(step.after, replace(opening, holders=[*opening.holders, alloc]))
-    return tag if odd == "plain" else odd
+    odd = complication(
+        step.after, replace(opening, holders=[*(it for it in held if it.node == alloc.node), alloc])
+    )
+    return tag if odd == "plain" else "beside-stopping" if odd.endswith("held-twice") else odd
 
 
 def _changed(alloc: Alloc, job: Job, group: Group) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from allocheck.fuzz.parts import Parts
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
+from allocheck.spec.constants import PRIORITY_GAP
 from allocheck.spec.deployments import promotable
 from allocheck.spec.feasibility import unsuitable
 from allocheck.spec.jobs import Group, Job, JobSpec
@@ -49,6 +50,10 @@ def placeable(parts: Parts, cluster: Cluster, job_id: str) -> JobSpec:
             for it in job.groups
         ):
             break
+    # Victims are chosen among several only where each job has outranked those before it.
+    if parts.maybe("preemption", 2):
+        highest = max((it.priority for it in cluster.jobs.values()), default=0)
+        job = replace(job, priority=min(100, highest + PRIORITY_GAP))
     return job
 
 
