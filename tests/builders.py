@@ -2,6 +2,8 @@
 
 from dataclasses import fields, replace
 
+from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
@@ -81,3 +83,11 @@ def having(cluster, alloc, **changes):
 
 def without(cluster, alloc):
     return replace(cluster, allocs={k: v for k, v in cluster.allocs.items() if k != alloc.id})
+
+
+def verdicts(rule_id, step):
+    """What one rule says of a step: "breach" for each breach, and each exemption's name."""
+    rule = RULES_BY_ID[rule_id]
+    said = list(rule.check(step))
+    assert all(it in rule.exemptions for it in said if isinstance(it, Exemption)), "not declared"
+    return [it.name if isinstance(it, Exemption) else "breach" for it in said]

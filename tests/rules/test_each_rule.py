@@ -8,7 +8,15 @@ from allocheck.checks.judge import violations_in
 from allocheck.checks.rules import RULES
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.spec import events as ev
-from allocheck.spec.cluster import Account, Attempt, DeviceGrant, Incident, PortGrant, Rollout
+from allocheck.spec.cluster import (
+    Account,
+    Attempt,
+    DeviceGrant,
+    Incident,
+    PortGrant,
+    Rejection,
+    Rollout,
+)
 from allocheck.spec.jobs import (
     Affinity,
     Constraint,
@@ -141,7 +149,85 @@ def other_update(**changes):
     return tamper
 
 
+def as_before(*events):
+    return lambda after: play(*events)
+
+
+def with_victims(*job_ids):
+    """The newest allocation of `top` evicts these jobs' allocations, and no others."""
+
+    def tamper(cluster):
+        [top] = cluster.allocs_of("top")
+        for it in (each for each in cluster.allocs.values() if each is not top):
+            evicted = it.job.id in job_ids
+            desired, stopped_in = ("evict", top.placed_in) if evicted else ("run", None)
+            cluster = having(cluster, it, desired=desired, stopped_in=stopped_in)
+        victims = tuple(it.id for it in cluster.allocs.values() if it.job.id in job_ids)
+        return replace(having(cluster, top, victims=victims), blocked=frozenset(job_ids))
+
+    return tamper
+
+
+def unpublished(after):
+    cleared = having(after, newest(after), deployment=None)
+    return replace(cleared, deployments={})
+
+
+CROWD = [
+    node(),
+    PREEMPT,
+    job("low", priority=10, memory_mb=400),
+    job("mid", priority=20, memory_mb=400),
+]
+PAUSED = [node(memory_mb=100), ROLLING, ev.Pause("web"), node("n2")]
+
 CASES = [
+    ("intake.job", [node(), job()], as_before(node())),
+    ("intake.node", [node(), ev.NodeDown("n1")], as_before(node())),
+    ("intake.report", RESCHEDULE, as_before(*RESCHEDULE[:2])),
+    ("intake.order", [node(), PREEMPT], as_before(node())),
+    ("intake.refusal", [node()], lambda c: replace(c, rejected=(Rejection(0, "not today"),))),
+    ("intake.unchanged", [node(), job()], change_node(memory_mb=2000)),
+    ("intake.allocations", [node(), job()], change_newest(healthy=True)),
+    (
+        "preemption.minimal",
+        [*CROWD[:3], job("mid", priority=10, memory_mb=400), job("top", memory_mb=500)],
+        with_victims("low", "mid"),
+    ),
+    ("preemption.lowest-first", [*CROWD, job("top", memory_mb=500)], with_victims("mid")),
+    (
+        "disruption.restarts",
+        [node(), job(), release()],
+        lambda c: having(
+            replace(play(node(), job()), jobs=c.jobs),
+            oldest(play(node(), job())),
+            job=c.jobs["web"],
+        ),
+    ),
+    (
+        "count.version",
+        [node(), job(priority=60)],
+        lambda c: change_newest(job=replace(c.jobs["web"], priority=50))(c),
+    ),
+    ("deployment.begins", [node(), job(update=Update(1))], unpublished),
+    (
+        "deployment.holds-back",
+        PAUSED,
+        lambda c: change_deployment(groups={"app": Rollout(2, placed=2)})(
+            with_copy(index=1, node="n2")(c)
+        ),
+    ),
+    (
+        "progress.updated",
+        [node(), ROLLING, touch()],
+        lambda c: change_newest(job=play(node(), ROLLING).jobs["web"])(c),
+    ),
+    ("reconnect.timer", SILENT, change_newest(follow_up_at_s=None)),
+    (
+        "status.forecast",
+        [node(), ev.DryRun(job(memory_mb=2000))],
+        lambda c: replace(c, forecast=frozenset()),
+    ),
     ("capacity.memory-max", [node(), job(memory_max_mb=500)], change_task(memory_max_mb=500)),
     ("devices.as-asked", [GPUS, job(devices=GPU)], with_gpu("c")),
     ("devices.as-asked", [GPUS, job(devices=GPU)], change_task(devices=())),
@@ -326,7 +412,9 @@ def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
     step = last_step(*events)
     step = replace(step, reference=step.after)
     assert list(violations_in(step, 0)) == []
-    first = next(violations_in(replace(step, after=tamper(step.after)), 0))
+    # A case may change a node or a setting, to stand for a scheduler that has misread it.
+    others = [it for it in RULES if it.family != "intake" or rule.startswith("intake.")]
+    first = next(violations_in(replace(step, after=tamper(step.after)), 0, others))
     assert first.rule == rule
     assert first.expected != first.observed
 
