@@ -53,8 +53,8 @@ class Clients:
         }
 
     def report(self, by_secret: Mapping[str, Sequence[Json]]) -> int:
-        """Each node makes its own call, all at once. The server commits what arrives within 50 ms
-        together. Gives the number of commits."""
+        """Each node makes its own call, all at once. Gives the number of commits, which is one
+        for each connection on all but old releases."""
         calls, commits = list(by_secret.items()), set[int]()
         for first in range(0, len(calls), _MOST_AT_ONCE):
             with ExitStack() as stack:

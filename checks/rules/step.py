@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.events import Event, NodeUp, StopJob, Together
+from allocheck.spec.events import ClientEvent, Event, NodeUp, StopJob, Together
 from allocheck.spec.intake import recorded
 from allocheck.spec.jobs import Job
 from allocheck.spec.nodes import Node
-from allocheck.spec.subjects import why_no_op
+from allocheck.spec.subjects import reported, why_no_op
 from allocheck.spec.target import ALL_FEATURES, Feature
 from allocheck.spec.triggers import evaluated_jobs, freed_nodes, timers_by
 
@@ -38,8 +38,12 @@ class Step:
     def events(self) -> tuple[Event, ...]:
         return self.event.events if isinstance(self.event, Together) else (self.event,)
 
-    @property
+    @cached_property
     def is_burst(self) -> bool:
+        """Whether plans may have come between the step's parts. On a real server, each node's
+        report is a part of its own."""
+        if self.after.concurrent and isinstance(self.event, ClientEvent):
+            return len({it.node for it in reported(self.before, self.event)}) > 1
         return isinstance(self.event, Together)
 
     @property
