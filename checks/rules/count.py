@@ -76,7 +76,7 @@ def at_most(cluster: Cluster) -> Iterator[Verdict]:
 )
 def justified(step: Step) -> Iterator[Verdict]:
     for alloc in (it for it in step.placed if not it.job.per_node):
-        if alloc.previous is not None:
+        if alloc.previous in step.after.allocs:
             yield from _needless_heir(step, alloc)
         elif not alloc.canary:
             filling = [it for it in _filling(step, alloc) if it.placed_in <= alloc.placed_in]
@@ -100,9 +100,9 @@ def justified(step: Step) -> Iterator[Verdict]:
 
 
 def _needless_heir(step: Step, alloc: Alloc) -> Iterator[Verdict]:
-    previous = step.after.allocs.get(alloc.previous or "")
+    previous = step.after.allocs[alloc.previous or ""]
     rivals = [it for it in step.after.allocs_of(alloc.job.id) if it.previous == alloc.previous]
-    if previous is None or not alloc.live:
+    if not alloc.live:
         return
     if previous.live and not previous.was_unknown:
         expected = f"{previous.address} is stopped, since {alloc.address} replaces it"
@@ -134,7 +134,13 @@ def right_version(step: Step) -> Iterator[Verdict]:
         versions = [*step.versions(alloc.job.id), step.sent.jobs.get(alloc.job.id)]
         if any(it and meaning.of_job(it) == meaning.of_job(alloc.job) for it in versions):
             continue
-        canaries = any(it and (it.group(alloc.group) or alloc.ask).update.canary for it in versions)
+        rollouts = (
+            it.groups.get(alloc.group)
+            for side in (step.before, step.after)
+            for it in side.deployments.values()
+            if it.job == alloc.job.id and it.version > alloc.job.version
+        )
+        canaries = any(it and it.canarying for it in rollouts)
         if not (canaries and alloc.previous and not alloc.canary):
             yield Breach(f"{alloc.address} runs the present version", "it runs another")
 
@@ -202,11 +208,7 @@ def finished_stays_finished(step: Step) -> Iterator[Verdict]:
         else:
             continue
         # It may have been replaced for another reason just before it ended.
-        if (
-            done
-            and step.is_burst
-            and (len(step.versions(alloc.job.id)) > 1 or step.has_come_back(done[0].node))
-        ):
+        if done and (len(step.versions(alloc.job.id)) > 1 or step.has_come_back(done[0].node)):
             yield CHANGED_IN_BURST
         elif done:
             retired = done[0].migration == "retire"

@@ -12,7 +12,8 @@ from allocheck.checks.rules.deployment import ended
 from allocheck.checks.rules.differences import differences
 from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Deployment
+from allocheck.spec.cluster import Alloc, Cluster, Deployment
+from allocheck.spec.nodes import Draining
 from allocheck.spec.records import replace
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Feature
@@ -123,13 +124,14 @@ def _node_differences(step: Step, name: str) -> Iterator[Breach]:
         return
     if not isinstance(step.event, ev.LedgerEvent):  # which elastic.grant judges
         yield from _breaches(f"node {name}.workloads", sent.workloads, held.workloads)
-    if held.drain and not _is_same_drain(step, name):  # its end is for disruption.drain
+    if held.drain and not _is_same_drain(
+        step, sent.drain, held.drain
+    ):  # its end is for disruption.drain
         yield from _breaches(f"node {name}.drain", sent.drain, held.drain)
 
 
-def _is_same_drain(step: Step, name: str) -> bool:
-    sent, held = step.sent.nodes[name].drain, step.after.nodes[name].drain
-    if sent is None or held is None or sent.ignore_system != held.ignore_system:
+def _is_same_drain(step: Step, sent: Draining | None, held: Draining) -> bool:
+    if sent is None or sent.ignore_system != held.ignore_system:
         return False
     if sent.deadline_at_s is None or held.deadline_at_s is None:
         return sent == held
@@ -189,7 +191,7 @@ def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
     is_renewed = (held.job.version, held.deployment) != (old.job.version, old.deployment)
     if held.deployment not in (None, old.deployment):
         sent = replace(sent, healthy=None)
-    if held.healthy != sent.healthy and not (is_renewed and not held.healthy):
+    if held.healthy != sent.healthy and not (is_renewed and held.healthy is None):
         words = {None: "has no verdict", True: "is healthy", False: "is unhealthy"}
         yield Breach(
             f"{old.address} {words[sent.healthy]}", f"it {words[held.healthy]}", ("health",)
@@ -303,11 +305,10 @@ def unchanged(step: Step) -> Iterator[Verdict]:
         old, new = before.jobs.get(job_id), after.jobs.get(job_id)
         if old is not new and not _has_reverted(step, job_id):  # which deployment.reverts judges
             yield from _job_differences(step, job_id)
-            yield from _breaches(
-                f"the version of {job_id}", old and old.version, new and new.version
-            )
+            if old and new:
+                yield from _breaches(f"the version of {job_id}", old.version, new.version)
     for breach in _settings_differences(step):
-        yield breach if before.nodes or before.jobs else OWN_SETTINGS
+        yield OWN_SETTINGS if before == Cluster() else breach
     if after.now_s < before.now_s:
         yield Breach(f"the clock reads {before.now_s} s or more", f"it reads {after.now_s} s")
     for alloc in (it for it in before.allocs.values() if it.id not in after.allocs):

@@ -258,7 +258,8 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
             for position, (other, its) in enumerate(found)
             if other.group.name == slot.group.name
             and slot.node is None
-            and (position < number or other.older != slot.older)
+            and (position < number or other.older != slot.older or _is_for_unknown(other))
+            and other is not slot
         ]
         for opening in own:
             if opening.has_room and opening.order_matters:
@@ -269,6 +270,11 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
                 yield from [TURN_IS_OVER] * opening.has_room
             else:
                 yield opening
+
+
+def _is_for_unknown(slot: Slot) -> bool:
+    """Nomad may take such a replacement for an update, and so try it first."""
+    return slot.previous is not None and slot.previous.client == "unknown"
 
 
 def _frees_room(slot: Slot) -> bool:

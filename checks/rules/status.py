@@ -93,6 +93,13 @@ def references(cluster: Cluster) -> Iterator[Verdict]:
 def refusal(step: Step) -> Iterator[Verdict]:
     after = step.after
     for job_id, groups in after.refusals.items():
+        for name in (it for it in groups if _is_whole(after, job_id, it)):
+            untrue = Breach(
+                f"{job_id}.{name} lacks nothing",
+                "its evaluation reports a failure",
+                ("nothing-missing",),
+            )
+            yield STALE_SNAPSHOT if step.is_racing else untrue
         for name in (
             it for it, short_of in groups.items() if not short_of and job_id in after.jobs
         ):
@@ -104,6 +111,19 @@ def refusal(step: Step) -> Iterator[Verdict]:
                 else:
                     is_certain = breach.tags[0] == "nothing-missing" or _is_last_word(step, job_id)
                     yield breach if is_certain else REPORT_OUTDATED
+
+
+def _is_whole(cluster: Cluster, job_id: str, name: str) -> bool:
+    """Whether a service or batch group runs its count of the present version, and nothing else."""
+    job = cluster.jobs.get(job_id)
+    group = job.group(name) if job and not job.per_node else None
+    own = [it for it in cluster.allocs_of(job_id) if it.group == name and it.desired == "run"]
+    is_sound = all(
+        it.live and it.job == job and not it.canary and it.client != "unknown" for it in own
+    )
+    return (
+        group is not None and is_sound and len(own) == group.count and not missing(cluster, job_id)
+    )
 
 
 def _untrue(step: Step, job: Job, name: str) -> Iterator[Verdict]:
@@ -171,5 +191,5 @@ def forecast(step: Step) -> Iterator[Verdict]:
             expected = f"the dry run reports that {job.id}.{slot.group.name} fits nowhere"
             yield Breach(expected, "it does not", ("silent",))
     for name in sorted(step.after.forecast):
-        if (group := job.group(name)) is None or not group.count:
+        if (group := job.group(name)) is None or not group.count or _is_whole(trial, job.id, name):
             yield Breach(f"{job.id}.{name} lacks nothing", "the dry run reports it", ("needless",))

@@ -408,7 +408,7 @@ def test_only_a_target_without_clients_may_forget_what_ended_earlier(earlier, fe
 )
 def test_dropping_a_stopped_job_is_read_as_a_purge_only_without_clients(features, first):
     step = tampered([*WEB, STOP, node("n2")], cluster_has(jobs={}), features=features)
-    assert verdicts("intake.unchanged", step)[0] == first
+    assert verdicts("intake.unchanged", step) == [first]
 
 
 @pytest.mark.parametrize(
