@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint nightly bench mutants track-record lock clean
+.PHONY: run test lint nightly bench mutants sabotage rule-mutants track-record lock clean
 
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
@@ -25,6 +25,12 @@ bench: $(READY)  ## speed and memory, each beside its baseline; PARTS picks some
 
 mutants: $(READY)  ## mutation testing of impl/, with the fuzzers as the only tests
 	$(BIN)/python -m benchmarks.mutation.run
+
+sabotage: $(READY)  ## damage sound steps of the reference, and count how often a rule objects
+	$(BIN)/python -m benchmarks.sabotage
+
+rule-mutants: $(READY)  ## weaken each condition of the rules, and count how often a test fails
+	$(BIN)/python -m benchmarks.rule_mutants
 
 track-record: $(READY)  ## write docs/track-record.md from the catalogue and the recorded hunts
 	$(BIN)/python benchmarks/track_record.py

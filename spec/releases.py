@@ -28,8 +28,9 @@ class Release:
     system_deployments: bool = True
     # Whether batch work that a drain stops stays stopped. Begun in 1.11.0 by pull request 26961.
     retires_drained_batch: bool = True
-    # Whether the replacement of an unknown allocation follows the reschedule policy. Begun in
-    # 1.11.2 by pull request 27053.
+    # Whether the replacement of an unknown allocation follows the reschedule policy. It does from
+    # pull request 18701 in 1.5.10 and 1.6.3 until the disconnect block of 1.8.0, and again from
+    # 27053 in 1.11.2.
     disconnect_awaits_delay: bool = True
 
 
@@ -45,8 +46,11 @@ _OLDEST = Release(
 )
 _NEW_IN_1_11 = ("stops_outdated_on_ineligible", "system_deployments", "retires_drained_batch")
 _CHANGES: tuple[tuple[tuple[int, int, int], dict[str, Any]], ...] = (
-    ((1, 6, 0), {"deployments_fail_early": True}),
+    ((1, 5, 10), {"disconnect_awaits_delay": True}),
+    ((1, 6, 0), {"deployments_fail_early": True, "disconnect_awaits_delay": False}),
+    ((1, 6, 3), {"disconnect_awaits_delay": True}),
     ((1, 7, 3), {"purge_deletes_allocs": True}),
+    ((1, 8, 0), {"disconnect_awaits_delay": False}),
     ((1, 8, 1), {"unplaced_failure_reads_stop": True}),
     ((1, 11, 0), dict.fromkeys(_NEW_IN_1_11, True)),
     ((1, 11, 1), {"unplaced_failure_reads_stop": False}),

@@ -7,17 +7,22 @@ from pathlib import Path
 import pytest
 
 from allocheck.checks.formats.capture import format_capture, parse_capture
+from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.judge import Judge
 from allocheck.checks.operators.audit import audit
 from allocheck.checks.operators.explain import explain
 from allocheck.checks.operators.simulation import Simulation
 from allocheck.checks.operators.what_if import Change, WhatIf
+from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.abilities import features_of
 from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.evaluations import Evaluations
+from allocheck.nomad.inputs.fields import EVALUATION
+from allocheck.nomad.inputs.shapes import shaped
 from allocheck.spec import events as ev
 from allocheck.spec.jobs import Constraint, Group, JobSpec, Port, Task, Update
 from allocheck.spec.nodes import NodeSpec, Reserved
@@ -25,6 +30,11 @@ from allocheck.spec.releases import LAST_KNOWN
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ("--snapshot", ROOT / "examples" / "cluster.json")
+LEAVE_WORK_MISSING = {
+    it.name
+    for it in FAULTS.values()
+    if it.rule in ("progress.placed", "progress.wakes", "system.every-node")
+}
 ONE_A_RACK = Constraint("${meta.rack}", "distinct_property")
 
 
@@ -58,7 +68,7 @@ def generated(count):
 
 
 def test_lawful_clusters_give_no_finding_and_survive_a_capture_and_a_load():
-    for cluster in generated(120):
+    for cluster in generated(200):
         capture = Capture(cluster)
         assert [it for it in audit(capture) if not it.excuse] == []
         assert parse_capture(format_capture(capture), "file") == capture
@@ -96,6 +106,55 @@ def test_a_trial_leaves_no_trace():
 def test_a_fault_is_found_in_the_state_that_it_leaves(fault, rule, events):
     assert remarks(captured(*events, fault=(fault,))) == [(rule, False)]
     assert remarks(captured(*events)) == []
+
+
+@pytest.mark.parametrize("fault", sorted(LEAVE_WORK_MISSING))
+def test_missing_work_is_found_where_a_planted_fault_left_it(fault):
+    events = read_scenario(ROOT / "tests" / "planted" / f"{fault}.json")
+    if fault == "victim-forgotten":  # whose scenario leaves no room, and an audit asks for that
+        events = [*events, node("spare", memory_mb=9000)]
+    found = {rule for rule, is_note in remarks(captured(*events, fault=(fault,))) if not is_note}
+    assert found & {"progress.placed", "progress.wakes", "system.every-node"}
+    assert all(is_note for _, is_note in remarks(captured(*events)))
+
+
+def test_what_ended_by_itself_is_missing_once_its_job_has_been_evaluated_since():
+    for kind in ("service", "system"):
+        ended = [node("n1"), spec("web", type=kind), ev.Report(("web.app[0]",), "complete")]
+        assert [is_note for _, is_note in remarks(captured(*ended))] == [True]
+        evaluated = captured(*ended, caught_up=frozenset({"web"}))
+        assert [is_note for _, is_note in remarks(evaluated)] == [False]
+
+
+def evaluation(index, status, **fields):
+    record = {"ID": f"e{index}", "JobID": "web", "Status": status, "ModifyIndex": index, **fields}
+    return shaped(EVALUATION, record, "test")
+
+
+GAVE_UP = evaluation(2, "failed", StatusDescription="maximum attempts reached (5)")
+PANICKED = evaluation(2, "failed", StatusDescription="evaluation reached delivery limit (3)")
+
+
+@pytest.mark.parametrize(
+    ("records", "said"),
+    [
+        (
+            [evaluation(1, "complete"), GAVE_UP, evaluation(3, "blocked")],
+            [("evaluation.plan-attempts", False)],
+        ),
+        (
+            [PANICKED, evaluation(3, "pending", TriggeredBy="failed-follow-up")],
+            [("evaluation.no-panic", False)],
+        ),
+        ([GAVE_UP, evaluation(3, "pending")], [("evaluation.plan-attempts", True)]),
+        ([GAVE_UP, evaluation(3, "complete")], []),
+    ],
+)
+def test_a_last_evaluation_that_failed_is_a_finding(records, said):
+    read = Evaluations(records, [], now_s=0)
+    capture = captured(node("n1"), spec("web"), failed=read.failed, busy=frozenset(read.busy))
+    assert remarks(capture) == said
+    assert parse_capture(format_capture(capture), "file") == capture
 
 
 def test_what_can_be_legal_is_a_note():

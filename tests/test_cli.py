@@ -105,3 +105,14 @@ def test_an_error_is_still_one_json_object(cli, arguments):
     done = cli(*arguments, "--json")
     assert (done.status, done.json["findings"]) == (2, [])
     assert "absent" in done.json["error"]
+
+
+def test_exemptions_are_listed_under_their_rules_and_counted_in_a_run(cli):
+    rules = {it["id"]: it for it in cli("rules", "--json").json["rules"]}
+    listed = {each["name"] for it in rules.values() for each in it["exemptions"]}
+    assert all(it["evidence"] for it in rules.values())
+    assert "Exemption turn-is-over:" in cli("rules").out
+    done = cli("fuzz", "--steps", 600, "--seed", 1, "--workers", 1, "--json")
+    most = next(iter(done.json["excused"]))
+    assert set(done.json["excused"]) <= listed
+    assert f"{most} ({done.json['excused'][most]:,})" in done.err

@@ -58,7 +58,7 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
 @step_rule(
     "cores.kept-in-place",
     "A task keeps its cores for as long as it lives.",
-    evidence="Changelog 1.10.1: an update in place keeps its cores.",
+    evidence="Changelog 1.10.1 lists an update in place that changed them as a bug (25705).",
 )
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:

@@ -18,8 +18,8 @@ from allocheck.spec.updates import is_destructive
 
 UNKNOWN_NOT_COUNTED = Exemption(
     "unknown-not-counted",
-    "Before 1.11.2, the group is short but for an unknown allocation that may be replaced.",
-    "Until pull request 27053, `filterByTainted` left such an allocation out of the count.",
+    "On a release that replaces an unknown allocation at once, the group is short but for one.",
+    "Changelog 1.11.2: such an allocation used to be replaced immediately.",
 )
 NAME_TAKEN = Exemption(
     "name-taken",

@@ -287,7 +287,7 @@ def reverts(step: Step) -> Iterator[Verdict]:
 @step_rule(
     "deployment.goes-on",
     "At rest, a deployment has failed if it must, has promoted itself if it may, "
-    "and has succeeded if all is up to date and healthy.",
+    "and has succeeded if its job was evaluated with all up to date and healthy.",
     evidence="Docs, update block: `progress_deadline`, `auto_promote` and `health_check`.",
     exemptions=(TIMER_LATE, WORK_LEFT),
 )

@@ -18,10 +18,12 @@ from allocheck.spec.jobs import Group, Job
 from allocheck.spec.reconciler import fills_slot, is_stale_canary
 from allocheck.spec.records import replace
 
-OUTDATED_ORIGINAL = Exemption(
-    "outdated-original",
-    "The allocation was unknown while its job changed, and is stopped as it comes back.",
-    "Source: `reconcileReconnecting` stops an original of an older version.",
+EXPIRED_ON_RETURN = Exemption(
+    "expired-on-return",
+    "The system allocation was past `lost_after` when its node came back.",
+    "Source: the node reconciler's `computeForNode` writes off what has expired before it looks "
+    "for "
+    "a reconnect.",
 )
 
 
@@ -61,7 +63,7 @@ def _heir(step: Step, alloc: Alloc) -> Alloc | None:
     "without it.",
     evidence="Source: `computeStop` stops only what is beyond the count, and leaves canaries and "
     "unknown allocations out of that sum.",
-    exemptions=(OUTDATED_ORIGINAL, TIMER_EARLY, CHANGED_IN_BURST),
+    exemptions=(EXPIRED_ON_RETURN, TIMER_EARLY, CHANGED_IN_BURST),
 )
 def justified(step: Step) -> Iterator[Verdict]:
     yield from _lost_too_soon(step)
@@ -69,8 +71,6 @@ def justified(step: Step) -> Iterator[Verdict]:
         return
     after, explained = step.after, {alloc.id for alloc, _, _ in updates(step)}
     for original, heirs in returned(step):
-        if not heirs and original.job != after.jobs.get(original.job.id) and not original.live:
-            yield OUTDATED_ORIGINAL
         explained |= {it.id for it in (original, *heirs)}  # which reconnect.one-survives judges
     culled = [
         (alloc, job, group)
@@ -85,7 +85,13 @@ def justified(step: Step) -> Iterator[Verdict]:
         if job.per_node:
             if alloc.index < count and _is_wanted_on_node(step, alloc, job):
                 tag = "system-reconnect" if step.was_silent(alloc.node) else "system"
-                yield Breach(f"{alloc.address} runs on", "it was stopped", (tag,))
+                expiry_s = expires_at_s(step.earlier(alloc) or alloc)
+                has_expired = expiry_s is not None and expiry_s <= after.now_s
+                yield (
+                    EXPIRED_ON_RETURN
+                    if has_expired
+                    else Breach(f"{alloc.address} runs on", "it was stopped", (tag,))
+                )
             continue
         others = _others(step, alloc, job, {it.id for it, _, _ in culled})
         is_surplus = len(others) >= count and not alloc.canary and alloc.client != "unknown"
@@ -111,9 +117,6 @@ def _is_wanted_on_node(step: Step, alloc: Alloc, job: Job) -> bool:
     may_update = any(
         it.takes_work or (it.status == "ready" and stops_anywhere and not it.drain) for it in states
     )
-    expiry_s = expires_at_s(step.earlier(alloc) or alloc)
-    if expiry_s is not None and expiry_s <= step.after.now_s:  # written off as its node came back
-        return False
     return alloc.job.version == job.version or not may_update
 
 
@@ -122,7 +125,7 @@ def _others(step: Step, alloc: Alloc, job: Job, culled: set[str]) -> list[Alloc]
     for a reason of its own is among them, or else its replacement is."""
     found = []
     for it in step.after.allocs_of(job.id):
-        if it.group != alloc.group or it.canary or it is alloc:
+        if it.group != alloc.group or it.canary:
             continue
         old, stopped_in = step.earlier(it), alloc.stopped_in or 0
         if it.id in culled and (it.stopped_in or 0) <= stopped_in:
@@ -163,16 +166,21 @@ def _why_culled(step: Step, alloc: Alloc, siblings: list[Alloc]) -> str:
 
 def _lost_too_soon(step: Step) -> Iterator[Verdict]:
     for old, new in step.changed:
-        if new.client != "lost" or not old.live or not old.ask.disconnect.lost_after_s:
+        is_awaited = old.live and old.client != "pending" and old.ask.disconnect.lost_after_s
+        if new.client != "lost" or not is_awaited:
             continue
         now_s = step.after.now_s
         states = [step.before.nodes[old.node], *step.states(old.node)]
         # A new version may have changed the policy, and a stop ends the wait.
         is_over = min(_count(it, old.group) for it in step.versions(old.job.id)) == 0
-        if is_over or new.job != old.job or any(is_lost(old, it, now_s) for it in states):
+        if (
+            is_over
+            or new.ask.disconnect != old.ask.disconnect
+            or any(is_lost(old, it, now_s) for it in states)
+        ):
             continue
         if any(is_lost(old, it, now_s + TIMER_EARLY_S) for it in states):
             yield TIMER_EARLY
-        elif old.client != "pending":
+        else:
             expected = f"{old.address} is waited for, for {old.ask.disconnect.lost_after_s} s"
             yield Breach(expected, "it is lost", ("lost-early", scheduler_of(old)))

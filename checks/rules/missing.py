@@ -128,7 +128,10 @@ def places(step: Step, job_id: str) -> list[Slot | Exemption]:
     if (key := ("places", job_id)) not in step.notes:
         job = step.after.jobs.get(job_id)
         slots = missing(step.after, job_id, _leavers(step, job)) if job else []
-        step.notes[key] = list(_excused(step, job, slots)) if job else []
+        late = [
+            TIMER_LATE for it in step.after.allocs_of(job_id) if is_just_due(it, step.after.now_s)
+        ]
+        step.notes[key] = [*_excused(step, job, slots), *late] if job else []
     found: list[Slot | Exemption] = step.notes[key]
     return found
 
@@ -175,7 +178,6 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
             # A reschedule that has only just come due may have taken the update's turn.
             is_late = any(it.group == name and is_just_due(it, step.after.now_s) for it in allocs)
             yield TIMER_LATE if is_late else slot
-    yield from (TIMER_LATE for it in allocs if is_just_due(it, step.after.now_s))
 
 
 def is_update(slot: Slot) -> bool:
@@ -184,7 +186,7 @@ def is_update(slot: Slot) -> bool:
 
 
 def is_just_due(alloc: Alloc, now_s: int) -> bool:
-    is_waiting = alloc.desired == "run" and not alloc.superseded
+    is_waiting = alloc.desired == "run" and not (alloc.superseded or alloc.job.per_node)
     return is_waiting and is_due(alloc, now_s) and not is_due(alloc, now_s - TIMER_LATE_S)
 
 
@@ -265,7 +267,7 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
             if opening.has_room and opening.order_matters:
                 yield DEVICE_ORDER
             elif slot.older and _has_version_between(step.after, slot.older):
-                yield OLDER_VERSION
+                yield from [OLDER_VERSION] * opening.has_room
             elif any(not any(it.has_room for it in its) for its in rivals):
                 yield from [TURN_IS_OVER] * opening.has_room
             else:

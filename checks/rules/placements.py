@@ -13,6 +13,13 @@ from allocheck.spec.cluster import Alloc
 from allocheck.spec.records import replace
 
 _MOST_FREE = 7
+NO_ORDER_FITS = Exemption(
+    "no-order-fits",
+    "In no order did the chosen node have room beside what was stopping there.",
+    "Source: `ProposedAllocs` leaves out what the plan stops, and a plan may stop an allocation "
+    "once "
+    "more without trace. Before 1.4.0 it left out all that was stopping.",
+)
 TOO_MANY_ORDERS = Exemption(
     "too-many-orders",
     f"More than {_MOST_FREE} other placements of the plan may have come before or after this one, "

@@ -13,7 +13,7 @@ from allocheck.checks.rules.exemptions import (
     RECONNECTING_NODE,
 )
 from allocheck.checks.rules.missing import OF_OPENINGS, Opening, openings, openings_among
-from allocheck.checks.rules.placements import TOO_MANY_ORDERS, Orders
+from allocheck.checks.rules.placements import NO_ORDER_FITS, TOO_MANY_ORDERS, Orders
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
@@ -31,6 +31,12 @@ GREEDY = Exemption(
     "fitted, and did not go back to spare an earlier one.",
     "Docs, preemption: that order is all that is documented. Going back is Nomad's refinement.",
 )
+STOPPING_NOT_TAKEN = Exemption(
+    "stopping-not-taken",
+    "A target that ranks in its own way would have needed the room of a lower priority's "
+    "allocation that is stopping already.",
+    "Docs, preemption: they speak of evicting what runs. Taking what is stopping is Nomad's own.",
+)
 VICTIM_UPDATED = Exemption(
     "victim-updated",
     "An update in the same step changed the priority of an allocation on the node, before or after "
@@ -38,7 +44,14 @@ VICTIM_UPDATED = Exemption(
     "Source: `filterAndGroupPreemptibleAllocs` reads the priority of the version that each "
     "allocation runs.",
 )
-_OF_VICTIMS = (PURGED_IN_BURST, DEVICE_ORDER, MIXED_CORE_SPEEDS, VICTIM_UPDATED, TOO_MANY_ORDERS)
+_OF_VICTIMS = (
+    PURGED_IN_BURST,
+    DEVICE_ORDER,
+    MIXED_CORE_SPEEDS,
+    VICTIM_UPDATED,
+    TOO_MANY_ORDERS,
+    NO_ORDER_FITS,
+)
 
 
 @step_rule(
@@ -103,7 +116,11 @@ def needed(step: Step) -> Iterator[Verdict]:
         here = [it for it in holders if it.node == alloc.node]
         found = [Opening(alloc.job, slot, step.after.nodes[alloc.node], here)]
         if not alloc.job.per_node:
-            found += openings_among(step.after, alloc.job, slot, holders)
+            found += (
+                it
+                for it in openings_among(step.after, alloc.job, slot, holders)
+                if it.node.name != alloc.node
+            )
         for opening in (it for it in found if it.has_room):
             yield _why_it_may_be_full(step, alloc, opening) or Breach(
                 f"{alloc.name} fits {opening.node.name} as it is ({opening.room})",
@@ -132,7 +149,7 @@ def _why_it_may_be_full(step: Step, alloc: Alloc, opening: Opening) -> Exemption
     "An allocation evicts none of a higher priority while those of lower ones on the node would "
     "make room.",
     evidence="Docs, preemption: victims are selected starting from the lowest priority.",
-    exemptions=_OF_VICTIMS,
+    exemptions=(STOPPING_NOT_TAKEN, *_OF_VICTIMS),
     harmless=True,
 )
 def lowest_first(step: Step) -> Iterator[Verdict]:
@@ -144,11 +161,12 @@ def _passed_over(
 ) -> Verdict | None:
     top = max(evicted, key=lambda it: it.job.priority)
     lower = [it for it in opening.holders if it.job.priority < top.job.priority]
-    # Nomad takes the room of what is stopping as it takes a victim's. Another target need not.
-    takes_stopping = not step.features.isdisjoint(RANKING_FEATURES)
-    lower = [it for it in lower if it.job.id != alloc.job.id and (it.live or takes_stopping)]
+    lower = [it for it in lower if it.job.id != alloc.job.id]
     if not (lower and _fits_without(opening, {it.id for it in lower})):
         return None
+    needs_stopping = not _fits_without(opening, {it.id for it in lower if it.live})
+    if needs_stopping and step.features.isdisjoint(RANKING_FEATURES):
+        return STOPPING_NOT_TAKEN
     return Breach(
         f"{alloc.name} makes room on {alloc.node} by evicting from {names(lower)}",
         f"it evicted {top.address}, at the higher priority {top.job.priority}",
@@ -206,7 +224,9 @@ def _in_every_order(
                 # What an earlier placement of the plan has evicted is no victim of this one's.
                 own = [it for it in evicted if any(each.id == it.id and each.live for each in here)]
                 verdicts.append(judge(step, opening, alloc, own) if own else None)
-        if verdicts and all(verdicts):
+        if not verdicts:
+            yield NO_ORDER_FITS
+        elif all(verdicts):
             excuse = _doubt_about_victims(step, alloc) or next(
                 (it for it in verdicts if isinstance(it, Exemption)),
                 None if orders.is_complete else TOO_MANY_ORDERS,

@@ -35,7 +35,12 @@ from allocheck.spec.resources import fits
 STOPPING = Exemption(
     "still-stopping",
     "The node would have room, but for allocations that were told to stop and have not ended.",
-    "Changelog 1.4.0, and source: `ProposedAllocs` frees a grant only when its client is done.",
+    "Source: `ProposedAllocs` frees a grant only when its client is done.",
+)
+MARKED_WHILE_UNKNOWN = Exemption(
+    "marked-while-unknown",
+    "The allocation that is marked to migrate is unknown, and moves when its node is back.",
+    "Source: `filterByTainted` looks at a disconnected node before it looks at the mark.",
 )
 HELD_BACK = Exemption(
     "held-back-by-deployment",
@@ -160,7 +165,7 @@ def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
     "At rest, a drain has moved all that it may, and has ended if nothing remains but system jobs "
     "or its deadline is past.",
     evidence="Docs, migrate block and `node drain`.",
-    exemptions=(TIMER_LATE,),
+    exemptions=(TIMER_LATE, MARKED_WHILE_UNKNOWN),
     scope="rest",
 )
 def drains(step: Step) -> Iterator[Verdict]:
@@ -185,7 +190,9 @@ def drains(step: Step) -> Iterator[Verdict]:
     elif has_work(cluster, cluster.now_s):
         yield TIMER_LATE
     for alloc in cluster.allocs.values():
-        if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
+        if alloc.live and alloc.migration != "none" and alloc.client == "unknown":
+            yield MARKED_WHILE_UNKNOWN
+        elif alloc.live and alloc.migration != "none":
             expected = f"{alloc.address} is stopped, since it is marked to migrate"
             yield Breach(expected, "it is live", ("marked",))
 

@@ -20,7 +20,8 @@ from allocheck.spec.rescheduling import due_at_s
 KEPT_UNKNOWN = Exemption(
     "kept-unknown",
     "The allocation is past `lost_after`, but its group says `replace = false`.",
-    "Docs, disconnect block: with `replace = false` it stays unknown until its node reconnects.",
+    "Docs, disconnect block: it stays unknown until its node reconnects. Newer releases mark it "
+    "lost, as the reference does.",
 )
 SYSTEM_UNDECIDED = Exemption(
     "system-on-disconnected-node",
@@ -31,8 +32,8 @@ SYSTEM_UNDECIDED = Exemption(
 )
 REPLACED_AT_ONCE = Exemption(
     "replaced-at-once",
-    "Before 1.11.2, an unknown allocation that may be replaced is replaced ahead of its policy.",
-    "Pull request 27053 made the replacement follow the reschedule block.",
+    "An unknown allocation is replaced ahead of its policy, on a release that means to.",
+    "Changelog 1.11.2: such an allocation used to be replaced immediately.",
 )
 WINNER_GOES_ANYWAY = Exemption(
     "winner-goes-anyway",

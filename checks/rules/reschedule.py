@@ -87,7 +87,7 @@ def history(step: Step) -> Iterator[Verdict]:
 @step_rule(
     "reschedule.chain",
     "A failed allocation that its group still needs gives up its place only to a replacement "
-    "that links to it.",
+    "that links to it, or to a new version of its batch job.",
     evidence="Docs, reschedule block: attempts are counted along the chain of replacements.",
     exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST),
 )
@@ -118,7 +118,7 @@ def chain(step: Step) -> Iterator[Verdict]:
         back = [new for old, new in step.changed if old.client == "unknown" != new.client]
         if failed in back or any(failed in heirs_of(it, others) for it in back):
             yield FAILED_IN_RECONNECT
-        elif step.is_burst and (len(step.versions(job.id)) > 1 or step.has_come_back(failed.node)):
+        elif len(step.versions(job.id)) > 1 or step.has_come_back(failed.node):
             yield CHANGED_IN_BURST
         else:
             yield Breach(

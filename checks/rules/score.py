@@ -11,7 +11,7 @@ from allocheck.checks.rules.exemptions import (
     STALE_SNAPSHOT,
 )
 from allocheck.checks.rules.missing import Opening, openings_among
-from allocheck.checks.rules.placements import TOO_MANY_ORDERS, Orders
+from allocheck.checks.rules.placements import NO_ORDER_FITS, TOO_MANY_ORDERS, Orders
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Grant
 from allocheck.spec.constants import SCORE_ONE
@@ -80,7 +80,7 @@ def choosing(step: Step) -> list[Alloc]:
     "compared, and `MaxScoreIterator` takes the best.",
     exemptions=(
         OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN,
-        RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS,
+        RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS,
     ),
     harmless=True,
 )  # fmt: skip
@@ -119,7 +119,9 @@ def _in_every_order(
                 return
             verdicts.append(verdict)
     excuses = [it for it in verdicts if isinstance(it, Exemption)]
-    yield from (excuses + [TOO_MANY_ORDERS] * (not orders.is_complete) + verdicts)[:1]
+    yield from (
+        excuses + [TOO_MANY_ORDERS] * (not orders.is_complete) + verdicts + [NO_ORDER_FITS]
+    )[:1]
 
 
 def _worse(step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening]) -> Verdict | None:
@@ -203,7 +205,14 @@ def _deciding(
     "score.sticky",
     "With a sticky disk, a replacement stays on its predecessor's node if it fits there.",
     evidence="Docs, ephemeral_disk block: `sticky`.",
-    exemptions=(STALE_SNAPSHOT, MOVED, RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS),
+    exemptions=(
+        STALE_SNAPSHOT,
+        MOVED,
+        RECONNECTING_NODE,
+        DEVICE_ORDER,
+        TOO_MANY_ORDERS,
+        NO_ORDER_FITS,
+    ),
     harmless=True,
 )
 def sticky(step: Step) -> Iterator[Verdict]:

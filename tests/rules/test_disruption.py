@@ -110,7 +110,7 @@ def test_an_outdated_system_allocation_runs_on_where_its_node_is_silent_or_drain
     assert verdicts(RULE, stopping(unanswered(*events, release()), oldest)) == ["breach"]
 
 
-@pytest.mark.parametrize(("left_s", "said"), [(1, ["breach"]), (0, [])])
+@pytest.mark.parametrize(("left_s", "said"), [(1, ["breach"]), (0, ["expired-on-return"])])
 def test_a_system_allocation_that_comes_back_is_written_off_only_once_expired(left_s, said):
     step = unanswered(*SILENT_SYSTEM, ev.Wait(WAITS.lost_after_s - 1), UP)
     step = replace(step, after=replace(step.after, now_s=WAITS.lost_after_s - left_s))
@@ -127,7 +127,8 @@ def test_a_burst_excuses_a_stop_only_on_a_node_that_came_back_in_it(others, said
 
 def test_an_original_whose_job_changed_meanwhile_may_be_stopped_as_it_comes_back():
     step = unanswered(*SILENT, release(), UP)
-    assert verdicts(RULE, stopping(step, oldest)) == ["outdated-original"]
+    assert verdicts(RULE, stopping(step, oldest)) == []
+    assert verdicts("reconnect.one-survives", stopping(step, oldest)) == ["winner-goes-anyway"]
 
 
 def test_an_original_needs_no_excuse_when_something_else_is_stopped():

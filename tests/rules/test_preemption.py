@@ -131,7 +131,9 @@ def test_a_victim_even_one_priority_lower_is_taken_first(features, priority, sai
     assert verdicts("preemption.lowest-first", evicting(step, "mid", features=features)) == said
 
 
-@pytest.mark.parametrize(("features", "said"), [(ALL_FEATURES, ["breach"]), (OWN_RANKING, [])])
+@pytest.mark.parametrize(
+    ("features", "said"), [(ALL_FEATURES, ["breach"]), (OWN_RANKING, ["stopping-not-taken"])]
+)
 def test_a_target_that_ranks_as_nomad_does_takes_what_is_stopping_first(features, said):
     step = last_step(*crowd(), ev.StopJob("low"), job("top", memory_mb=500))
     assert verdicts("preemption.lowest-first", evicting(step, "mid", features=features)) == said
