@@ -111,9 +111,12 @@ def test_a_fault_is_found_in_the_state_that_it_leaves(fault, rule, events):
 @pytest.mark.parametrize("fault", sorted(LEAVE_WORK_MISSING))
 def test_missing_work_is_found_where_a_planted_fault_left_it(fault):
     events = read_scenario(ROOT / "tests" / "planted" / f"{fault}.json")
+    capture = captured(*events, fault=(fault,))
     if fault == "victim-forgotten":  # whose scenario leaves no room, and an audit asks for that
-        events = [*events, node("spare", memory_mb=9000)]
-    found = {rule for rule, is_note in remarks(captured(*events, fault=(fault,))) if not is_note}
+        nodes = capture.cluster.nodes
+        nodes = {**nodes, "spare": replace(nodes["n1"], name="spare")}
+        capture = replace(capture, cluster=replace(capture.cluster, nodes=nodes))
+    found = {rule for rule, is_note in remarks(capture) if not is_note}
     assert found & {"progress.placed", "progress.wakes", "system.every-node"}
     assert all(is_note for _, is_note in remarks(captured(*events)))
 

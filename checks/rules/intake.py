@@ -189,7 +189,8 @@ def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
             )
     # A new version, or a new deployment, asks for a verdict of its own.
     is_renewed = (held.job.version, held.deployment) != (old.job.version, old.deployment)
-    if held.deployment not in (None, old.deployment):
+    came_after = step.is_burst and held.healthy == sent.healthy != old.healthy
+    if held.deployment not in (None, old.deployment) and not came_after:
         sent = replace(sent, healthy=None)
     if held.healthy != sent.healthy and not (is_renewed and held.healthy is None):
         words = {None: "has no verdict", True: "is healthy", False: "is unhealthy"}

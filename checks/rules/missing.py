@@ -201,9 +201,10 @@ def last_seen(step: Step, job: Job) -> Cluster | None:
         freed = [after.nodes[name] for name in freed_nodes(before, event)] if waits else []
         freed = [node for node in freed if node.status == "ready"]
         # A blocked job need wake only for a node that suits whichever group it is blocked for.
-        if after is step.obliged.get(job.id) or any(
-            not any(unsuitable(job, group, node) for group in job.groups) for node in freed
-        ):
+        suits = [not any(unsuitable(job, group, node) for group in job.groups) for node in freed]
+        # Each node's report may have come last.
+        wakes = bool(suits) and (all(suits) if step.is_burst else any(suits))
+        if after is step.obliged.get(job.id) or wakes:
             seen = after
     return seen
 

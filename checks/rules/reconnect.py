@@ -25,10 +25,10 @@ KEPT_UNKNOWN = Exemption(
 )
 SYSTEM_UNDECIDED = Exemption(
     "system-on-disconnected-node",
-    "The allocation is a system or sysbatch one that had not started, or has expired since its "
-    "job was last evaluated.",
+    "The allocation is a system or sysbatch one that had not started, has no `lost_after`, "
+    "or has expired since its job was last evaluated.",
     "Source: the node reconciler's `computeForNode` changes only what is running, and sets no "
-    "timer.",
+    "timer. Older releases also ask for a `lost_after` (`SupportsDisconnectedClients`).",
 )
 REPLACED_AT_ONCE = Exemption(
     "replaced-at-once",
@@ -60,7 +60,7 @@ def unknown(step: Step) -> Iterator[Verdict]:
             continue
         if turns_unknown(alloc, node) and is_overlooked(step, alloc):
             yield SYSBATCH_OVERLOOKED
-        elif turns_unknown(alloc, node):
+        elif turns_unknown(alloc, node) and alloc.ask.disconnect.lost_after_s:
             tag = "system" if alloc.job.per_node else "unnoticed"
             yield Breach(f"{alloc.address} is unknown", "it reads running", (tag,))
         elif alloc.job.per_node and not _has_expired_in_sight(step, alloc):
@@ -103,7 +103,7 @@ def timer(step: Step) -> Iterator[Verdict]:
         due_s = None if alloc.superseded or is_held_back or not awaits_delay else due_at_s(alloc)
         first_s = min(expiry_s, due_s) if due_s and due_s > now_s + TIMER_EARLY_S else expiry_s
         timer_s = alloc.follow_up_at_s
-        if alloc.job.id in step.scheduled and (timer_s is None or timer_s > first_s + TIMER_LATE_S):
+        if alloc.job.id in step.timed and (timer_s is None or timer_s > first_s + TIMER_LATE_S):
             yield Breach(
                 f"a timer looks at {alloc.address} again in {first_s - now_s} s",
                 "none is set" if timer_s is None else f"the first is in {timer_s - now_s} s",

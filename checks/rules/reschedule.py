@@ -134,7 +134,7 @@ def chain(step: Step) -> Iterator[Verdict]:
     exemptions=(TIMER_EARLY, CHANGED_IN_BURST),
 )
 def follow_up(step: Step) -> Iterator[Verdict]:
-    for job_id in sorted(step.scheduled & step.after.jobs.keys()):
+    for job_id in sorted(step.timed & step.after.jobs.keys()):
         job = step.after.jobs[job_id]
         seen = last_seen(step, job) or step.before
         for alloc in step.after.allocs_of(job_id):

@@ -172,6 +172,12 @@ class Step:
         return self.evaluated | {alloc.job.id for alloc in planned}
 
     @cached_property
+    def timed(self) -> set[str]:
+        """The jobs whose timers are in question: those that were scheduled, or have lost one."""
+        lost = (new for old, new in self.changed if old.follow_up_at_s != new.follow_up_at_s)
+        return self.scheduled | {alloc.job.id for alloc in lost}
+
+    @cached_property
     def freed(self) -> set[str]:
         return {name for each in self.arrivals for name in freed_nodes(each.before, each.event)}
 
