@@ -22,6 +22,7 @@ from allocheck.checks.rules import (
     status,
     system,
     updates,
+    victims,
 )
 from allocheck.checks.rules.base import Rule
 
@@ -62,8 +63,8 @@ RULES: tuple[Rule, ...] = (
     constraints.distinct_property,
     preemption.outranked,
     preemption.needed,
-    preemption.lowest_first,
-    preemption.minimal,
+    victims.lowest_first,
+    victims.minimal,
     deployment.fails_for_cause,
     deployment.reverts,
     deployment.earned,

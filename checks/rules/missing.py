@@ -17,6 +17,7 @@ from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.distinct import admits, limits
 from allocheck.spec.events import NodeUp, Wait
 from allocheck.spec.feasibility import covers, unsuitable
+from allocheck.spec.intake import with_allocs
 from allocheck.spec.jobs import Group, Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.nodes import Node
@@ -24,9 +25,9 @@ from allocheck.spec.reconciler import Slot, fills_slot, reconcile
 from allocheck.spec.records import replace
 from allocheck.spec.rescheduling import is_due
 from allocheck.spec.resources import exclusive_ports, fits, left_over
-from allocheck.spec.rollouts import paced
-from allocheck.spec.triggers import freed_nodes
-from allocheck.spec.updates import still_fits, updated_in_place
+from allocheck.spec.rollouts import deploys, paced
+from allocheck.spec.triggers import evaluated_jobs, freed_nodes
+from allocheck.spec.updates import is_destructive, still_fits, updated_in_place
 
 COMPLETED = Exemption(
     "service-completed",
@@ -128,6 +129,9 @@ def places(step: Step, job_id: str) -> list[Slot | Exemption]:
     if (key := ("places", job_id)) not in step.notes:
         job = step.after.jobs.get(job_id)
         slots = missing(step.after, job_id, _leavers(step, job)) if job else []
+        slots = (
+            [it for it in _updates_left_out(step, job) if it not in slots] + slots if job else []
+        )
         late = [
             TIMER_LATE for it in step.after.allocs_of(job_id) if is_just_due(it, step.after.now_s)
         ]
@@ -180,6 +184,20 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
             yield TIMER_LATE if is_late else slot
 
 
+def _updates_left_out(step: Step, job: Job) -> list[Slot]:
+    """The plan that begins a deployment spends its budget before its updates in place join."""
+    deployment = step.after.deployment_of(job.id)
+    if step.is_burst or job.per_node or not deployment or deployment.id in step.before.deployments:
+        return []
+    joined = [replace(new, deployment=None) for _, new in step.updated if new.job == job]
+    slots = missing(with_allocs(step.after, joined), job.id) if joined else []
+    return [
+        it
+        for it in slots
+        if is_update(it) and it.previous and is_destructive(it.previous, it.group)
+    ]
+
+
 def is_update(slot: Slot) -> bool:
     previous = slot.previous
     return previous is not None and previous.desired == "run" and not slot.rescheduled
@@ -193,17 +211,23 @@ def is_just_due(alloc: Alloc, now_s: int) -> bool:
 def last_seen(step: Step, job: Job) -> Cluster | None:
     """How things stood, at least, when the step last evaluated the job. None if it need not."""
     seen = step.before if job.id in step.scheduled else None
-    # One that a burst has released may have been released before the room came.
-    waits = job.id in step.before.blocked and (not step.is_burst or job.id in step.after.blocked)
     if seen and not step.is_burst:
         return step.sent
+    is_blocked = job.id in step.before.blocked
+    may_be_released = step.is_burst and any(
+        it.job.id == job.id and it.desired == "evict" for it in step.stopped
+    )
     for before, event, after in step.arrivals:
-        freed = [after.nodes[name] for name in freed_nodes(before, event)] if waits else []
+        freed = [after.nodes[name] for name in freed_nodes(before, event)]
+        # One that a burst has released may have been released before this room came.
+        may_be_released |= step.is_burst and len(freed) > 1
+        waits = is_blocked and (job.id in step.after.blocked or not may_be_released)
+        may_be_released |= bool(freed) or job.id in evaluated_jobs(before, event)
         freed = [node for node in freed if node.status == "ready"]
         # A blocked job need wake only for a node that suits whichever group it is blocked for.
         suits = [not any(unsuitable(job, group, node) for group in job.groups) for node in freed]
         # Each node's report may have come last.
-        wakes = bool(suits) and (all(suits) if step.is_burst else any(suits))
+        wakes = waits and bool(suits) and (all(suits) if step.is_burst else any(suits))
         if after is step.obliged.get(job.id) or wakes:
             seen = after
     return seen
@@ -218,7 +242,18 @@ def _why_not_on_node(
     step: Step, job: Job, slot: Slot, seen: Cluster | None, unseen: list[Alloc]
 ) -> Exemption | None:
     last = slot.previous
-    if last in unseen or (last and last.migration != "none" and (not seen or last in step.stopped)):
+    # Had the evaluation of a new version found it running, it would have updated or stopped it.
+    is_seen = bool(
+        last
+        and seen
+        and step.obliged.get(job.id)
+        and last.job != job
+        and not deploys(step.after, job, slot.group)
+        and not step.has_come_back(last.node)
+    )
+    if (last in unseen and not is_seen) or (
+        last and last.migration != "none" and (not seen or last in step.stopped)
+    ):
         return SYSTEM_ENDED
     if seen and slot.node and has_changed_since(step, slot.node, seen):
         return NODE_CHANGED_LAST
@@ -311,9 +346,14 @@ def _stopped_first(step: Step, job: Job, slot: Slot) -> list[Alloc]:
     new = step.after.deployments.get(old.id, old) if old else None
     has_moved_on = old and new and old.status != new.status in ("successful", "failed")
     is_evicted = any(it.desired == "evict" for it in stopped)
-    has_raced = (
-        step.is_racing or isinstance(step.event, Wait | NodeUp) or has_moved_on or is_evicted
+    # A burst that only gives the job one new version leaves nothing to a later evaluation.
+    is_plain = not step.is_burst or (
+        len(step.versions(job.id)) == 2
+        and not step.freed
+        and step.sent.nodes == step.before.nodes
+        and all(it.job != job for it in stopped)
     )
+    has_raced = not is_plain or isinstance(step.event, Wait | NodeUp) or has_moved_on or is_evicted
     if len(commits) > 1 or has_raced:
         return []
     # A service's update stops its predecessor only when its group's turn comes.

@@ -62,7 +62,8 @@ MOVED = Exemption(
 
 
 def roomy(step: Step, alloc: Alloc, holders: list[Alloc]) -> list[Opening]:
-    found = openings_among(step.after, alloc.job, Slot(alloc.ask, alloc.index), holders)
+    slot, is_exact = Slot(alloc.ask, alloc.index), not step.features.isdisjoint(RANKING_FEATURES)
+    found = openings_among(step.after, alloc.job, slot, holders, is_exact=is_exact)
     return [it for it in found if it.has_room]
 
 

@@ -26,8 +26,8 @@ from allocheck.spec.rollouts import deploys, paced
 
 PACED = Exemption(
     "system-update-paced",
-    "The outdated allocation's group has a deployment, which allows no more updates now or has "
-    "just made some.",
+    "The outdated allocation's group has a deployment, which allows no more updates than the "
+    "step has made.",
     "Docs, update block: `max_parallel` and `canary` apply to system jobs.",
 )
 NODE_IS_SILENT = Exemption(
@@ -118,13 +118,13 @@ def _is_paced(step: Step, job: Job, alloc: Alloc) -> bool:
     group = job.group(alloc.group)
     if group is None or not deploys(step.after, job, group):
         return False
-    if any((it.job.id, it.group) == (job.id, group.name) for it in step.stopped):
-        return True
+    stopped = [it for it in step.stopped if (it.job.id, it.group) == (job.id, group.name)]
     # What a burst ended after the evaluation still took its share.
     own = [
         it if it.holds else step.earlier(it) or it
         for it in step.after.allocs_of(job.id)
         if it.group == group.name and it.desired == "run" and (step.earlier(it) or step.is_burst)
     ]
-    allowed, _ = paced(step.after, job, group, own, [Slot(group, alloc.index, alloc)], [])
-    return not allowed
+    outdated = [Slot(group, it.index, it) for it in (alloc, *stopped)]
+    allowed, _ = paced(step.after, job, group, own, outdated, [])
+    return len(allowed) <= len(stopped)

@@ -21,6 +21,12 @@ from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys
 from allocheck.spec.updates import is_destructive
 
+STAND_IN = Exemption(
+    "placed-at-older-version",
+    "This step placed the allocation, as a replacement at the version that canaries keep in force.",
+    "Source: `downgradedJobForPlacement`. Only a later evaluation can update it.",
+)
+
 
 @step_rule(
     "disruption.in-place",
@@ -64,7 +70,7 @@ def in_place(step: Step) -> Iterator[Verdict]:
     "Once its job is evaluated, an allocation that can take the new version in place has taken it.",
     evidence="Source: `computeUpdates` makes every update in place at once, whatever the "
     "deployment.",
-    exemptions=(CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+    exemptions=(STAND_IN, CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
 )
 def updated(step: Step) -> Iterator[Verdict]:
     for alloc in step.after.allocs.values():
@@ -74,7 +80,10 @@ def updated(step: Step) -> Iterator[Verdict]:
         group = job.group(alloc.group)
         if not (group and alloc.live and alloc.client != "unknown") or is_destructive(alloc, group):
             continue
-        if opening := trial_in_place(step, alloc, job, group):
+        opening = trial_in_place(step, alloc, job, group)
+        if opening and alloc.previous and group.update.canary and not step.earlier(alloc):
+            yield STAND_IN
+        elif opening:
             yield _doubt_about_trial(step, alloc, opening) or Breach(
                 f"{alloc.address} takes the new version in place",
                 "it runs the old one",

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
-from allocheck.spec.jobs import DeviceAsk, Disconnect, Update
+from allocheck.spec.jobs import Constraint, DeviceAsk, Disconnect, Update
 from allocheck.spec.nodes import Device
 from tests.builders import (
+    ALWAYS,
     HOUR,
     ONE_A_RACK,
     fail,
@@ -153,3 +155,15 @@ def test_a_burst_excuses_a_hasty_rollout_only_if_it_changed_the_job(event, said)
     events = [node(), job(count=3, update=Update(1)), verdict(0, 1, 2), release()]
     step = replacing(*events, burst(event, ev.Evaluate("web")), count=3)
     assert verdicts("disruption.max-parallel", step) == said
+
+
+def test_a_stand_in_of_the_older_version_is_updated_only_by_a_later_evaluation():
+    elsewhere = ev.UpdateGroup(
+        "web", "app", constraints=(Constraint("${node.unique.name}", "!=", "n1"),)
+    )
+    web = job(count=2, reschedule=ALWAYS, update=Update(1, canary=1))
+    step = last_step(node(), web, elsewhere, ev.SetEligible("n1", False), fail(), node("n2"))
+    assert verdicts("progress.updated", step) == ["placed-at-older-version"]
+    assert verdicts("progress.updated", Step(step.after, ev.Evaluate("web"), step.after)) == [
+        "breach"
+    ]
