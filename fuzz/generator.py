@@ -90,7 +90,7 @@ def generate(
     for number in range(length):
         if source.exhausted:
             return
-        # After a burst a real server is judged by fewer rules, so bursts come late.
+        # After a burst no score is judged on a real server, so bursts come late.
         bursts = 8 if 3 * number >= 2 * length else 0
         cluster = look()
         weights = [

@@ -152,9 +152,7 @@ class Server:
             if holds(a)
             and is_live(a) == live
             and (not names or aliases(a) & set(names))
-            and (
-                terms["healthy"] is None or (a.get("DeploymentStatus") or {}).get("Healthy") is None
-            )
+            and (terms["healthy"] is None or health_of(a) is None)
             and self.http("GET", f"node/{a['NodeID']}")["Status"] == "ready"
         ]
 
@@ -177,6 +175,7 @@ class Server:
         return {
             "allocations": sorted(f"{name_of(a)} {a['DesiredStatus']}" for a in allocs),
             "placement": sorted(f"{name_of(a)}@{a['NodeName']}" for a in live),
+            "reports": sorted(f"{name_of(a)} {a['ClientStatus']} {health_of(a)}" for a in allocs),
             "moved": any(held.get(a["ID"], holdings(a)) != holdings(a) for a in live),
             "grants": sorted(map(grant_of, live)),
             "delays": sorted(f"{n} {e['Delay'] // 10**9}" for n, es in tracked for e in es or ()),
@@ -232,13 +231,16 @@ def told(alloc: Any, status: str, ago_s: int = 0, healthy: Any = None) -> Any:
         state["StartedAt"] = stamp(min(ended, alloc["CreateTime"] / 1e9))
     if status in ("complete", "failed"):
         state |= {"State": "dead", "Failed": status == "failed", "FinishedAt": stamp(ended)}
-    undecided = (alloc.get("DeploymentStatus") or {}).get("Healthy") is None
-    if status == "failed" and alloc.get("DeploymentID") and undecided:
+    if status == "failed" and alloc.get("DeploymentID") and health_of(alloc) is None:
         healthy = False
     verdict = None if healthy is None else {"Healthy": healthy, "Timestamp": stamp(time.time())}
     states = dict.fromkeys(alloc["AllocatedResources"]["Tasks"], state)
     update = {"ClientStatus": status, "TaskStates": states, "DeploymentStatus": verdict}
     return {"ID": alloc["ID"], "NodeID": alloc["NodeID"], **update}
+
+
+def health_of(alloc: Any) -> Any:
+    return (alloc.get("DeploymentStatus") or {}).get("Healthy")
 
 
 def is_live(alloc: Any) -> bool:

@@ -50,6 +50,7 @@ _SYMPTOMS = {
     "capacity.as-asked": ("grants",),
     "cores": ("grants",),
     "devices": ("grants",),
+    "intake": ("allocations", "reports"),
     "count": ("allocations",),
     "disruption": ("allocations",),
     "preemption": ("allocations",),
@@ -138,6 +139,7 @@ def _facts(cluster: Cluster) -> dict[str, object]:
             f"{sorted(instance for _, instance in instances_of(it))}"
             for it in live
         ),
+        "reports": sorted(f"{it.name} {it.client} {it.healthy}" for it in cluster.allocs.values()),
         "blocked": sorted(cluster.blocked),
         "statuses": sorted(f"{job_id} {it.status}" for job_id, it in statuses),
         "summaries": sorted(count for _, it in statuses for count in it.summary.values()),

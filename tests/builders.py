@@ -91,3 +91,21 @@ def verdicts(rule_id, step):
     said = list(rule.check(step))
     assert all(it in rule.exemptions for it in said if isinstance(it, Exemption)), "not declared"
     return [it.name if isinstance(it, Exemption) else "breach" for it in said]
+
+
+def burst(*events):
+    return ev.Together(events)
+
+
+def unanswered(*events):
+    """The last event is recorded, and nothing is scheduled."""
+    step = last_step(*events)
+    return replace(step, after=step.sent)
+
+
+def altered(step, pick=oldest, **changes):
+    return replace(step, after=having(step.after, pick(step.after), **changes))
+
+
+def stopping(step, pick=oldest, **changes):
+    return altered(step, pick, **{"desired": "stop", "stopped_in": step.after.commits, **changes})

@@ -21,10 +21,14 @@ from allocheck.fuzz.generator import swarm
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import RandomSource
 from allocheck.nomad.abilities import features_of
+from allocheck.nomad.calls import calls_for
 from allocheck.nomad.incidents import crash_in
+from allocheck.nomad.wire import Http
 from allocheck.reports.store import Store
 from allocheck.spec import events as ev
+from allocheck.spec.cluster import Cluster
 from allocheck.spec.errors import TargetError
+from allocheck.spec.jobs import Disconnect, Task
 from allocheck.spec.nodes import Node
 from tests.builders import job, live, node
 from tests.conftest import COMMAND
@@ -95,6 +99,22 @@ def test_nodes_and_jobs_read_back_as_they_were_sent(nomad):
                     )
                 elif index not in run.no_ops:
                     assert after.jobs[event.job.id].spec == event.job
+
+
+def test_virtual_clients_register_and_report_as_real_ones_do(nomad):
+    tasks = (Task(), Task("init", lifecycle="prestart"))
+    web = job(type="system", tasks=tasks, disconnect=Disconnect(3600))
+    running = ev.Report(("web.app[0]",), "running")
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        run = judge.play([node(), node("n2"), web, running, ev.NodeDown("n1"), ev.NodeUp("n1")])
+        with closing(Http(judge.target.ports[0])) as http:
+            stubs = http.get("allocations", namespace="*")
+    assert run.violations == []
+    assert run.clusters[4].concurrent, "each node's report is a commit of its own"
+    states = [{name: it["State"] for name, it in each["TaskStates"].items()} for each in stubs]
+    assert states == [{"main": "running", "init": "dead"}] * 2
+    registration = calls_for(Cluster(), node(), "default", (1, 11, 3))[0]
+    assert registration.arguments["Node"]["Status"] == "initializing"
 
 
 def test_a_catalogued_fault_replays_from_the_command_line(nomad, cli):

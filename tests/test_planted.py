@@ -1,18 +1,24 @@
 """The planted faults apply, leave no trace, and are caught."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from allocheck.checks.formats.scenario import read_scenario
+from allocheck.checks.judge import Judge
 from allocheck.checks.patches import Patch, patched
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.rules import RULES
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.ledger import change_granted
+from allocheck.impl.scheduler import Implementation
+from allocheck.spec.constants import TIMER_LATE_S
+from allocheck.spec.events import Wait
 from tests.conftest import nightly_only
 
 NAMED = (
@@ -79,3 +85,16 @@ def test_the_matrix_has_a_cell_for_each_engine(cli):
         ("random", "hypothesis", "atheris", "explore", "prove"), "elastic.grant"
     )
     assert all(it["events"] <= 8 for it in done.json["catches"] if it["engine"] != "prove")
+
+
+def test_only_a_wait_past_the_rules_slack_shows_a_timer_that_rings_late():
+    """With no reference to disagree with, as on a real server."""
+    always = partial(generate, always=("timers", "reschedule"))
+    with patched(FAULTS["timers-ring-late"].patches):
+        target = Implementation()
+        target.features = frozenset({"timers", "reschedule", "failures"})
+        runs = (play_generated(Judge(target), RandomSource(1, it), always) for it in range(200))
+        run = next(it for it in runs if it.violations)
+        *events, wait = run.events
+        assert (run.violations[0].rule, type(wait)) == ("progress.wakes", Wait)
+        assert Judge(target).play([*events, Wait(wait.seconds - TIMER_LATE_S)]).violations == []

@@ -7,7 +7,7 @@ import pytest
 from allocheck.spec import events as ev
 from allocheck.spec.choices import canonical
 from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Port, Reschedule
+from allocheck.spec.jobs import Disconnect, Port, Reschedule
 from allocheck.spec.nodes import HostNetwork, Reserved
 from allocheck.spec.reference.commit import commit
 from allocheck.spec.reference.intake import take_in
@@ -147,3 +147,16 @@ def test_the_applier_refuses_a_stale_plan_and_asks_for_another():
 )
 def test_an_event_without_a_subject_is_a_no_op(event):
     assert why_no_op(play(node(), job()), event)
+
+
+@pytest.mark.parametrize(
+    ("events", "status"),
+    [
+        ([], "disconnected"),
+        ([ev.Report(("web.app[0]",), "complete")], "disconnected"),
+        ([ev.StopJob("web")], "down"),
+    ],
+)
+def test_a_node_is_waited_for_while_an_allocation_there_is_meant_to_run(events, status):
+    cluster = play(node(), job(disconnect=Disconnect(HOUR)), *events, ev.NodeDown("n1"))
+    assert cluster.nodes["n1"].status == status

@@ -282,7 +282,9 @@ def deployment_not_begun(step: Step) -> Iterator[Damaged]:
     for new in (it for it in after.deployments.values() if it.active):
         if new.id in step.before.deployments:
             continue
-        members = (it for it in after.allocs.values() if it.deployment == new.id)
+        members = [it for it in after.allocs.values() if it.deployment == new.id]
+        if not members and after.jobs[new.job].per_node:  # which then has nothing to roll out
+            continue
         rest = {key: it for key, it in after.deployments.items() if key != new.id}
         outside = [replace(it, deployment=None) for it in members]
         yield Damaged(with_allocs(replace(after, deployments=rest), outside), new.job)

@@ -265,7 +265,7 @@ def is_overlooked(step: Step, alloc: Alloc) -> bool:
     if alloc.job.type != "sysbatch":
         return False
     seen = last_seen(step, alloc.job)
-    return seen is None or has_changed_since(step, alloc.node, seen)
+    return seen is None or seen.nodes[alloc.node].status != step.after.nodes[alloc.node].status
 
 
 def has_changed_since(step: Step, node: str, seen: Cluster) -> bool:

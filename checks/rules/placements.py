@@ -75,7 +75,7 @@ class Orders:
         # A service's update stops its predecessor only when its own turn comes.
         waiting = {it.previous for it in later if not it.job.per_node}
         stopped = {it.id for it in step.stopped}
-        seen = step.first_seen(alloc.job.id).allocs
+        seen = step.first_seen(alloc.job.id, alloc).allocs
         yield from (it for it in seen.values() if it.holds and it.id not in step.after.allocs)
         for it in step.after.allocs.values():
             old = step.earlier(it)

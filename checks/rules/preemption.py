@@ -90,7 +90,7 @@ def needed(step: Step) -> Iterator[Verdict]:
     for alloc, evicted in evictions(step):
         # All else that the same plan placed counts, since its order within the plan is free.
         holders = [it for it in step.placed if it.placed_in <= alloc.placed_in and it is not alloc]
-        holders += [it for it in step.first_seen(alloc.job.id).allocs.values() if it.holds]
+        holders += [it for it in step.first_seen(alloc.job.id, alloc).allocs.values() if it.holds]
         slot = Slot(alloc.ask, alloc.index)
         here = [it for it in holders if it.node == alloc.node]
         found = [Opening(alloc.job, slot, step.after.nodes[alloc.node], here)]

@@ -39,7 +39,8 @@ STOPPING = Exemption(
 )
 MARKED_WHILE_UNKNOWN = Exemption(
     "marked-while-unknown",
-    "The allocation that is marked to migrate is unknown, and moves when its node is back.",
+    "The service or batch allocation that is marked to migrate is unknown, and moves when its "
+    "node is back.",
     "Source: `filterByTainted` looks at a disconnected node before it looks at the mark.",
 )
 HELD_BACK = Exemption(
@@ -190,7 +191,12 @@ def drains(step: Step) -> Iterator[Verdict]:
     elif has_work(cluster, cluster.now_s):
         yield TIMER_LATE
     for alloc in cluster.allocs.values():
-        if alloc.live and alloc.migration != "none" and alloc.client == "unknown":
+        if (
+            alloc.live
+            and alloc.migration != "none"
+            and alloc.client == "unknown"
+            and not alloc.job.per_node
+        ):
             yield MARKED_WHILE_UNKNOWN
         elif alloc.live and alloc.migration != "none":
             expected = f"{alloc.address} is stopped, since it is marked to migrate"

@@ -14,6 +14,7 @@ from allocheck.spec.nodes import Node
 from allocheck.spec.subjects import reported, why_no_op
 from allocheck.spec.target import ALL_FEATURES, Feature
 from allocheck.spec.triggers import evaluated_jobs, freed_nodes, timers_by
+from allocheck.spec.updates import is_destructive
 
 
 class Arrival(NamedTuple):
@@ -99,18 +100,21 @@ class Step:
             for it in purges
         )
 
-    def first_seen(self, job_id: str) -> Cluster:
-        """The least that had been sent when the step first evaluated the job."""
+    def first_seen(self, job_id: str, placed: Alloc | None = None) -> Cluster:
+        """The least that had been sent when the step first evaluated the job, or else made the
+        plan that placed this allocation."""
         if not self.is_burst:
             return self.sent
         is_evicted = any((it.job.id, it.desired) == (job_id, "evict") for it in self.stopped)
-        is_watched = self.before.deployment_of(job_id) or any(
-            it.drain for it in self.before.nodes.values()
-        )
-        if job_id in self.before.blocked or is_evicted or is_watched or not self.unhurried:
-            return self.before
-        asked = (it.after for it in self.arrivals if job_id in evaluated_jobs(it.before, it.event))
-        return next(asked, self.before)
+        is_awake, first = is_evicted or not self.unhurried, self.before
+        for before, event, after in self.arrivals:
+            if is_awake and (placed is None or _may_have_asked(first.jobs.get(job_id), placed)):
+                return first
+            freed = freed_nodes(before, event)
+            is_awake |= job_id in evaluated_jobs(before, event)
+            is_awake |= bool(freed) and job_id in self.before.blocked
+            first = before if len(freed) > 1 else after  # each node reports by itself
+        return first if is_awake else self.before
 
     @cached_property
     def placed(self) -> list[Alloc]:
@@ -218,6 +222,12 @@ class Step:
         """Whether the node was down or disconnected at some time in the step."""
         states = [self.before.nodes.get(node), *self.states(node)]
         return any(it and it.status != "ready" for it in states)
+
+
+def _may_have_asked(job: Job | None, alloc: Alloc) -> bool:
+    """Whether this version may have placed it. Canaries have older versions placed too."""
+    group = job.group(alloc.group) if job else None
+    return group is not None and (group.update.canary > 0 or not is_destructive(alloc, group))
 
 
 def _is_among(alloc: Alloc, cluster: Cluster) -> bool:

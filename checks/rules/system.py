@@ -30,11 +30,6 @@ PACED = Exemption(
     "step has made.",
     "Docs, update block: `max_parallel` and `canary` apply to system jobs.",
 )
-NODE_IS_SILENT = Exemption(
-    "system-allocation-unknown",
-    "The unwanted system allocation is unknown, and cannot be told to stop.",
-    "Source: the node reconciler's `computeForNode` leaves an unknown allocation alone.",
-)
 
 
 @state_rule(
@@ -85,7 +80,7 @@ def every_node(step: Step) -> Iterator[Verdict]:
     "Once evaluated, a system or sysbatch job has no live allocation that it does not want, and "
     "none of an older version on an eligible node unless a deployment holds it back.",
     evidence="Docs, schedulers: system and sysbatch; update block.",
-    exemptions=(PACED, NODE_IS_SILENT, NODE_CHANGED_LAST),
+    exemptions=(PACED, NODE_CHANGED_LAST),
 )
 def nowhere_else(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -95,8 +90,6 @@ def nowhere_else(step: Step) -> Iterator[Verdict]:
         for alloc in outcome.stop + outcome.update:
             if has_changed_since(step, alloc.node, seen):
                 yield NODE_CHANGED_LAST
-            elif alloc.client == "unknown":
-                yield NODE_IS_SILENT
             elif alloc in outcome.stop:
                 yield Breach(f"{alloc.address} is stopped", "it is live", ("unwanted",))
             elif _is_paced(step, job, alloc):

@@ -9,8 +9,8 @@ from allocheck.spec.cluster import Rollout
 from allocheck.spec.jobs import Group, Update
 from tests.builders import (
     ALWAYS,
+    altered,
     fail,
-    having,
     job,
     last_step,
     newest,
@@ -37,10 +37,6 @@ def deployed(step, position=-1, **changes):
 def undeployed(step):
     """As if the step had begun no deployment."""
     return replace(step, after=replace(step.after, deployments=step.before.deployments))
-
-
-def altered(step, pick, **changes):
-    return replace(step, after=having(step.after, pick(step.after), **changes))
 
 
 def still_running(*events):

@@ -17,6 +17,8 @@ from tests.builders import (
     node,
     oldest,
     release,
+    stopping,
+    unanswered,
     verdict,
     verdicts,
 )
@@ -29,17 +31,6 @@ SCALE_DOWN = ev.Scale("web", "app", 1)
 DOWN, UP = ev.NodeDown("n1"), ev.NodeUp("n1")
 SILENT = [node(), job(disconnect=WAITS), RUNNING, DOWN]
 SILENT_SYSTEM = [node(), job(type="system", disconnect=WAITS), RUNNING, DOWN]
-
-
-def unanswered(*events):
-    """The last event is recorded, and nothing is scheduled."""
-    step = last_step(*events)
-    return replace(step, after=step.sent)
-
-
-def stopping(step, pick, **changes):
-    changes = {"desired": "stop", "stopped_in": step.after.commits, **changes}
-    return replace(step, after=having(step.after, pick(step.after), **changes))
 
 
 def test_a_scale_down_stops_the_surplus_and_no_more():

@@ -10,6 +10,7 @@ from allocheck.spec.jobs import Disconnect, Group, Update
 from tests.builders import (
     ALWAYS,
     HOUR,
+    altered,
     having,
     job,
     last_step,
@@ -17,7 +18,9 @@ from tests.builders import (
     node,
     oldest,
     release,
+    stopping,
     touch,
+    unanswered,
     verdict,
     verdicts,
 )
@@ -41,24 +44,10 @@ def replaced(reconcile="keep_original", **settings):
     return [*silent(policy, reschedule=ALWAYS, **settings), node("n2"), ev.Wait(HOUR)]
 
 
-def unanswered(*events):
-    """The last event is recorded, and nothing is scheduled."""
-    step = last_step(*events)
-    return replace(step, after=step.sent)
-
-
 def ending_at(now_s, *events):
     """A real server's clock runs on, so an allocation can expire in the middle of a step."""
     step = unanswered(*events)
     return replace(step, after=replace(step.after, now_s=now_s))
-
-
-def altered(step, pick=oldest, **changes):
-    return replace(step, after=having(step.after, pick(step.after), **changes))
-
-
-def stopping(step, pick=oldest, **changes):
-    return altered(step, pick, desired="stop", stopped_in=step.after.commits, **changes)
 
 
 def replacing(step):

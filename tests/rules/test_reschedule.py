@@ -11,15 +11,18 @@ from allocheck.spec.jobs import Disconnect, Group, Reschedule, Update
 from tests.builders import (
     ALWAYS,
     HOUR,
+    altered,
+    burst,
     fail,
-    having,
     job,
     last_step,
     newest,
     node,
     oldest,
     release,
+    stopping,
     touch,
+    unanswered,
     verdict,
     verdicts,
 )
@@ -31,26 +34,8 @@ RUNNING = ev.Report(("web.app[0]",), "running")
 DOWN, UP = ev.NodeDown("n1"), ev.NodeUp("n1")
 
 
-def burst(*events):
-    return ev.Together(events)
-
-
 def due_in(seconds):
     return fail(ago_s=HOUR - seconds)
-
-
-def unanswered(*events):
-    """The last event is recorded, and nothing is scheduled."""
-    step = last_step(*events)
-    return replace(step, after=step.sent)
-
-
-def altered(step, pick=oldest, **changes):
-    return replace(step, after=having(step.after, pick(step.after), **changes))
-
-
-def stopping(step, pick=oldest, **changes):
-    return altered(step, pick, desired="stop", stopped_in=step.after.commits, **changes)
 
 
 def placing(step, **changes):

@@ -128,13 +128,11 @@ def test_a_deployment_does_not_pace_the_stop_of_a_job():
     assert verdicts("system.nowhere-else", replace(step, after=kept)) == ["breach"]
 
 
-@pytest.mark.parametrize(
-    ("silent", "said"), [(True, "system-allocation-unknown"), (False, "breach")]
-)
-def test_a_stopped_job_leaves_only_unknown_allocations_behind(silent, said):
+@pytest.mark.parametrize("silent", [True, False])
+def test_a_stopped_job_leaves_nothing_behind_even_on_a_silent_node(silent):
     events = [node(), system(disconnect=Disconnect(HOUR)), ev.Report(("web.app[0]",), "running")]
     step = ignored(*events, *[ev.NodeDown("n1")] * silent, ev.StopJob("web"))
-    assert verdicts("system.nowhere-else", step) == [said]
+    assert verdicts("system.nowhere-else", step) == ["breach"]
 
 
 @pytest.mark.parametrize(("order", "said"), [(1, "node-changed-last"), (-1, "breach")])

@@ -12,6 +12,7 @@ from tests.builders import (
     ALWAYS,
     HOUR,
     ONE_A_RACK,
+    burst,
     fail,
     having,
     job,
@@ -20,6 +21,7 @@ from tests.builders import (
     oldest,
     release,
     touch,
+    unanswered,
     verdict,
     verdicts,
 )
@@ -30,16 +32,6 @@ TWO_MODELS = node(devices=(Device(("a", "b")), Device(("c", "d"), model="m2")))
 ANY_GPU, ONE_MODEL = DeviceAsk(count=2), DeviceAsk("acme/gpu/m2")
 RUNNING = ev.Report(("web.app[0]",), "running")
 FLAP = (ev.NodeDown("n1"), ev.NodeUp("n1"))
-
-
-def burst(*events):
-    return ev.Together(events)
-
-
-def unanswered(*events):
-    """The last event is recorded, and nothing is scheduled."""
-    step = last_step(*events)
-    return replace(step, after=step.sent)
 
 
 def replacing(*events, count=1):
