@@ -191,8 +191,9 @@ class _Driver:
     def _read_at_rest(self) -> list[Json]:
         """Gives the evaluations."""
         stage, deadline = self._stage, time.monotonic() + _PATIENCE_S
+        is_racing = stage.concurrent or stage.raced
         while True:
-            evaluations = self._rest.wait(concurrent=stage.concurrent)
+            evaluations = self._rest.wait(concurrent=is_racing)
             if self._has_panicked():
                 return evaluations
             earlier, cluster = (
@@ -202,10 +203,10 @@ class _Driver:
             self.cluster = replace(
                 cluster,
                 forecast=stage.forecast,
-                concurrent=stage.concurrent or stage.raced,
+                concurrent=is_racing,
                 rejected=stage.rejected,
             )
-            if not (stage.concurrent or may_stir(self.before) or may_stir(cluster)):
+            if not (is_racing or may_stir(self.before) or may_stir(cluster)):
                 break
             if cluster.commits != earlier.commits:
                 deadline = time.monotonic() + _PATIENCE_S

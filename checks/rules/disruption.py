@@ -94,7 +94,7 @@ def justified(step: Step) -> Iterator[Verdict]:
                 )
             continue
         others = _others(step, alloc, job, {it.id for it, _, _ in culled})
-        is_surplus = len(others) >= count and not alloc.canary and alloc.client != "unknown"
+        is_surplus = len(others) >= count and not alloc.canary and not _was_unknown(step, alloc)
         if alloc.id in step.heirs or (count and not is_surplus):
             siblings = [each for each in after.allocs_of(job.id) if each.group == group.name]
             yield Breach(
@@ -102,6 +102,12 @@ def justified(step: Step) -> Iterator[Verdict]:
                 f"it was stopped, leaving {names(it for it in siblings if it.live) or 'nothing'}",
                 (_why_culled(step, alloc, siblings),),
             )
+
+
+def _was_unknown(step: Step, alloc: Alloc) -> bool:
+    """When it was stopped. In a burst, its node may have fallen silent only afterwards."""
+    then = (step.earlier(alloc) or alloc) if step.is_burst else alloc
+    return then.client == alloc.client == "unknown"
 
 
 def _count(job: Job | None, name: str) -> int:
@@ -156,7 +162,7 @@ def _why_culled(step: Step, alloc: Alloc, siblings: list[Alloc]) -> str:
     """A cause tag."""
     if any(it.canary and it.client == "unknown" for it in siblings):
         return "unknown-canary"
-    if alloc.client == "unknown":
+    if _was_unknown(step, alloc):
         return "unknown"
     has_failed = any((it.desired, it.client) == ("run", "failed") for it in siblings)
     if has_failed or any(it.attempts for it in step.placed if it in siblings):

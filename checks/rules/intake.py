@@ -55,6 +55,11 @@ OWN_SETTINGS = Exemption(
     "A target's first answer shows scheduler settings of its own.",
     "An adapter's `reset` returns a bare `Cluster()`, which has Nomad's defaults.",
 )
+COLLECTED = Exemption(
+    "deployment-collected",
+    "A deployment that had ended, and that has no live allocation, is gone.",
+    "Docs, server block: `deployment_gc_threshold`. Source: `deploymentGC`.",
+)
 
 
 @step_rule(
@@ -296,7 +301,7 @@ def _may_deploy(step: Step, job_id: str) -> bool:
     "deployment's pause. No record is lost, and a deployment that has ended stays so.",
     evidence="Source: a `PlanResult`, all that a scheduler writes, holds only allocations and "
     "deployments.",
-    exemptions=(WITHOUT_CLIENTS, PURGE_IS_STOP, OWN_SETTINGS),
+    exemptions=(WITHOUT_CLIENTS, PURGE_IS_STOP, OWN_SETTINGS, COLLECTED),
 )
 def unchanged(step: Step) -> Iterator[Verdict]:
     before, after = step.before, step.after
@@ -350,10 +355,12 @@ def allocations(step: Step) -> Iterator[Verdict]:
             yield Breach(f"{alloc.address} has no verdict yet", "it has one")
 
 
-def _unsent_to_deployment(step: Step, old: Deployment, new: Deployment | None) -> Iterator[Breach]:
+def _unsent_to_deployment(step: Step, old: Deployment, new: Deployment | None) -> Iterator[Verdict]:
     subject, job = f"the deployment of {old.job}", step.after.jobs.get(old.job)
     if new is None:
-        yield Breach(f"{subject} stays on record", "it is gone")
+        is_in_use = any(it.live and it.deployment == old.id for it in step.after.allocs.values())
+        is_kept = old.active or is_in_use
+        yield Breach(f"{subject} stays on record", "it is gone") if is_kept else COLLECTED
         return
     is_ordered = step.event == ev.Pause(old.job, new.status == "paused")
     is_superseded = job is None or job.version != old.version

@@ -428,6 +428,20 @@ def test_a_deployment_pauses_by_order_yields_to_a_new_version_and_ends_once(even
     assert verdicts("intake.unchanged", step) == said
 
 
+@pytest.mark.parametrize(
+    ("events", "said"),
+    [
+        ([IDLE], BREACH),
+        ([verdict(0), IDLE], BREACH),
+        ([ev.StopJob("web"), IDLE], ["deployment-collected"]),
+    ],
+    ids=["active", "in-use", "ended"],
+)
+def test_only_a_deployment_that_nothing_needs_may_be_collected(events, said):
+    step = tampered([*ROLLING, *events], cluster_has(deployments={}))
+    assert verdicts("intake.unchanged", step) == said
+
+
 # Allocations
 
 
