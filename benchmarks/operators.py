@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
 
-from allocheck.checks.catalogue import known_faults
+from allocheck.triage.catalogue import known_faults
 from allocheck.checks.judge import Judge
 from allocheck.checks.operators.audit import audit
 from allocheck.checks.operators.explain import explain

@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from allocheck.checks.catalogue import REPLAYED, KnownFault, known_faults, version_in
+from allocheck.triage.catalogue import REPLAYED, KnownFault, known_faults, version_in
 from allocheck.checks.formats.scenario import read_scenario
 
 HUNTS = Path(__file__).resolve().parent / "hunts.json"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from allocheck.checks.catalogue import known_faults
+from allocheck.triage.catalogue import known_faults
 from allocheck.checks.formats.baseline import read_baseline
 from allocheck.checks.targets import TargetChoice
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from allocheck.checks.catalogue import KnownFault
+from allocheck.triage.catalogue import KnownFault
 from allocheck.checks.findings import Finding, Provenance, finding_of
 from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.judge import Judge

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from allocheck.checks.catalogue import KnownFault
+from allocheck.triage.catalogue import KnownFault
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.regression import Checked, Regress
 from allocheck.checks.targets import TargetChoice, choose_target

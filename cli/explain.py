@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.checks.catalogue import known_faults
+from allocheck.triage.catalogue import known_faults
 from allocheck.checks.operators.explain import explain
 from allocheck.checks.operators.subjects import job_named, no_such_job
 from allocheck.cli.inputs import Inputs, tell_gaps

@@ -8,7 +8,7 @@ from contextlib import closing
 
 from rich.live import Live
 
-from allocheck.checks.catalogue import known_faults
+from allocheck.triage.catalogue import known_faults
 from allocheck.checks.runs import Moment
 from allocheck.checks.targets import TargetChoice
 from allocheck.checks.witnesses import Witness

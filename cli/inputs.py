@@ -8,7 +8,7 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from allocheck.checks.catalogue import version_in
+from allocheck.triage.catalogue import version_in
 from allocheck.checks.formats.jobfile import JobReader
 from allocheck.checks.formats.snapshot import read_snapshot
 from allocheck.cli.output import Output

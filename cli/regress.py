@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from allocheck.checks.catalogue import KnownFault, fault_behind, known_faults
+from allocheck.triage.catalogue import KnownFault, fault_behind, known_faults
 from allocheck.cli.against import excuse_shared, name_of, note_gone, other_binary, replayed
 from allocheck.cli.findings import begin, conclude
 from allocheck.cli.interrupts import deferred_interrupts

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from allocheck.checks.catalogue import known_faults
+from allocheck.triage.catalogue import known_faults
 from allocheck.checks.findings import Finding, runs_to_rule_out
 from allocheck.checks.formats.baseline import FINDING_ID
 from allocheck.checks.formats.scenario import read_scenario

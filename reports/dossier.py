@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from allocheck.checks.catalogue import KnownFault, fault_behind, version_in
+from allocheck.triage.catalogue import KnownFault, fault_behind, version_in
 from allocheck.checks.findings import Finding
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.runs import FAILING, RunRecord, Standing, Verdict

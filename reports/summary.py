@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from allocheck.checks.catalogue import fault_behind
+from allocheck.triage.catalogue import fault_behind
 from allocheck.checks.findings import Finding
 
 

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from allocheck.checks.catalogue import fault_behind
+from allocheck.triage.catalogue import fault_behind
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.rules import EXEMPTIONS, RULES_BY_ID

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from allocheck.checks.catalogue import known_faults
+from allocheck.triage.catalogue import known_faults
 from allocheck.checks.formats.finding import read_finding
 from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.replay import replay

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from allocheck.checks.catalogue import KnownFault, known_faults
+from allocheck.triage.catalogue import KnownFault, known_faults
 from allocheck.checks.judge import Violation
 from allocheck.checks.operators.survey import Survey
 from allocheck.checks.rules import capacity, cores, count, devices, ports, progress, system

@@ -1,0 +1,1 @@
+"""From a breach to a finding: shrinking, triggers, identity, baselines and the catalogue."""
