@@ -4,8 +4,8 @@ Hypothesis generates, and allocheck's shrinker shrinks: it works on events rathe
 and copes with a target that answers at random, which Hypothesis would reject as flaky.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import hypothesis
@@ -25,6 +25,8 @@ from allocheck.fuzz.generator import draw, opening, swarm
 from allocheck.fuzz.moves import MOVES, Move
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import ByteSource, Source
+from allocheck.spec.errors import TargetError
+from allocheck.spec.events import Event
 
 _STEPS = 50
 _EVENT_FEATURES = frozenset(move.needs for move in MOVES if move.needs)
@@ -33,6 +35,9 @@ _CHOICES = strategies.binary(min_size=24, max_size=24)
 
 class _Enough(BaseException):
     """Leaves Hypothesis at once. An ordinary exception would be replayed, and then reported."""
+
+    def __init__(self, mishap: TargetError | None = None) -> None:
+        self.mishap = mishap
 
 
 class _Draws(Source):
@@ -54,14 +59,20 @@ class ClusterMachine(RuleBasedStateMachine):
 
     @initialize(data=strategies.data())
     def open_cluster(self, data: strategies.DataObject) -> None:
-        self.play, self.source = Play(self.judge), _Draws(data)
+        self.play, self.source = self.start(), _Draws(data)
         supported = self.judge.target.features
         # Hypothesis switches rules off at random itself. Doing so twice would starve them.
         self.parts = Parts(
             self.source, swarm(self.source, supported) | (supported & _EVENT_FEATURES)
         )
         for event in opening(self.parts, self.play.look):
-            self.play.apply(event)
+            self.apply(event)
+
+    def start(self) -> Play:
+        return Play(self.judge)
+
+    def apply(self, event: Event) -> None:
+        self.play.apply(event)
 
     @invariant()
     def keeps_every_rule(self) -> None:
@@ -75,7 +86,7 @@ class ClusterMachine(RuleBasedStateMachine):
 def _rule_for(move: Move, name: str) -> Any:
     def take(machine: ClusterMachine) -> None:
         if event := draw(move, machine.parts, machine.play.look()):
-            machine.play.apply(event)
+            machine.apply(event)
 
     take.__name__ = take.__qualname__ = name
     enabled = precondition(lambda machine: move.needs in (None, *machine.parts.features))
@@ -94,6 +105,14 @@ def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], 
     """`on_run` gets each finished run, violations and all, and says whether to go on."""
 
     class Searching(ClusterMachine):
+        def start(self) -> Play:
+            with _leaving_at_a_mishap():
+                return super().start()
+
+        def apply(self, event: Event) -> None:
+            with _leaving_at_a_mishap():
+                super().apply(event)
+
         def on_violation(self) -> None:
             """The run keeps it, and the search goes on."""
 
@@ -112,5 +131,17 @@ def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], 
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    with suppress(_Enough):
+    try:
         run_state_machine_as_test(hypothesis.seed(seed)(Searching), settings=settings)
+    except _Enough as enough:
+        if enough.mishap:
+            raise enough.mishap from None
+
+
+@contextmanager
+def _leaving_at_a_mishap() -> Iterator[None]:
+    """A server that hangs once would not hang in the replay, which Hypothesis calls flaky."""
+    try:
+        yield
+    except TargetError as error:
+        raise _Enough(error) from None
