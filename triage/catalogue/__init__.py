@@ -25,6 +25,7 @@ class KnownFault:
     faulty: tuple[str, ...]  # the releases that it was seen on, of those replayed
     breaks: str  # the documentation, changelog or evident intent
     cause: str
+    function: str = ""
     upstream: int | None = None  # the issue or pull request in hashicorp/nomad
     fixed_in: tuple[str, ...] = ()  # the release that fixed it, then those it was backported to
     runs: int = 5  # clean replays that make a miss under 1% likely
