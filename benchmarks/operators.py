@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
 
-from allocheck.triage.catalogue import known_faults
 from allocheck.checks.judge import Judge
 from allocheck.checks.operators.audit import audit
 from allocheck.checks.operators.explain import explain
@@ -27,6 +26,7 @@ from allocheck.reports.words import describe
 from allocheck.spec import events as ev
 from allocheck.spec.jobs import JobSpec
 from allocheck.spec.records import replace
+from allocheck.triage.catalogue import known_faults
 
 JOBS_A_CLUSTER = 3
 CATALOGUED = {it for fault in known_faults().values() for it in fault.findings}

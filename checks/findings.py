@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
-from allocheck.checks.judge import Run, Violation
+from allocheck.checks.judge import Run
+from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules.base import Severity
 from allocheck.checks.targets import TargetChoice
+from allocheck.checks.violations import Violation, digest_id
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
 from allocheck.spec.target import Target
@@ -28,6 +31,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Finding:
+    id: str  # from its rule and trigger; without a trigger, from the scenario as it was hit
     violation: Violation
     events: tuple[Event, ...]
     clusters: tuple[Cluster, ...]  # recorded: the empty one, then one after each event
@@ -40,10 +44,14 @@ class Finding:
     choices: tuple[str, ...] = ()  # the model checker's, where the canonical ones do not show it
     trace: tuple[str, ...] = ()  # in place of events, where no scenario can tell it
     shows_on: Mapping[str, bool] = field(default_factory=dict)  # other targets that it was tried on
+    trigger: tuple[str, ...] | None = None  # sorted; None until an experiment has established it
+    # Other rules and triggers under which the same cause showed, each as "rule: ingredient ...".
+    variants: tuple[str, ...] = ()
+    account: tuple[str, ...] = ()  # the scheduler's own, of the breaking step
 
     @property
-    def id(self) -> str:
-        return self.violation.id
+    def severity(self) -> Severity:
+        return RULES_BY_ID[self.violation.rule].severity
 
     @property
     def on_nomad(self) -> bool:
@@ -54,9 +62,9 @@ class Finding:
         return f"{self.violation.expected}; {self.violation.observed}"
 
 
-def merit(finding: Finding) -> tuple[bool, bool, int, bool]:
+def merit(finding: Finding) -> tuple[bool, bool, bool, int]:
     """Of two findings of one cause, the greater tells it better."""
-    return finding.reproduced > 0, finding.replays > 0, -len(finding.events), finding.shrunk
+    return finding.reproduced > 0, finding.shrunk, finding.replays > 0, -len(finding.events)
 
 
 def provenance_of(target: TargetChoice, engine: str, seed: int) -> Provenance:
@@ -77,7 +85,9 @@ def recorded(run: Run, violation: Violation, target: Target) -> dict[str, Any]:
 def finding_of(run: Run, violation: Violation, target: Target, provenance: Provenance) -> Finding:
     """As it was hit: neither shrunk nor confirmed."""
     fields = recorded(run, violation, target)
-    return Finding(**fields, provenance=provenance, original_events=len(fields["events"]))
+    events = fields["events"]
+    unshrunk = digest_id(violation.rule, ("unshrunk", violation.symptom, repr(events)))
+    return Finding(unshrunk, **fields, provenance=provenance, original_events=len(events))
 
 
 def runs_to_rule_out(hits: int, tries: int) -> int:

@@ -1,12 +1,14 @@
 """Someone else's scheduler as a target."""
 
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 from allocheck.spec.cluster import Alloc, Cluster, Grant
 from allocheck.spec.errors import InputError, TargetError
@@ -65,6 +67,28 @@ class Foreign(Target):
     def log(self) -> str:
         with _calling("log"):
             return str(self._inner.log() or "")
+
+    def explain(self, wanted: bool) -> None:
+        with _calling("explain"):
+            if (explain := self._own("explain", wanted)) is not None:
+                explain(wanted)
+
+    def account(self) -> tuple[str, ...]:
+        with _calling("account"):
+            account = self._own("account")
+            told = (account() if account else None) or ()
+            return tuple(told.splitlines() if isinstance(told, str) else map(str, told))
+
+    def _own(self, name: str, *arguments: object) -> Callable[..., Any] | None:
+        """An adapter that is older than a method may use its name for something else."""
+        member: object = getattr(self._inner, name, None)
+        if not callable(member):
+            return None
+        try:
+            inspect.signature(member).bind(*arguments)
+        except (TypeError, ValueError):
+            return None
+        return member
 
     def close(self) -> None:
         with _calling("close"):

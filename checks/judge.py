@@ -1,6 +1,5 @@
 """The judge: plays events on a target, records the run, and applies every rule to each step."""
 
-import hashlib
 import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from allocheck.checks.focus import BY_NODE, narrowed
 from allocheck.checks.rules import RULES, RULES_BY_ID
 from allocheck.checks.rules.base import Exemption, Rule
 from allocheck.checks.rules.step import Step
+from allocheck.checks.violations import Violation, violation_of
 from allocheck.checks.witnesses import witnessed
 from allocheck.spec.cluster import Cluster, Incident
 from allocheck.spec.errors import AllocheckError
@@ -19,25 +19,12 @@ from allocheck.spec.records import replace
 from allocheck.spec.subjects import why_no_op
 from allocheck.spec.target import Target
 
-
-@dataclass(frozen=True)
-class Violation:
-    rule: str
-    tags: tuple[str, ...]
-    expected: str
-    observed: str
-    step: int  # the index of the breaking event
-
-    @property
-    def is_disagreement(self) -> bool:
-        """The implementation differs from the reference, but may have broken no promise."""
-        return self.rule.startswith("agreement.")
-
-    @property
-    def id(self) -> str:
-        """The rule and the cause tags: the same for every hit of one cause."""
-        digest = hashlib.sha256("\0".join((self.rule, *self.tags)).encode()).hexdigest()
-        return f"{self.rule}-{digest[:6]}"
+# After one of these the cluster cannot be trusted to be whole, so nothing more is judged.
+_FINAL = (
+    "intake.", "status.references", "evaluation.no-crash", "evaluation.no-panic",
+    "evaluation.comes-to-rest",
+)  # fmt: skip
+_MOST_BREACHES_A_RULE = 20  # in one step
 
 
 @dataclass
@@ -47,7 +34,10 @@ class Run:
     clusters: list[Cluster]
     events: list[Event] = field(default_factory=list)
     no_ops: dict[int, str] = field(default_factory=dict)  # by index, with the reason
-    violations: list[Violation] = field(default_factory=list)  # the first of each cause
+    violations: list[Violation] = field(default_factory=list)  # up to the first harmful one
+    # Those after it. Each may be a mere consequence, which only an experiment can tell.
+    later: list[Violation] = field(default_factory=list)
+    is_over: bool = False
     witnesses: set[str] = field(default_factory=set)
     excused: Counter[str] = field(default_factory=Counter)  # how often each exemption fired
     placements: int = 0
@@ -58,11 +48,16 @@ class Run:
 
     @property
     def ended(self) -> bool:
-        """After most violations, whatever follows would be a mere consequence."""
-        return any(not RULES_BY_ID[each.rule].harmless for each in self.violations)
+        """Whether there has been a harmful violation."""
+        return any(map(_is_harmful, self.violations))
 
-    def violation(self, finding_id: str) -> Violation | None:
-        return next((each for each in self.violations if each.id == finding_id), None)
+    def violation(self, rule: str) -> Violation | None:
+        """The last one, since a finding's scenario ends at its breach."""
+        return next((each for each in self.violations[::-1] if each.rule == rule), None)
+
+
+def _is_harmful(violation: Violation) -> bool:
+    return not RULES_BY_ID[violation.rule].harmless
 
 
 def violations_in(
@@ -73,22 +68,36 @@ def violations_in(
     focused: bool = False,
     excused: Counter[str] | None = None,
 ) -> Iterator[Violation]:
-    """The first breach of each harmless rule, up to the first breach of any other rule. `focused`
-    says that the cluster before the step has been judged. Exemptions are counted in `excused`."""
-    narrow = narrowed(step) if focused else step
+    """Up to the first harmful one. `focused` says that the cluster before the step has been
+    judged. Exemptions are counted in `excused`."""
+    for violation in _all_violations(step, index, rules, focused, excused):
+        yield violation
+        if _is_harmful(violation):
+            return
+
+
+def _all_violations(
+    step: Step, index: int, rules: Iterable[Rule], focused: bool, excused: Counter[str] | None
+) -> Iterator[Violation]:
+    """Of breaches that read alike and name the same jobs, the first."""
+    narrow, told = narrowed(step) if focused else step, set()
     for rule in rules:
-        seen = narrow if rule.id in BY_NODE else step
-        for breach in rule.check(seen) if seen else ():
-            if isinstance(breach, Exemption):
+        seen, breaches = narrow if rule.id in BY_NODE else step, 0
+        for verdict in rule.check(seen) if seen else ():
+            if isinstance(verdict, Exemption):
                 if excused is not None:
-                    excused[breach.name] += 1
+                    excused[verdict.name] += 1
                 continue
-            yield Violation(
-                breach.under or rule.id, breach.tags, breach.expected, breach.observed, index
-            )
-            if not rule.harmless:
-                return
-            break
+            violation = violation_of(rule.id, verdict, step, index)
+            if (key := _likeness(violation)) not in told:
+                told.add(key)
+                yield violation
+            if (breaches := breaches + 1) == _MOST_BREACHES_A_RULE or violation.is_disagreement:
+                break
+
+
+def _likeness(violation: Violation) -> object:
+    return violation.symptom, violation.jobs
 
 
 def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
@@ -123,11 +132,14 @@ class Judge:
             self.reference.reset()
         return self.run
 
-    def play(self, events: Iterable[Event], *, look_twice: bool = True) -> Run:
+    def play(
+        self, events: Iterable[Event], *, look_twice: bool = True, to_the_end: bool = False
+    ) -> Run:
+        """Unless `to_the_end`, it stops at the first harmful violation."""
         run = self.start()
         for event in events:
             self.apply(event, look_twice=look_twice)
-            if run.ended:
+            if run.is_over or (run.ended and not to_the_end):
                 break
         return run
 
@@ -144,24 +156,44 @@ class Judge:
         expected = self.reference.apply(event) if self.reference and self._agreeing else None
         after = outcome_of(self.target, before, event)
         step = Step(before, event, after, expected, self.target.features)
-        found, excused = self._new_violations(step, index)
-        if found and look_twice and (later := self.target.look_again()) is not None:
-            step = Step(before, event, later, expected, self.target.features)
-            found, excused = self._new_violations(step, index)
+        found, later, excused = self._new_violations(step, index)
+        if found and look_twice and (settled := self.target.look_again()) is not None:
+            run.is_over = False
+            step = Step(before, event, settled, expected, self.target.features)
+            found, later, excused = self._new_violations(step, index)
         if found and expected != step.after:
             self._agreeing = False  # once the two differ, they differ for good
+        if not run.ended:
+            run.excused.update(excused)
         run.clusters.append(step.after)
         run.violations += found
-        run.excused.update(excused)
+        run.later += later
         run.placements += len(step.placed)
         if not run.ended:
             run.witnesses |= witnessed(step)
         return found
 
-    def _new_violations(self, step: Step, index: int) -> tuple[list[Violation], Counter[str]]:
-        excused: Counter[str] = Counter()
-        found = violations_in(step, index, self._rules, focused=True, excused=excused)
-        return [each for each in found if not self.run.violation(each.id)], excused
+    def _new_violations(
+        self, step: Step, index: int
+    ) -> tuple[list[Violation], list[Violation], Counter[str]]:
+        """Those up to the run's first harmful one, and those after it."""
+        run, excused = self.run, Counter[str]()
+        found, later, has_ended = list[Violation](), list[Violation](), run.ended
+        told = set(map(_likeness, (*run.violations, *run.later)))
+        try:
+            for violation in _all_violations(step, index, self._rules, True, excused):
+                if _likeness(violation) not in told:
+                    (later if has_ended else found).append(violation)
+                    has_ended |= _is_harmful(violation)
+                if _is_harmful(violation) and violation.rule.startswith(_FINAL):
+                    run.is_over = True
+                    break
+        except Exception:
+            # A rule may rely on those before it. What they found is the finding.
+            if not has_ended:
+                raise
+            run.is_over = True
+        return found, later, excused
 
     def close(self) -> None:
         self.target.close()

@@ -12,7 +12,7 @@ from allocheck.checks.judge import Judge
 from allocheck.checks.patches import patched
 from allocheck.checks.planted import patches_of
 from allocheck.checks.rules import UNSCORED_RULES
-from allocheck.checks.witnesses import WITNESSES, Witness
+from allocheck.checks.witnesses import WITNESSES, TargetKind, Witness
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import Binary, find_binary
 from allocheck.nomad.target import NomadTarget
@@ -61,13 +61,12 @@ class TargetChoice:
 
     def witnesses(self) -> list[Witness]:
         """Those that a run on this target can reach."""
+        kind: TargetKind = (
+            "nomad" if self.nomad else "adapter" if self.factory else "implementation"
+        )
+        version = self.nomad.version if self.nomad else LAST_KNOWN
         with closing(self.open()) as judge:
-            return [
-                witness
-                for witness in WITNESSES
-                if witness.needs in (None, *judge.target.features)
-                and (judge.reference or not witness.id.startswith("agreement."))
-            ]
+            return [it for it in WITNESSES if it.is_reachable(kind, judge.target.features, version)]
 
 
 class _Planted(Target):

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from allocheck.triage.catalogue import KnownFault
 from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.regression import Checked, Regress
 from allocheck.checks.targets import TargetChoice, choose_target
 from allocheck.cli.output import Output
 from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.work import Recheck
 from allocheck.nomad.server import cores
 from allocheck.reports.recorder import Recorder
 from allocheck.spec.errors import InputError
+from allocheck.triage.catalogue import KnownFault
+from allocheck.triage.regression import Checked, Regress
+from allocheck.triage.replay import Recheck
 
 SERVERS_A_CORE = 3
 _SECONDS_A_FINDING = 300
@@ -49,7 +49,7 @@ def excuse_shared(
         for result in pool.each(units, interrupted):
             finding = result.finding
             if result.shows:
-                recorder.known.setdefault(finding.id, f"{name} has it too")
+                recorder.baseline.reasons.setdefault(finding.id, f"{name} has it too")
             if result.shows is not None:
                 recorder.keep(replace(finding, shows_on={**finding.shows_on, name: result.shows}))
 

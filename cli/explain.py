@@ -4,7 +4,6 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.triage.catalogue import known_faults
 from allocheck.checks.operators.explain import explain
 from allocheck.checks.operators.subjects import job_named, no_such_job
 from allocheck.cli.inputs import Inputs, tell_gaps
@@ -12,6 +11,7 @@ from allocheck.cli.output import Output
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.reports.operators import explanation_entry, print_explanation
 from allocheck.spec.releases import LAST_KNOWN
+from allocheck.triage.catalogue import known_faults
 
 _RUNS = 9
 

@@ -21,6 +21,7 @@ from allocheck.nomad.server import cores
 from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
 from allocheck.reports.words import plural
 from allocheck.spec.errors import InputError
+from allocheck.triage.replay import named_on
 
 _MOST_STATES_DRAWN = 2000
 
@@ -38,7 +39,7 @@ def run(arguments: Namespace, output: Output) -> int:
     with deferred_interrupts() as interrupted, closing(Pool(TargetChoice(), workers)) as pool:
         for result in pool.each(units, interrupted):
             results.append(result)
-            for finding in result.findings:
+            for finding in named_on(target, result.findings, recorder.baseline):
                 if len(finding.events) < len(findings.setdefault(finding.id, finding).events):
                     findings[finding.id] = finding
                 recorder.keep(findings[finding.id])

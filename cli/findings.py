@@ -2,42 +2,42 @@
 
 from argparse import Namespace
 
-from allocheck.checks.baseline import known_findings
 from allocheck.checks.targets import TargetChoice
 from allocheck.cli.output import Output
-from allocheck.reports.dossier import ways_to_reproduce
+from allocheck.reports.dossier import Entry, ways_to_reproduce
 from allocheck.reports.publish import publish
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store
-from allocheck.reports.summary import finding_entry
-from allocheck.reports.terminal import print_finding, print_reproduction
+from allocheck.reports.summary import stored_entry
+from allocheck.reports.terminal import print_entries
+from allocheck.triage.baseline import Baseline, load_baseline
+
+
+def baseline_of(arguments: Namespace, target: TargetChoice) -> Baseline:
+    version = target.nomad.version if target.nomad else None
+    return load_baseline(arguments.baseline or (), version, Store(arguments.out).get)
 
 
 def begin(arguments: Namespace, target: TargetChoice) -> Recorder:
-    known, store = known_findings(arguments.baseline or (), target), Store(arguments.out)
+    baseline, store = baseline_of(arguments, target), Store(arguments.out)
     store.prepare()
     # A file that cannot be read is told of now, rather than after the search.
     store.findings()
     store.runs()
-    return Recorder(store, arguments.command, target.label, known)
+    return Recorder(store, arguments.command, target.label, baseline)
 
 
 def report_findings(recorder: Recorder, output: Output) -> list[dict[str, object]]:
-    """Print each one that fails the run, list the others, and give the entries for `--json`."""
-    store, verdicts, entries = recorder.store, recorder.record.verdicts, []
-    for finding_id, finding in sorted(recorder.findings.items()):
-        verdict = verdicts[finding_id]
-        if verdict.standing != "known":
-            print_finding(output.console, finding)
-            print_reproduction(output.console, ways_to_reproduce(finding, store))
-        entry = finding_entry(finding, store.scenario_path(finding_id) if finding.events else None)
-        entries.append(entry | {"known": verdict.standing == "known", "standing": verdict.standing})
-    output.say()
-    for finding_id, verdict in sorted(verdicts.items()):
-        if verdict.standing in ("known", "fixed"):
-            reason = f": {verdict.note}" * bool(verdict.note)
-            output.say(f"{verdict.standing:<7}{finding_id}{reason}", "dim")
-    return entries
+    """Print them, and give the entries for `--json`."""
+    store, verdicts = recorder.store, recorder.record.verdicts
+    entries = [
+        Entry(it, verdicts[key], ways_to_reproduce(it, store))
+        for key, it in recorder.findings.items()
+    ]
+    print_entries(output.console, entries)
+    for finding_id in sorted(key for key, it in verdicts.items() if it.standing == "fixed"):
+        output.say(f"fixed  {finding_id}", "dim")
+    return [stored_entry(it, store) for it in sorted(entries, key=lambda it: it.order)]
 
 
 def conclude(recorder: Recorder, output: Output, summary: str, error: str = "") -> int:

@@ -8,7 +8,6 @@ from contextlib import closing
 
 from rich.live import Live
 
-from allocheck.triage.catalogue import known_faults
 from allocheck.checks.runs import Moment
 from allocheck.checks.targets import TargetChoice
 from allocheck.checks.witnesses import Witness
@@ -18,19 +17,21 @@ from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.own_jobs import own_jobs
 from allocheck.cli.targets import target_of
-from allocheck.fuzz.campaign import Campaign, Found, Options, Progress
+from allocheck.fuzz.campaign import Campaign, Options, Progress
 from allocheck.fuzz.coverage import require_atheris
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Pool, Workers, usual_size
 from allocheck.fuzz.remote import DaskPool
 from allocheck.fuzz.shares import suitable_engines
-from allocheck.fuzz.work import Rechecked
 from allocheck.reports.recorder import Recorder
-from allocheck.reports.store import Store
 from allocheck.reports.terminal import print_excused, print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
 from allocheck.spec.errors import InputError
+from allocheck.triage.catalogue import faults_of
+from allocheck.triage.grouping import Found, Merged
+from allocheck.triage.labels import fault_behind
+from allocheck.triage.replay import Rechecked
 
 _USUAL_SECONDS = 60
 _MOST_MISHAPS_TOLD = 10
@@ -42,7 +43,7 @@ def run(arguments: Namespace, output: Output) -> int:
     own, gaps = own_jobs(arguments, target, output)
     # Most witnesses need features that an operator's jobs do not have.
     witnesses, recorder = [] if own else target.witnesses(), begin(arguments, target)
-    options, gone = _options(arguments, target, engines, recorder.store, own), list[str]()
+    options, gone = _options(arguments, target, engines, recorder, own), list[str]()
     with deferred_interrupts() as interrupted:
         with closing(_workers(arguments, target)) as workers:
             using = f"{', '.join(engines)}; seed {options.seed}; {plural(workers.size, 'worker')}"
@@ -78,8 +79,8 @@ def run(arguments: Namespace, output: Output) -> int:
         seconds=round(campaign.seconds, 2),
         seed=options.seed,
         target=target.label,
-        found_after_s=campaign.found_after_s,
-        hits=dict(tally.hit_counts.most_common()),
+        found_after_s=campaign.groups.found_after_s,
+        hits=dict(campaign.groups.hit_counts(tally.hit_counts).most_common()),
         excused=dict(tally.excused.most_common()),
         unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
         fixed=[key for key, it in recorder.record.verdicts.items() if it.standing == "fixed"],
@@ -122,17 +123,19 @@ def _options(
     arguments: Namespace,
     target: TargetChoice,
     engines: tuple[str, ...],
-    store: Store,
+    recorder: Recorder,
     own: OwnJobs | None,
 ) -> Options:
     # Tonight's Nomad is the successor of last night's, whatever its version or path.
     earlier = [
         it
-        for it in store.findings()
+        for it in recorder.store.findings()
         if it.events
         and not it.choices
         and (it.on_nomad if target.nomad else it.provenance.target_flags == target.flags)
     ]
+    # Only a replay can tell what these entries of the baseline stand for on this target.
+    earlier += [it for it in recorder.baseline.unmigrated if it not in earlier]
     return Options(
         target,
         seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
@@ -142,6 +145,7 @@ def _options(
         steps=arguments.steps,
         earlier=[] if own else earlier,  # which say nothing of these jobs
         own=own,
+        baseline=recorder.baseline,
     )
 
 
@@ -156,6 +160,9 @@ def _watch(
                 recorder.keep(event.finding)
                 if is_new:
                     output.notify(f"  {campaign.seconds:4.0f} s  found {event.finding.id}")
+            elif isinstance(event, Merged):
+                recorder.withdraw(event.id)
+                output.notify(f"  {campaign.seconds:4.0f} s  {event.id} is {event.into}")
             elif isinstance(event, Rechecked):
                 _note_recheck(event, recorder, output)
             else:
@@ -178,11 +185,13 @@ def _note_recheck(result: Rechecked, recorder: Recorder, output: Output) -> None
     finding = result.finding
     if finding.id in recorder.findings:  # the search has met it meanwhile
         return
-    if result.shows is not False:
-        recorder.findings[finding.id] = finding
-    recorder.judge(
-        finding.id, "undecided" if result.shows is None else "failing" if result.shows else "fixed"
-    )
+    if result.shows and not finding.reproduced:  # it is confirmed now
+        recorder.keep(result.seen)
+    else:
+        if result.shows is not False:
+            recorder.findings[finding.id] = finding
+        is_open = result.shows is None
+        recorder.judge(finding, "undecided" if is_open else "failing" if result.shows else "fixed")
     word = {True: "still failing", False: "fixed", None: "undecided"}[result.shows]
     output.notify(f"  replayed {finding.id}: {word}")
 
@@ -191,14 +200,11 @@ def _compare(
     recorder: Recorder, target: TargetChoice, other: TargetChoice, interrupted: Callable[[], bool]
 ) -> list[str]:
     """Gives the catalogued faults that have disappeared."""
-    failing = [it for key, it in recorder.findings.items() if key not in recorder.known]
+    failing = [it for it in recorder.findings.values() if not recorder.baseline.reason_for(it)]
     excuse_shared(recorder, other, failing, interrupted)
+    seen = [fault_behind(it) for it in recorder.findings.values()]
     unseen = [
-        fault
-        for fault in known_faults().values()
-        if other.nomad
-        and fault.is_expected_on(other.nomad.version)
-        and recorder.findings.keys().isdisjoint(fault.findings)
+        it for it in faults_of(other.nomad.version if other.nomad else None) if it not in seen
     ]
     absent = [it.fault for it in replayed(target, unseen, None, interrupted) if it.is_absent]
     gone = [it.fault for it in replayed(other, absent, None, interrupted) if it.finding]

@@ -8,7 +8,6 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from allocheck.triage.catalogue import version_in
 from allocheck.checks.formats.jobfile import JobReader
 from allocheck.checks.formats.snapshot import read_snapshot
 from allocheck.cli.output import Output
@@ -21,6 +20,7 @@ from allocheck.reports.operators import print_gaps
 from allocheck.spec.errors import InputError
 from allocheck.spec.records import replace
 from allocheck.spec.releases import LAST_KNOWN
+from allocheck.triage.catalogue import version_in
 
 
 class Inputs:

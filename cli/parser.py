@@ -65,7 +65,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_target(replay, several=True)
     replay.add_argument("--runs", metavar="N", help="default: enough to trust a clean result")
-    _add_out(replay)
+    _add_results(replay)
+
+    shrink = command("shrink", "finish or redo the shrinking and confirming of one scenario")
+    shrink.add_argument("scenario", metavar="SCENARIO", help="a finding's ID, or a file")
+    _add_target(shrink)
+    shrink.add_argument(
+        "--limit", metavar="TIME", help="the most time for each breach (default 15m)"
+    )
+    _add_results(shrink)
 
     explore = command("explore", "visit every reachable state within bounds")
     _add_fault(explore)
@@ -91,7 +99,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     regress = command("regress", "replay the catalogue of known faults on a Nomad release")
     regress.add_argument("--nomad", metavar="VERSION|PATH", help="the release, or your own build")
-    regress.add_argument("--only", metavar="TEXT,...", help="only faults whose name holds this")
+    regress.add_argument(
+        "--only", metavar="TEXT,...", help="only faults whose name or rule holds this"
+    )
     regress.add_argument("--workers", metavar="N", help="default: three a core")
 
     _add_against(regress)
@@ -101,8 +111,8 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("folder", metavar="DIR", nargs="?", help="default: as --out")
     _add_out(report)
 
-    accept = command("accept", "add a stored finding to a baseline")
-    accept.add_argument("finding", metavar="FINDING_ID")
+    accept = command("accept", "add stored findings to a baseline")
+    accept.add_argument("findings", metavar="FINDING_ID", nargs="+")
     accept.add_argument("--reason", metavar="TEXT", required=True, help="why it is known")
     accept.add_argument(
         "--baseline", metavar="FILE", action="append", help="default: allocheck-baseline.toml"

@@ -2,15 +2,17 @@
 
 from argparse import Namespace
 
-from allocheck.triage.catalogue import KnownFault, fault_behind, known_faults
 from allocheck.cli.against import excuse_shared, name_of, note_gone, other_binary, replayed
 from allocheck.cli.findings import begin, conclude
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
+from allocheck.reports.dossier import Entry, ways_to_reproduce
 from allocheck.reports.summary import finding_entry
-from allocheck.reports.terminal import print_finding
+from allocheck.reports.terminal import print_entries
 from allocheck.spec.errors import InputError
+from allocheck.triage.catalogue import KnownFault, known_faults
+from allocheck.triage.labels import fault_behind
 
 # By whether a fault shows, and whether it is expected to.
 _VERDICTS = {
@@ -36,30 +38,35 @@ def run(arguments: Namespace, output: Output) -> int:
             expected = {each.fault.name for each in theirs if each.finding}
         # Another fault that this release has is listed under its own scenario.
         strays = [
-            (it.fault, each) for it in results for each in it.others if not fault_behind(each)
+            (it.fault, *each) for it in results for each in it.others if not fault_behind(each[1])
         ]
         if other:
-            excuse_shared(recorder, other, [finding for _, finding in strays], interrupted)
+            excuse_shared(recorder, other, [finding for *_, finding in strays], interrupted)
         if interrupted():
             raise KeyboardInterrupt
 
-    shown = [(it.fault, it.finding, it.fault.name in expected) for it in results if it.finding]
+    shown = [(it.fault, it.scenario, it.finding) for it in results if it.finding]
     entries = []
     for checked in results:
         word, style = _VERDICTS[checked.finding is not None, checked.fault.name in expected]
         fault = checked.fault
         output.say(f"{word if checked.applies else 'n/a':<10}{fault.name}: {fault.title}", style)
-    for fault, finding, is_expected in shown + [(fault, it, False) for fault, it in strays]:
-        known = is_expected or finding.id in recorder.known
-        label = {"catalogue": fault.name} if finding.id == fault.findings[0] else {}
-        entries.append(finding_entry(finding, fault.scenario) | label | {"known": known})
+    for fault, scenario, finding in (*shown, *strays):
+        # Its own scenario and trigger show that this release has it, whatever the table says.
+        is_own = (fault, scenario, finding) in shown
+        known = (is_own and fault.name in expected) or bool(recorder.baseline.reason_for(finding))
+        label = {"catalogue": fault.name, "resembles": []} if is_own else {}
+        entries.append(finding_entry(finding, scenario) | label | {"known": known})
         if not known:  # only these are stored, so that a search on this folder stays blind
             recorder.keep(finding)
-            print_finding(output.console, finding)
+    verdicts, store = recorder.record.verdicts, recorder.store
+    kept = recorder.findings.values()
+    print_entries(
+        output.console, [Entry(it, verdicts[it.id], ways_to_reproduce(it, store)) for it in kept]
+    )
     gone = [it.fault for it in results if it.is_absent and it.fault.name in expected]
     if other:
         note_gone(recorder, other, gone)
-    output.say()
     unexpected = sum(not entry["known"] for entry in entries)
     clause = f"{name_of(other)} lacks" if other else "it should not have"
     status = conclude(
@@ -72,8 +79,11 @@ def run(arguments: Namespace, output: Output) -> int:
 def _chosen(only: str | None) -> list[KnownFault]:
     words = (only or "").lower().split(",")
     faults = [
-        it for name, it in known_faults().items() if any(word.strip() in name for word in words)
+        it
+        for it in known_faults().values()
+        for names in [(it.name, *it.former_names, *(cause.rule for cause in it.causes))]
+        if any(word.strip() in name for word in words for name in names)
     ]
     if not faults:
-        raise InputError(f"--only {only}: no catalogued fault's name holds that")
+        raise InputError(f"--only {only}: no catalogued fault's name or rule holds that")
     return faults

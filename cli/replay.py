@@ -2,64 +2,57 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from allocheck.triage.catalogue import known_faults
-from allocheck.checks.findings import Finding, runs_to_rule_out
-from allocheck.checks.formats.baseline import FINDING_ID
-from allocheck.checks.formats.scenario import read_scenario
-from allocheck.checks.replay import USUAL_RUNS, replay
+from allocheck.checks.findings import Finding
+from allocheck.checks.runs import Verdict
 from allocheck.cli.against import name_of
+from allocheck.cli.findings import baseline_of
 from allocheck.cli.output import Output
+from allocheck.cli.subjects import Subject, subject_of
 from allocheck.cli.targets import target_of
 from allocheck.nomad.abilities import Unsupported
+from allocheck.reports.dossier import Entry
 from allocheck.reports.store import Store
 from allocheck.reports.summary import finding_entry
-from allocheck.reports.terminal import print_finding, print_steps
+from allocheck.reports.terminal import print_entries, print_steps
 from allocheck.reports.words import plural
-from allocheck.spec.errors import InputError
-from allocheck.spec.events import Event
+from allocheck.triage.baseline import Baseline
+from allocheck.triage.replay import replay
 
 
 def run(arguments: Namespace, output: Output) -> int:
-    name, path, stored, least = (
-        arguments.scenario.lower(),
-        Path(arguments.scenario),
-        None,
-        USUAL_RUNS,
-    )
-    if FINDING_ID.fullmatch(name) and not os.path.isfile(path):
-        store = Store(arguments.out)
-        stored, path = store.load(name), store.scenario_path(name)
-        if not stored.events:
-            raise InputError(
-                f"{name}: it has no scenario; run `allocheck {stored.provenance.engine}` again"
-            )
-        least = max(least, runs_to_rule_out(stored.reproduced, stored.replays or 20))
-    elif name in known_faults() and not os.path.isfile(path):
-        fault = known_faults()[name]
-        path, least = fault.scenario, max(least, fault.runs)
-    events = stored.events if stored else read_scenario(path)
+    subject = subject_of(arguments)
     if len(releases := _releases(arguments)) > 1:
-        return _on_several(arguments, releases, events, path, stored, least, output)
-    target = target_of(arguments, output)
+        return _on_several(arguments, releases, subject, output)
+    target, stored = target_of(arguments, output), subject.stored
+    baseline = baseline_of(arguments, target)
     if stored and stored.provenance.target != target.label:
         output.notify(f"This was found on {stored.provenance.target}; replaying on {target.label}.")
 
-    choices = stored.choices if stored and stored.provenance.engine == "explore" else None
-    result = replay(events, target, arguments.runs, least, choices)
-    last = result.last
-    if last.no_ops or not result.findings:
+    result = replay(
+        subject.events, target, arguments.runs, subject.least, stored=stored, baseline=baseline
+    )
+    last, entries = result.last, [_entry(it, baseline) for it in result.findings]
+    if last.no_ops or not any(it.fails for it in entries):
         print_steps(output.console, last.events, last.clusters, no_ops=last.no_ops)
-    for finding in result.findings:
-        print_finding(output.console, finding)
-    output.say()
-    verdict = plural(len(result.findings), "finding") if result.findings else "No rule broken"
+    print_entries(output.console, entries, most=None)
+    for warning in baseline.warnings:
+        output.say(warning, "yellow")
+    verdict = plural(len(entries), "finding") if entries else "No rule broken"
     output.say(f"{verdict} in {plural(result.runs, 'run')} on {target.label}.", "bold")
-    output.result([finding_entry(each, path) for each in result.findings], runs=result.runs)
-    return 1 if result.findings else 0
+    output.result(_as_json(entries, subject), runs=result.runs)
+    return 1 if any(it.fails for it in entries) else 0
+
+
+def _entry(finding: Finding, baseline: Baseline) -> Entry:
+    reason = baseline.reason_for(finding)
+    return Entry(finding, Verdict("known", reason) if reason else Verdict("new"), {})
+
+
+def _as_json(entries: list[Entry], subject: Subject) -> list[dict[str, object]]:
+    ordered = sorted(entries, key=lambda it: it.order)
+    return [finding_entry(it.finding, subject.path) | {"known": not it.fails} for it in ordered]
 
 
 def _releases(arguments: Namespace) -> list[str]:
@@ -69,36 +62,41 @@ def _releases(arguments: Namespace) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _on_several(
-    arguments: Namespace,
-    releases: list[str],
-    events: Sequence[Event],
-    path: Path,
-    stored: Finding | None,
-    least: int,
-    output: Output,
-) -> int:
-    """Each finding once, then which releases have it."""
+def _on_several(arguments: Namespace, releases: list[str], subject: Subject, output: Output) -> int:
+    """Each finding once, then which releases have it. One is known if it is on all of those."""
     targets = [target_of(Namespace(**vars(arguments) | {"nomad": it}), output) for it in releases]
-    findings: dict[str, Finding] = {}
+    entries: dict[str, Entry] = {}
     shown: dict[str, dict[str, Finding] | None] = {}
+    stored, warnings = subject.stored, list[str]()
     for target in targets:
+        baseline = baseline_of(arguments, target)
+        warnings += baseline.warnings
         try:
-            found = replay(events, target, arguments.runs, least).findings
-            shown[name_of(target)] = {each.id: each for each in found}
-            findings = {each.id: each for each in found} | findings
+            found = replay(
+                subject.events,
+                target,
+                arguments.runs,
+                subject.least,
+                stored=stored,
+                baseline=baseline,
+            ).findings
         except Unsupported:
             shown[name_of(target)] = None
-    for finding in findings.values():
-        print_finding(output.console, finding)
-    output.say()
+            continue
+        shown[name_of(target)] = {each.id: each for each in found}
+        for entry in (_entry(it, baseline) for it in found):
+            key = entry.finding.id
+            entries[key] = min(entries.get(key, entry), entry, key=lambda it: it.order)
+    print_entries(output.console, list(entries.values()), most=None)
     for name, its in shown.items():
         hits = (f"{key} ({it.reproduced} of {it.replays})" for key, it in (its or {}).items())
         said = "n/a: it lacks a feature that the scenario uses" if its is None else ", ".join(hits)
         output.say(f"{name:<14} {said or 'clean'}", "bold red" if its else "")
+    for warning in dict.fromkeys(warnings):
+        output.say(warning, "yellow")
     if stored:
         tried = {name: stored.id in its for name, its in shown.items() if its is not None}
         Store(arguments.out).save(replace(stored, shows_on={**stored.shows_on, **tried}))
     by_release = {name: None if its is None else sorted(its) for name, its in shown.items()}
-    output.result([finding_entry(each, path) for each in findings.values()], releases=by_release)
-    return 1 if findings else 0
+    output.result(_as_json(list(entries.values()), subject), releases=by_release)
+    return 1 if any(it.fails for it in entries.values()) else 0

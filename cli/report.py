@@ -6,7 +6,7 @@ from pathlib import Path
 from allocheck.cli.output import Output
 from allocheck.reports.publish import publish
 from allocheck.reports.store import Store
-from allocheck.reports.summary import finding_entry
+from allocheck.reports.summary import stored_entry
 from allocheck.spec.errors import InputError
 
 
@@ -24,10 +24,5 @@ def announce(store: Store, output: Output) -> int:
     """Writing a report is a success, whatever it says."""
     dossier, page = publish(store)
     output.say(f"{dossier.headline.capitalize()}. Report: {page}")
-    entries = [
-        finding_entry(it.finding, store.scenario_path(it.finding.id) if it.finding.events else None)
-        | {"known": it.verdict.standing == "known", "standing": it.verdict.standing}
-        for it in dossier.entries
-    ]
-    output.result(entries, report=str(page))
+    output.result([stored_entry(it, store) for it in dossier.entries], report=str(page))
     return 0

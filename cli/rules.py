@@ -29,7 +29,7 @@ def run(arguments: Namespace, output: Output) -> int:
 
 
 def _told(rule: Rule) -> str:
-    lines = [rule.statement, f"Evidence: {rule.evidence}"]
+    lines = [rule.statement, f"Severity: {rule.severity}", f"Evidence: {rule.evidence}"]
     lines += [f"Exemption {it.name}: {it.condition} ({it.evidence})" for it in rule.exemptions]
     return "\n".join(lines) + "\n"
 
@@ -38,6 +38,7 @@ def _entry(rule: Rule) -> dict[str, object]:
     return {
         "id": rule.id,
         "scope": rule.scope,
+        "severity": rule.severity,
         "statement": rule.statement,
         "evidence": rule.evidence,
         "exemptions": [asdict(it) for it in rule.exemptions],

@@ -1,10 +1,10 @@
-"""A campaign: search on several workers, and refine one finding for each cause as it appears."""
+"""A campaign: search on several workers, and examine its hits as they come."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,28 @@ from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.coverage import CoverageSearch, Minimise
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Workers
-from allocheck.fuzz.refining import Refinery
 from allocheck.fuzz.shares import Shares
 from allocheck.fuzz.slot import WorkerLost
 from allocheck.fuzz.tally import Tally
-from allocheck.fuzz.work import Canary, Recheck, Rechecked, Refine, Search
+from allocheck.fuzz.work import Canary, Search
 from allocheck.spec.errors import TargetError
+from allocheck.triage.backlog import Backlog, Urgency
+from allocheck.triage.baseline import Baseline
+from allocheck.triage.catalogue import causes_in
+from allocheck.triage.examine import Examine, Examined
+from allocheck.triage.grouping import Found, Groups, Merged
+from allocheck.triage.hits import Hit
+from allocheck.triage.replay import Recheck, Rechecked
 
-_EARLY_S = 60
 _LEAST_GRACE_S = 60
 _CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
 _LONGEST_UNIT_S = 240  # so that a hung worker is noticed
+_LEAST_EXAMINATION_S = 20
+# Of the workers' time while the search runs: for all examinations, and for those that can wait.
+_EXAMINING_SHARE, _SAMPLING_SHARE = 0.5, 0.2
 _MOST_FAILURES_IN_A_ROW = 5  # a worker; then it is no mishap, and the campaign cannot run
-_Unit = Search | CoverageSearch | Minimise | Refine | Recheck | Canary
+_Unit = Search | CoverageSearch | Minimise | Examine | Recheck | Canary
+_News = Found | Merged | Rechecked
 
 
 @dataclass(frozen=True)
@@ -38,13 +47,7 @@ class Options:
     steps: int | None = None  # ends the search early, once this many are judged
     earlier: Sequence[Finding] = ()  # replayed first
     own: OwnJobs | None = None  # in place of generated jobs
-
-
-@dataclass(frozen=True)
-class Found:
-    """A new cause, or a better scenario for one."""
-
-    finding: Finding
+    baseline: Baseline = field(default_factory=Baseline)
 
 
 @dataclass(frozen=True)
@@ -58,16 +61,19 @@ class Campaign:
     def __init__(self, options: Options, workers: Workers, interrupted: Callable[[], bool]) -> None:
         self._options, self._workers, self._interrupted = options, workers, interrupted
         self.tally, self.seconds = Tally(), 0.0
-        self.found_after_s: dict[str, float] = {}
+        nomad = options.target.nomad
+        self.groups = Groups(options.baseline, causes_in(nomad.version if nomad else None))
         self.canary_found: bool | None = None
-        self._refinery, self._shares = Refinery(self.tally.hits), Shares(options.engines)
+        self._backlog, self._shares = Backlog(), Shares(options.engines)
+        self._backlog.explain_by(self.groups.present)
+        self._examining_s = 0.0
         self._first: list[_Unit] = [Recheck(it, _LONGEST_UNIT_S) for it in options.earlier]
         self._first.append(Canary(options.seed))
         self._running: dict[Future[Any], tuple[_Unit, float]] = {}  # with when it began
         self._started, self._next_scenario, self._failures = 0.0, 0, 0
         self._corpus_has_grown = False
 
-    def run(self) -> Iterator[Found | Rechecked | Progress]:
+    def run(self) -> Iterator[_News | Progress]:
         self._started = time.monotonic()
         while self._fill():
             done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
@@ -75,8 +81,13 @@ class Campaign:
                 unit, began = self._running.pop(future)
                 if isinstance(unit, Search | CoverageSearch):
                     self._shares.book(unit.provenance.engine, time.monotonic() - began)
+                elif isinstance(unit, Examine):
+                    self._examining_s += time.monotonic() - began
                 yield from self._take(unit, future)
             yield Progress(self.tally, self.seconds, self._searching())
+        for hit in self._backlog.left_over():
+            self.groups.found_after_s.setdefault(hit.finding.id, hit.at_s)
+            yield Found(hit.finding)
         self.tally.mishaps.update(self._workers.mishaps())
 
     def _searching(self) -> bool:
@@ -99,36 +110,47 @@ class Campaign:
             return None
         if self._first:
             return self._first.pop(0)
-        options, elapsed_s, size = (
-            self._options,
-            time.monotonic() - self._started,
-            self._workers.size,
-        )
+        options, elapsed_s = self._options, time.monotonic() - self._started
         units = [unit for unit, _ in self._running.values()]
-        refining = {unit.hits[0].id for unit in units if isinstance(unit, Refine)}
-        waiting = self._refinery.waiting(refining)
+        busy = [unit.hit for unit in units if isinstance(unit, Examine)]
         if self._searching():
             left_s = max(1, options.seconds - elapsed_s)
-            # Half the workers at most leave the search, and fewer while it finds the most.
-            is_early = elapsed_s < min(_EARLY_S, options.seconds / 2)
-            if waiting and len(refining) < min(size // 2, max(1, size // 6) if is_early else size):
+            if (least := self._affordable(len(busy), elapsed_s)) is not None and (
+                hit := self._backlog.take(least, busy)
+            ):
                 seconds = min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S)
-                return self._refinery.unit(waiting[0], seconds)
-            busy = Counter(
+                return self.groups.unit(hit, seconds)
+            engines = Counter(
                 it.provenance.engine for it in units if isinstance(it, Search | CoverageSearch)
             )
-            return self._search(
-                self._shares.next_engine(elapsed_s, busy), min(left_s, _LONGEST_UNIT_S)
-            )
+            engine = self._shares.next_engine(elapsed_s, engines)
+            return self._search(engine, min(left_s, _LONGEST_UNIT_S))
         searched_s = min(self.seconds, options.seconds)
-        left_s = searched_s + max(_LEAST_GRACE_S, searched_s / 2) - _CLOSING_S - elapsed_s
-        if left_s > 0 and waiting:
-            share = min(1, size / self._refinery.rivals(waiting))
-            return self._refinery.unit(waiting[0], min(left_s * share, _LONGEST_UNIT_S))
-        if left_s > 0 and self._corpus_has_grown and not units:
+        grace_s = max(_LEAST_GRACE_S, searched_s / 2)
+        left_s = searched_s + grace_s - _CLOSING_S - elapsed_s
+        if left_s <= 0:
+            return None
+        # What can wait gets a part of the grace, and must not hold up what it may bring to light.
+        may_sample = elapsed_s < searched_s + min(grace_s / 3, searched_s)
+        share = min(1, self._workers.size / max(1, self._backlog.owed()))
+        if hit := self._backlog.take(
+            Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT, busy
+        ):
+            seconds = max(left_s * share, _LEAST_EXAMINATION_S)
+            return self.groups.unit(hit, min(seconds, left_s, _LONGEST_UNIT_S))
+        if self._corpus_has_grown and not units:
             self._corpus_has_grown = False
             return Minimise(options.corpus, left_s)
         return None
+
+    def _affordable(self, examining: int, elapsed_s: float) -> Urgency | None:
+        """The least urgency that earns a worker now, so that hits never use up the search."""
+        size = self._workers.size
+        spent = self._examining_s / max(1, size * elapsed_s)
+        if examining >= max(1, size * _EXAMINING_SHARE) or spent > _EXAMINING_SHARE:
+            return None
+        may_sample = spent < _SAMPLING_SHARE and examining < max(1, size * _SAMPLING_SHARE)
+        return Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
 
     def _search(self, engine: str, seconds: float) -> Search | CoverageSearch:
         options, first = self._options, self._next_scenario
@@ -138,18 +160,18 @@ class Campaign:
         on_nomad = 4 if options.own else 6 if first < 288 else 24
         in_process = 200 if engine == "hypothesis" else 50
         self._next_scenario += on_nomad if options.target.nomad else in_process
+        causes = self.groups.present
         if engine != "atheris":
-            return Search(provenance, range(first, self._next_scenario), seconds, own=options.own)
+            scenarios = range(first, self._next_scenario)
+            return Search(provenance, scenarios, seconds, own=options.own, causes=causes)
         self._corpus_has_grown = True
-        known, steps = (
-            frozenset(self._refinery.findings),
-            options.steps and options.steps - self.tally.steps,
-        )
+        met = frozenset(it.symptom for it in self.tally.hit_counts if not it.after)
+        steps = options.steps and options.steps - self.tally.steps
         return CoverageSearch(
-            options.target, provenance, options.corpus, first, seconds, known, steps
+            options.target, provenance, options.corpus, first, seconds, met, steps, causes
         )
 
-    def _take(self, unit: _Unit, future: "Future[Any]") -> Iterator[Found | Rechecked]:
+    def _take(self, unit: _Unit, future: "Future[Any]") -> Iterator[_News]:
         try:
             result = future.result()
         except TargetError as error:
@@ -157,25 +179,35 @@ class Campaign:
             if not (isinstance(error, WorkerLost) or self._options.target.nomad):
                 raise
             self._first += [unit] * isinstance(unit, Canary | Recheck)
+            if isinstance(unit, Examine):
+                self._backlog.resume(unit.hit)
             result = Tally(mishaps=Counter([str(error)]))
-        if isinstance(unit, Canary) and not isinstance(result, Tally):
+        if isinstance(result, Tally):
+            self._count(result)
+        elif isinstance(unit, Canary):
             self.canary_found = result
         elif isinstance(result, Rechecked):
-            if result.shows:
-                self._refinery.settle(result.finding)
             yield result
-        elif isinstance(result, Finding) and self._refinery.offer(result):
-            yield Found(result)
-        elif isinstance(result, Tally):
-            yield from self._count(result)
+            if result.shows and self.groups.restore(result.finding):
+                self._backlog.resume(Hit.of(result.seen))
+        elif isinstance(unit, Examine):
+            yield from self._learn(unit.hit, result)
+        self._backlog.explain_by(self.groups.present)
 
-    def _count(self, tally: Tally) -> Iterator[Found]:
+    def _learn(self, hit: Hit, result: Examined) -> Iterator[Found | Merged]:
+        if result.finding and result.cause:
+            self._backlog.answered(hit)
+            yield from self.groups.record(hit, result)
+        elif result.finding:
+            further = replace(Hit.of(result.finding), at_s=hit.at_s, tries=hit.tries)
+            self._backlog.resume(further, has_vanished=result.has_vanished)
+
+    def _count(self, tally: Tally) -> None:
         self._failures = self._failures + 1 if tally.mishaps and not tally.steps else 0
         if self._failures >= _MOST_FAILURES_IN_A_ROW * self._workers.size:
             raise TargetError(f"{next(iter(tally.mishaps))}, again and again")
         self.tally.add(tally)
         self.seconds = time.monotonic() - self._started
-        for finding in (hits[0] for hits in tally.hits.values()):
-            self.found_after_s.setdefault(finding.id, round(self.seconds, 1))
-            if self._refinery.offer(finding):
-                yield Found(finding)
+        for bucket, hits in tally.hits.items():
+            timed = (replace(it, at_s=round(self.seconds, 1)) for it in hits)
+            self._backlog.add(timed, tally.hit_counts[bucket])

@@ -29,9 +29,11 @@ from allocheck.checks.judge import Judge
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import guided
 from allocheck.fuzz.source import RandomSource
-from allocheck.fuzz.tally import Tally, within
+from allocheck.fuzz.tally import Tally
 from allocheck.spec.errors import InputError, TargetError
 from allocheck.spec.target import ALL_FEATURES
+from allocheck.triage.experiment import within
+from allocheck.triage.identity import Cause
 
 MOST_BYTES = 2048
 # An input's first byte, modulo 16, picks its harness: 0-5 the narrow ones, 6 the scenario
@@ -49,15 +51,16 @@ def require_atheris(target: TargetChoice) -> None:
 
 @dataclass(frozen=True)
 class CoverageSearch:
-    """It ends early at a cause that is not `known`, so that the campaign hears of it at once."""
+    """It ends early at a new symptom with no suspect, so that the campaign hears of it at once."""
 
     target: TargetChoice
     provenance: Provenance
     corpus: Path
     number: int  # of this stretch, which varies the seed
     seconds: float
-    known: frozenset[str]
+    met: frozenset[str] = frozenset()  # symptoms
     steps: int | None = None
+    causes: tuple[Cause, ...] = ()  # which the target is known to have
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
         _sow(self.corpus, self.provenance.seed)

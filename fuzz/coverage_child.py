@@ -45,9 +45,9 @@ def search(unit: CoverageSearch, started: float) -> None:
 
     def test_one_input(data: bytes) -> None:
         if run := play_input(judge, data):
-            tally.count(run, judge, unit.provenance)
+            tally.count(run, judge, unit.provenance, unit.causes)
         if (
-            tally.has_news(unit.known)
+            tally.has_news(unit.met)
             or tally.steps >= (unit.steps or sys.maxsize)
             or time.monotonic() > started + unit.seconds
             or select.select([sys.stdin], [], [], 0)[0]  # the parent has closed it, or died

@@ -27,7 +27,7 @@ class Play:
     def apply(self, event: Event) -> None:
         if self._guide:
             self._guides_cluster = self._guide.apply(event)
-        if not self.run.ended:
+        if not self.run.is_over:
             self._judge.apply(event)
 
 
@@ -35,7 +35,7 @@ def play_generated(judge: Judge, source: Source, generator: Generator = generate
     play = Play(judge)
     for event in generator(source, judge.target.features, play.look):
         play.apply(event)
-        if play.run.ended:
+        if play.run.is_over:
             break
     return play.run
 

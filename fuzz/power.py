@@ -16,9 +16,11 @@ from allocheck.checks.judge import Judge
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.coverage import CoverageSearch
-from allocheck.fuzz.shrinker import Shrinker
-from allocheck.fuzz.tally import Tally, within
+from allocheck.fuzz.tally import Tally
 from allocheck.fuzz.work import Search
+from allocheck.triage.examine import Examine
+from allocheck.triage.experiment import within
+from allocheck.triage.hits import Hit
 
 ENGINES = ("random", "hypothesis", "atheris", "explore", "prove")
 
@@ -53,7 +55,8 @@ class Hunt:
         best = min(findings, key=lambda each: (each.violation.is_disagreement, len(each.events)))
         if not best.shrunk:
             with closing(target.open()) as faulty:
-                best = Shrinker(faulty, best, within(60, cancelled)).shrink()
+                unit = Examine(Hit.of(best), 60, confirms=False)
+                best = unit.run(faulty, cancelled).finding or best
         return Catch(
             self.fault, self.engine, best.violation.rule, steps, len(best.events) or None, seconds
         )
@@ -66,11 +69,12 @@ class Hunt:
             unit: Search | CoverageSearch
             if self.engine == "atheris":
                 corpus = Path(folder, "corpus")
-                unit = CoverageSearch(target, provenance, corpus, 0, self.seconds, frozenset())
+                unit = CoverageSearch(target, provenance, corpus, 0, self.seconds)
             else:
-                unit = Search(provenance, range(10**9), self.seconds, frozenset(), self.settles)
+                unit = Search(provenance, range(10**9), self.seconds, True, self.settles)
             tally: Tally = unit.run(judge, cancelled)
-        return [hits[0] for hits in tally.hits.values()], tally.steps
+        hit = tally.plainest_hit()
+        return [hit.finding] if hit else [], tally.steps
 
     def _explore(
         self, target: TargetChoice, cancelled: Callable[[], bool]

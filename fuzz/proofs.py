@@ -8,7 +8,7 @@ from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.run import Explored, explore
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets import TargetChoice
-from allocheck.fuzz.tally import within
+from allocheck.triage.experiment import within
 
 
 @dataclass(frozen=True)

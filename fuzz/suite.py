@@ -5,18 +5,19 @@ from contextlib import closing
 
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge
-from allocheck.fuzz.work import Refine, Search
+from allocheck.fuzz.work import Search
 from allocheck.spec.errors import AllocheckError
+from allocheck.triage.examine import Examine
 
 _SHRINKING_S = 300
 
 
 def first_finding(judge: Judge, provenance: Provenance, examples: int) -> Finding | None:
     with closing(judge):
-        search = Search(provenance, range(examples), math.inf, known=frozenset())
+        search = Search(provenance, range(examples), math.inf, stops=True)
         tally = search.run(judge, lambda: False)
-        for hits in tally.hits.values():
-            return Refine(tuple(hits), _SHRINKING_S).run(judge, lambda: False)
+        if hit := tally.plainest_hit():
+            return Examine(hit, _SHRINKING_S).run(judge, lambda: False).finding
     if tally.doubt:
         raise AllocheckError(f"could not decide: {tally.doubt}")
     return None

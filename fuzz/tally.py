@@ -1,14 +1,14 @@
 """What a stretch of search covered and hit."""
 
-import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from allocheck.checks.findings import Finding, Provenance, finding_of
+from allocheck.checks.findings import Provenance
 from allocheck.checks.judge import Judge, Run
-
-HITS_KEPT = 3  # the shortest of each cause, for the shrinker to start from
+from allocheck.triage.backlog import keep
+from allocheck.triage.hits import Bucket, Hit, hits_in
+from allocheck.triage.identity import Cause
 
 
 @dataclass
@@ -19,23 +19,26 @@ class Tally:
     coverage: int = 0  # edges, where the engine sees them
     witnesses: Counter[str] = field(default_factory=Counter)  # scenarios that reached each
     excused: Counter[str] = field(default_factory=Counter)  # how often each exemption fired
-    hit_counts: Counter[str] = field(default_factory=Counter)
+    hit_counts: Counter[Bucket] = field(default_factory=Counter)
     engines: Counter[str] = field(default_factory=Counter)  # the steps of each
     mishaps: Counter[str] = field(default_factory=Counter)  # of the tool or the machine
-    hits: dict[str, list[Finding]] = field(default_factory=dict)
+    hits: dict[Bucket, list[Hit]] = field(default_factory=dict)  # the shortest few
 
-    def count(self, run: Run, judge: Judge, provenance: Provenance) -> None:
+    def count(
+        self, run: Run, judge: Judge, provenance: Provenance, causes: Collection[Cause] = ()
+    ) -> None:
         self.steps += run.steps
         self.scenarios += 1
         self.engines[provenance.engine] += run.steps
         self.placements += run.placements
         self.witnesses.update(run.witnesses)
         self.excused.update(run.excused)
-        for violation in run.violations:
-            self.hit_counts[violation.id] += 1
-            self._keep(finding_of(run, violation, judge.target, provenance))
+        for hit in hits_in(run, judge.target, provenance):
+            self.hit_counts[bucket := hit.bucket(causes)] += 1
+            keep(self.hits, bucket, hit)
 
     def add(self, other: "Tally") -> None:
+        """All but its hits."""
         self.steps += other.steps
         self.scenarios += other.scenarios
         self.coverage = max(self.coverage, other.coverage)
@@ -45,9 +48,6 @@ class Tally:
         self.engines += other.engines
         self.mishaps += other.mishaps
         self.hit_counts += other.hit_counts
-        for hits in other.hits.values():
-            for hit in hits:
-                self._keep(hit)
 
     @property
     def doubt(self) -> str:
@@ -58,19 +58,20 @@ class Tally:
             "" if self.placements else "nothing was ever placed, so few rules had anything to judge"
         )
 
-    def has_news(self, known: frozenset[str]) -> bool:
-        """Whether a new cause has broken a promise. Mere disagreement can wait."""
+    def has_news(self, met: Collection[str]) -> bool:
+        """Whether a promise was broken with no suspect, and with none of the symptoms `met`. Mere
+        disagreement can wait."""
         return any(
-            finding_id not in known and not hits[0].violation.is_disagreement
-            for finding_id, hits in self.hits.items()
+            not (it.suspects or it.after or it.symptom in met)
+            and not hits[0].finding.violation.is_disagreement
+            for it, hits in self.hits.items()
         )
 
-    def _keep(self, hit: Finding) -> None:
-        hits = sorted([*self.hits.get(hit.id, ()), hit], key=lambda each: len(each.events))
-        self.hits[hit.id] = hits[:HITS_KEPT]
-
-
-def within(seconds: float, cancelled: Callable[[], bool]) -> Callable[[], bool]:
-    """A function that says whether there is still time."""
-    deadline = time.monotonic() + seconds
-    return lambda: time.monotonic() < deadline and not cancelled()
+    def plainest_hit(self) -> Hit | None:
+        """A broken promise, if there is one."""
+        alone = (hits[0] for bucket, hits in self.hits.items() if not bucket.after)
+        return min(
+            alone,
+            key=lambda it: (it.finding.violation.is_disagreement, len(it.finding.events)),
+            default=None,
+        )

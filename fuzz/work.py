@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from allocheck.checks.findings import Finding, Provenance, runs_to_rule_out
+from allocheck.checks.findings import Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets import TargetChoice
@@ -14,15 +14,13 @@ from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.screening import most_promising
-from allocheck.fuzz.shrinker import Shrinker, confirm
 from allocheck.fuzz.source import RandomSource
-from allocheck.fuzz.tally import Tally, within
-from allocheck.nomad.abilities import Unsupported
+from allocheck.fuzz.tally import Tally
 from allocheck.spec.errors import TargetError
+from allocheck.triage.experiment import within
+from allocheck.triage.identity import Cause
 
 _Result_co = TypeVar("_Result_co", covariant=True)
-_REPLAYS_IF_UNCONFIRMED = 10
-_CONFIRMING_SHARE = 0.3  # of the time given to refine a finding
 
 
 class Unit(Protocol[_Result_co]):
@@ -36,18 +34,19 @@ class Search:
     provenance: Provenance
     scenarios: range
     seconds: float
-    known: frozenset[str] | None = None  # if given, it ends at the first cause that is not
+    stops: bool = False  # at the first broken promise
     settles: bool = False  # if so, at mere disagreement too
     own: OwnJobs | None = None
+    causes: tuple[Cause, ...] = ()  # which the target is known to have
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
         tally, has_time, seed = Tally(), within(self.seconds, cancelled), self.provenance.seed
 
         def goes_on_after(run: Run) -> bool:
-            tally.count(run, judge, self.provenance)
+            tally.count(run, judge, self.provenance, self.causes)
             if self.settles and tally.hits:
                 return False
-            return has_time() and not (self.known is not None and tally.has_news(self.known))
+            return has_time() and not (self.stops and tally.has_news(()))
 
         if self.provenance.engine == "hypothesis":
             from allocheck.fuzz.stateful import run_machine  # slow to import
@@ -75,47 +74,6 @@ class Search:
                     if not has_time():
                         break
         return tally
-
-
-@dataclass(frozen=True)
-class Refine:
-    """Shrink the hits of one cause, and confirm the result."""
-
-    hits: tuple[Finding, ...]
-    seconds: float
-
-    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Finding:
-        has_time = within(self.seconds, cancelled)
-        shrinking = within(self.seconds * (1 - _CONFIRMING_SHARE), cancelled)
-        shrunk = Shrinker(judge, self.hits[0], shrinking).shrink(self.hits[1:])
-        return confirm(judge, shrunk, has_time)
-
-
-@dataclass(frozen=True)
-class Rechecked:
-    finding: Finding
-    shows: bool | None  # None if time ran out first
-
-
-@dataclass(frozen=True)
-class Recheck:
-    """Replay a finding until it shows, or a miss is under 1% likely."""
-
-    finding: Finding
-    seconds: float
-
-    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Rechecked:
-        finding, has_time = self.finding, within(self.seconds, cancelled)
-        runs = runs_to_rule_out(finding.reproduced, finding.replays or _REPLAYS_IF_UNCONFIRMED)
-        for _ in range(1 if judge.target.deterministic else runs):
-            if not has_time():
-                return Rechecked(finding, None)
-            try:
-                if judge.play(finding.events).violation(finding.id):
-                    return Rechecked(finding, True)
-            except Unsupported:
-                break
-        return Rechecked(finding, False)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ _SINCE: dict[Feature, Version] = {
     "pools": (1, 6, 0),
     "topology": (1, 7, 0),
     "reconnect-strategies": (1, 8, 0),
+    "ignore-collision": (1, 9, 0),  # older releases drop the field in silence
     "system-deployments": (1, 11, 0),
 }
 
@@ -53,6 +54,8 @@ def _uses(subject: JobSpec | NodeSpec | ev.Event) -> Iterator[Feature]:
     for group in subject.groups:
         if any(each.attribute == IDS for ask in asks_of(group) for each in ask.constraints):
             yield "device-ids"
+        if any(port.ignore_collision for port in group.ports):
+            yield "ignore-collision"
         if group.disconnect != Disconnect(group.disconnect.lost_after_s):
             yield "reconnect-strategies"
         if group.update.max_parallel and not group.update.progress_deadline_s:

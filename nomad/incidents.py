@@ -33,7 +33,7 @@ def crash_in(log: Sequence[str]) -> Incident | None:
 def panic_in(log: Sequence[str], *, alone: bool = True) -> Incident | None:
     """A scheduler that is not alone may meet an error through no fault, but not twice."""
     errors: set[str] = set()
-    for entry in _entries(log):
+    for entry in entries(log):
         message, error = entry.get("@message", ""), str(entry.get("error", ""))
         if "panicked" in message:
             # What precedes the panic's own frame is the code that recovered from it.
@@ -49,7 +49,7 @@ def panic_in(log: Sequence[str], *, alone: bool = True) -> Incident | None:
 def out_of_attempts(evaluation: Json, log: Sequence[str]) -> Incident:
     reasons = [
         str(entry.get("reason", ""))
-        for entry in _entries(log)
+        for entry in entries(log)
         if "plan for node rejected" in entry.get("@message", "")
         and entry.get("eval_id") == evaluation["ID"]
     ]
@@ -66,7 +66,7 @@ def _gist(error: str) -> str:
     return "-".join(re.findall("[a-z]+", words)[-3:])
 
 
-def _entries(log: Sequence[str]) -> Iterator[Json]:
+def entries(log: Sequence[str]) -> Iterator[Json]:
     for line in log:
         try:
             entry = json.loads(line)

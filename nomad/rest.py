@@ -14,6 +14,7 @@ from allocheck.nomad.wire import Http, Json
 from allocheck.spec.errors import TargetError
 from allocheck.spec.jobs import Group, JobSpec
 
+MARKER_PREFIX = "marker-"
 _TIMEOUT_S = 30
 _OTHERS_FINISH_S = 0.05  # of several schedulers, another may be at work when the marker is done
 _POLL = "100ms"  # how long a blocking query waits before the log is looked at again
@@ -29,7 +30,7 @@ class RestWatcher:
     def __init__(self, http: Http, namespaces: list[str], in_trouble: Callable[[], bool]) -> None:
         """`namespaces` may grow."""
         self._http, self._namespaces, self._in_trouble = http, namespaces, in_trouble
-        self._marker = JobSpec(f"marker-{namespaces[0]}", (Group("none", count=0),), priority=1)
+        self._marker = JobSpec(MARKER_PREFIX + namespaces[0], (Group("none", count=0),), priority=1)
 
     def evaluations(self) -> list[Json]:
         return [

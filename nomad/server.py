@@ -50,13 +50,12 @@ def server_config(folder: Path, http: int, rpc: int, serf: int) -> dict[str, obj
 
 
 class Server:
-    def __init__(self, binary: Binary) -> None:
+    def __init__(self, binary: Binary, *, debug: bool = False) -> None:
         self.http_port, self.rpc_port, serf_port = _free_ports(3)
         folder = Path(tempfile.mkdtemp(prefix="allocheck-nomad-", dir=_scratch_folder()))
         config = folder / "server.json"
-        config.write_text(
-            json.dumps(server_config(folder, self.http_port, self.rpc_port, serf_port))
-        )
+        settings = server_config(folder, self.http_port, self.rpc_port, serf_port)
+        config.write_text(json.dumps(settings | {"log_level": "DEBUG" if debug else "INFO"}))
         self._log = (folder / "server.log").open("a+b")
         self._unfinished_line = b""
         self._exit_status: int | None = None
@@ -87,12 +86,12 @@ class Server:
             self._log.close()
 
 
-def start_server(binary: Binary) -> Server:
+def start_server(binary: Binary, *, debug: bool = False) -> Server:
     """Nothing connects until the server's own log says that it leads: by then the ports are its."""
     log: list[str] = []
     for _ in range(_START_TRIES):
         try:
-            server = Server(binary)
+            server = Server(binary, debug=debug)
         except OSError as error:
             raise TargetError(f"cannot start {binary.label}: {error}") from None
         with ExitStack() as cleanup:

@@ -2,13 +2,17 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 
 from allocheck.nomad.abilities import features_of
+from allocheck.nomad.account import account_of
 from allocheck.nomad.background import is_about_to_act, may_stir
 from allocheck.nomad.binaries import Binary
+from allocheck.nomad.debug_log import without_noise
 from allocheck.nomad.from_nomad import read_settings
 from allocheck.nomad.incidents import crash_in, out_of_attempts, panic_in
+from allocheck.nomad.names import Names
 from allocheck.nomad.reader import Reader
 from allocheck.nomad.rest import Restless, RestWatcher
 from allocheck.nomad.server import LOOPBACK, start_server
@@ -28,6 +32,7 @@ _WATCHERS_ACT_S = 1.6
 _PATIENCE_S = 3  # for something that is expected, since the last thing happened
 _LATE_POLL_S = 0.2
 _KEYRING_TIMEOUT_S = 20
+_ACCOUNT_TIMEOUT_S = 5  # a report can do without the account of a server that hangs
 
 
 class NomadTarget(Target):
@@ -37,11 +42,12 @@ class NomadTarget(Target):
     def __init__(self, binary: Binary) -> None:
         self._binary, self.features = binary, features_of(binary.version)
         self._driver: _Driver | None = None
+        self._debug = False
 
     def reset(self) -> Cluster:
-        if self._driver is None or not self._driver.clear():
+        if self._driver is None or self._driver.debug != self._debug or not self._driver.clear():
             self.close()
-            self._driver = _Driver(self._binary)
+            self._driver = _Driver(self._binary, debug=self._debug)
         return self._driver.cluster
 
     def apply(self, event: Event) -> Cluster:
@@ -66,6 +72,12 @@ class NomadTarget(Target):
     def log(self) -> str:
         return "\n".join(self._driver.log) if self._driver else ""
 
+    def explain(self, wanted: bool) -> None:
+        self._debug = wanted
+
+    def account(self) -> tuple[str, ...]:
+        return self._driver.account() if self._driver else ()
+
     def close(self) -> None:
         driver, self._driver = self._driver, None
         if driver is not None:
@@ -80,10 +92,11 @@ class NomadTarget(Target):
 class _Driver:
     """One server, which plays scenarios one after another, each in a namespace of its own."""
 
-    def __init__(self, binary: Binary) -> None:
+    def __init__(self, binary: Binary, *, debug: bool) -> None:
+        self.debug = debug
         self._empty = Cluster(release=release_of(binary.version))
         self._version = binary.version
-        self._server = start_server(binary)
+        self._server = start_server(binary, debug=debug)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
         self.ports, self._scenarios = (self._server.http_port, self._server.rpc_port), 0
         try:
@@ -113,6 +126,7 @@ class _Driver:
         self.before = self.cluster = self._empty
         self._racing = False  # whether the last event makes schedulers race by design
         self.log: list[str] = []
+        self._step_began = 0  # as a position in the log
         self._panicked = False  # an evaluation did; the server recovers from that
         self._broken = False  # it crashed, loops or refuses
         self._stage = Stage(self._http, self._rpc, namespace, self._version)
@@ -121,6 +135,8 @@ class _Driver:
 
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
+        if self.debug:
+            lines = without_noise(lines)
         self.log += lines
         if lines and not self._panicked:
             alone = not self._stage.concurrent
@@ -128,7 +144,7 @@ class _Driver:
         return self._panicked
 
     def apply(self, event: Event) -> Cluster:
-        before = self.cluster
+        before, self._step_began = self.cluster, len(self.log)
         self.before = self.cluster = replace(before, incidents=())
         # A node that reconnects is not ready at once, and plans for it are refused meanwhile.
         self._racing = isinstance(event, NodeUp) and before.nodes[event.node].status != "down"
@@ -226,6 +242,15 @@ class _Driver:
         if exit_status is None:
             raise error
         raise TargetError(f"the Nomad server ended with status {exit_status}, and no panic")
+
+    def account(self) -> tuple[str, ...]:
+        self._has_panicked()  # which reads the log to its end
+        stage = self._stage
+        names = Names(stage.namespaces, stage.node_ids, (self.before, self.cluster))
+        if self._server.exit_status() is not None:  # its port may be another program's by now
+            return account_of(None, names, self.before, self.log[self._step_began :])
+        with closing(Http(self._server.http_port, _ACCOUNT_TIMEOUT_S)) as http:
+            return account_of(http, names, self.before, self.log[self._step_began :])
 
     def clear(self) -> bool:
         """Make way for the next scenario. False if that takes a new server."""

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from allocheck.triage.catalogue import KnownFault, fault_behind, version_in
 from allocheck.checks.findings import Finding
 from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules.base import Severity
 from allocheck.checks.runs import FAILING, RunRecord, Standing, Verdict
 from allocheck.reports.effects import effects
 from allocheck.reports.store import Store
+from allocheck.reports.triggers import trigger_in_words
 from allocheck.reports.words import describe, plural
+from allocheck.triage.catalogue import KnownFault, version_in
+from allocheck.triage.labels import fault_behind, resembled
 
 STANDING_WORDS: Mapping[Standing, str] = {
     "new": "new",
@@ -44,6 +47,25 @@ class Entry:
     @property
     def fault(self) -> KnownFault | None:
         return fault_behind(self.finding)
+
+    @property
+    def resembles(self) -> list[KnownFault]:
+        return resembled(self.finding)
+
+    @property
+    def gist(self) -> str:
+        return self.fault.title if self.fault else self.finding.summary
+
+    @property
+    def needs(self) -> str:
+        return trigger_in_words(self.finding.trigger)
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """New before known, and then the worst first."""
+        finding = self.finding
+        severity = get_args(Severity).index(finding.severity)
+        return _gravity(self.verdict), severity, not finding.reproduced, finding.id
 
     @property
     def certainty(self) -> str:
@@ -83,7 +105,7 @@ def read_dossier(store: Store) -> Dossier:
         Entry(finding, _verdict(finding.id, history), ways_to_reproduce(finding, store))
         for finding in store.findings()
     ]
-    entries.sort(key=lambda entry: _gravity(entry.verdict))
+    entries.sort(key=lambda entry: entry.order)
     return Dossier(entries, list(latest.values()), history)
 
 
@@ -122,8 +144,12 @@ def _on_its_own_target(finding: Finding) -> str:
         seen = f"Reproduced {finding.reproduced} of {replays} times alone on {target}"
     if finding.provenance.engine in ("replay", "regress"):
         return f"{seen}."
+    if finding.trigger and not finding.shrunk:
+        return f"Matched by experiment to a known trigger on {target}, and so not fully shrunk."
     size = f"from {finding.original_events} to {plural(len(finding.events), 'event')}"
-    return f"{seen}. {f'Shrunk {size}' if finding.shrunk else f'Not fully shrunk ({size})'}."
+    if finding.shrunk:
+        return f"{seen}. Shrunk {size}."
+    return f"{seen}. Not fully shrunk ({size}); `allocheck shrink` finishes it."
 
 
 def ways_to_reproduce(finding: Finding, store: Store) -> dict[str, str]:

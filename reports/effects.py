@@ -2,26 +2,33 @@
 
 from collections.abc import Iterator
 
+from allocheck.reports.words import label
 from allocheck.spec.cluster import Alloc, Cluster, Deployment
 from allocheck.spec.devices import instances_of
 from allocheck.spec.resources import cores_of
 
 
 def effects(before: Cluster, after: Cluster) -> Iterator[str]:
-    """What the scheduler did. What clients reported is in the event's own words."""
+    """What the scheduler did. What clients reported is in the event's own words, unless a canary
+    shares the name: then those words may not say which was meant."""
+    canaries = {it.name for it in before.allocs.values() if it.canary and it.holds}
     for alloc in after.allocs.values():
         old = before.allocs.get(alloc.id)
+        # In the step that promotes a canary, its namesake is told to stop.
+        name = label(alloc, canary=alloc.canary or bool(old and old.canary))
+        if old and alloc.name in canaries and (report := _report(old, alloc)):
+            yield f"{name} on {alloc.node} is reported {report}"
         if old is None:
-            yield f"{alloc.name} {_origin(alloc, after)} on {alloc.node}{holdings(alloc)}"
+            yield f"{name} {_origin(alloc, after)} on {alloc.node}{holdings(alloc)}"
         if change := _change(old, alloc):
-            yield f"{alloc.name} on {alloc.node} {change}"
+            yield f"{name} on {alloc.node} {change}"
     for name, node in after.nodes.items():
         if name in before.nodes and node.recorded_ports != before.nodes[name].recorded_ports:
             yield f"the record of {name} now lists ports {', '.join(map(str, node.recorded_ports))}"
-        for label, workload in node.workloads.items():
-            if name not in before.nodes or before.nodes[name].workloads.get(label) != workload:
+        for key, workload in node.workloads.items():
+            if name not in before.nodes or before.nodes[name].workloads.get(key) != workload:
                 shares = f"buffer {workload.buffer}, pressure {workload.pressure}"
-                yield f"{label} holds {workload.reserved} ({shares})"
+                yield f"{key} holds {workload.reserved} ({shares})"
         if name in before.nodes and before.nodes[name].drain and not node.drain:
             yield f"the drain of {name} is over"
     for deployment in after.deployments.values():
@@ -49,12 +56,19 @@ def holdings(alloc: Alloc) -> str:
 
 
 def _origin(alloc: Alloc, cluster: Cluster) -> str:
-    if alloc.canary:
-        return "is placed as a canary"
     if alloc.attempts:
         return "is rescheduled"
     previous = cluster.allocs.get(alloc.previous or "")
     return "is replaced" if previous and previous.desired != "run" else "is placed"
+
+
+def _report(old: Alloc, new: Alloc) -> str:
+    said: list[str] = []
+    if new.client != old.client and new.client in ("running", "complete", "failed"):
+        said.append(new.client)
+    if new.healthy is not None and new.healthy != old.healthy:
+        said.append("healthy" if new.healthy else "unhealthy")
+    return " and ".join(said)
 
 
 def _change(old: Alloc | None, new: Alloc) -> str | None:

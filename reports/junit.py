@@ -23,7 +23,7 @@ def render_junit(dossier: Dossier) -> str:
     for entry in dossier.entries:
         finding, is_known = entry.finding, entry.verdict.standing == "known"
         outcome = "failure" if entry.fails else "skipped" if is_known else None
-        message = f"{entry.standing}: {entry.verdict.note or finding.summary}"
+        message = f"{entry.standing}, {finding.severity}: {entry.verdict.note or finding.summary}"
         case(
             finding.violation.rule,
             finding.id,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from allocheck.checks.findings import Finding
+from allocheck.reports.words import label
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.devices import instances_of
 from allocheck.spec.nodes import Node
@@ -71,16 +72,13 @@ def lanes_of(finding: Finding) -> list[Lane]:
     allocs = {alloc.id: alloc for cluster in clusters for alloc in cluster.allocs.values()}
     final = clusters[-1].allocs if clusters else {}
     # Where the breach names an allocation, it means one that was there at the time.
-    named = {
-        key
-        for key, it in allocs.items()
-        if key in final and (it.address in said or re.search(re.escape(it.name) + "(?!@)", said))
-    }
+    named = {key for key, it in final.items() if _is_named(it, said)}
+    canaries = {it.id for cluster in clusters for it in cluster.allocs.values() if it.canary}
     named = {key for key in named if allocs[key].live} or named
     lanes = []
     for name in dict.fromkeys(name for cluster in clusters for name in cluster.nodes):
         bars = [
-            Bar(it.name, list(_cells(key, clusters)), key in named)
+            Bar(label(it, canary=key in canaries), list(_cells(key, clusters)), key in named)
             for key, it in allocs.items()
             if it.node == name
         ]
@@ -90,8 +88,15 @@ def lanes_of(finding: Finding) -> list[Lane]:
     return lanes
 
 
+def _is_named(alloc: Alloc, text: str) -> bool:
+    """A name without the mark may be a canary's too: stored findings have none."""
+    mark = "(?::canary)?" * alloc.canary
+    place = f"(?:@{re.escape(alloc.node)}(?![\\w-])|(?!@|:canary))"
+    return re.search(re.escape(alloc.name) + mark + place, text) is not None
+
+
 def _cells(key: str, clusters: tuple[Cluster, ...]) -> Iterator[Cell]:
-    last, held = "absent", ""
+    last, held, was_canary = "absent", "", False
     for alloc in (cluster.allocs.get(key) for cluster in clusters):
         state, text = "absent", ""
         if alloc and alloc.holds:
@@ -101,6 +106,9 @@ def _cells(key: str, clusters: tuple[Cluster, ...]) -> Iterator[Cell]:
             text = state if state not in (last, "live") else ""
             if held != (held := _holdings(alloc)):
                 text = f"{text} {held}".strip()
+            if was_canary and not alloc.canary:
+                text = f"{text} promoted".strip()
+            was_canary = alloc.canary
         elif alloc:
             state = alloc.client if last in ("absent", "live", "stopping", "unknown") else "ended"
             text = state if state != "ended" else ""
@@ -109,7 +117,7 @@ def _cells(key: str, clusters: tuple[Cluster, ...]) -> Iterator[Cell]:
 
 
 def _holdings(alloc: Alloc) -> str:
-    parts = ["canary"] * alloc.canary + [f"core {core}" for core in cores_of(alloc)]
+    parts = [f"core {core}" for core in cores_of(alloc)]
     parts += [f":{port.number}" for port in alloc.grant.ports]
     return " ".join(parts + [instance for _, instance in instances_of(alloc)]) or "placed"
 
@@ -160,7 +168,8 @@ def _panel(cluster: Cluster, node: Node) -> Panel:
     return Panel(status, gauges, {name: each for name, each in units.items() if each})
 
 
-def _unit(label: str, holders: list[Alloc], reserved: bool = False) -> Unit:
+def _unit(text: str, holders: list[Alloc], reserved: bool = False) -> Unit:
     state = "held" if holders else "reserved" if reserved else "free"
     is_shared = sum(each.live for each in holders) > 1
-    return Unit(label, [each.name for each in holders], "shared" if is_shared else state)
+    names = [label(each, canary=each.canary) for each in holders]
+    return Unit(text, names, "shared" if is_shared else state)

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from textwrap import shorten
 
 from allocheck.checks.formats.scenario import format_scenario
 from allocheck.reports.dossier import Dossier, Entry
 from allocheck.reports.terminal import MOST_EXEMPTIONS_TOLD
 from allocheck.reports.text import printable, printable_lines
+
+_GIST_WIDTH = 200
 
 
 def _code(text: str) -> str:
@@ -24,16 +27,31 @@ def _block(text: str, language: str = "text") -> str:
 def story(entry: Entry) -> str:
     """Expected, observed and the steps, as plain text."""
     violation = entry.finding.violation
-    lines = [f"Expected: {violation.expected}", f"Observed: {violation.observed}", ""]
+    lines = [f"Expected: {violation.expected}", f"Observed: {violation.observed}"]
+    lines += [f"Needs: {entry.needs}"] * bool(entry.needs) + [""]
     for number, (words, changes) in enumerate(entry.steps, 1):
         lines += [f"{number}. {words}", *(f"     -> {change}" for change in changes)]
-    return "\n".join(
-        map(printable, lines + ["     !! this step breaks the rule"] * bool(entry.steps))
-    )
+    lines += ["     !! this step breaks the rule"] * bool(entry.steps)
+    if account := entry.finding.account:
+        lines += ["", "The scheduler's own account of that step:", *(f"  {it}" for it in account)]
+    return "\n".join(map(printable, lines))
+
+
+def _index_row(entry: Entry) -> str:
+    finding, note = entry.finding, entry.verdict.note
+    said = _code(shorten(note or entry.gist, _GIST_WIDTH, placeholder=" ..."))
+    return f"- `{finding.id}`: {entry.standing}, {finding.severity}. {said}"
+
+
+def _resemblances(entry: Entry) -> list[str]:
+    names = ", ".join(f"`{it.name}`" for it in entry.resembles)
+    return [f"It resembles {names}, but no experiment has shown it to be that."] * bool(names)
 
 
 def render_summary(dossier: Dossier) -> str:
     parts = [f"# allocheck: {dossier.headline}"]
+    if dossier.entries:
+        parts.append("\n".join(map(_index_row, dossier.entries)))
     for run in dossier.runs:
         lines = [run.summary, *run.notes, *[f"Could not decide: {run.error}"] * bool(run.error)]
         if missed := [name for name, count in run.witnesses.items() if not count]:
@@ -46,17 +64,11 @@ def render_summary(dossier: Dossier) -> str:
         ]
     for entry in (each for each in dossier.entries if each.fails):
         parts += [
-            f"## `{entry.finding.id}` ({entry.standing})",
+            f"## `{entry.finding.id}` ({entry.standing}, {entry.finding.severity})",
             entry.promise,
             _block(story(entry)),
+            *_resemblances(entry),
         ]
-    if others := [each for each in dossier.entries if not each.fails]:
-        rows = (
-            f"- `{it.finding.id}`: {it.standing}"
-            + f", {_code(it.verdict.note)}" * bool(it.verdict.note)
-            for it in others
-        )
-        parts += ["## Not failing the run", "\n".join(rows)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -68,7 +80,10 @@ def render_bug_report(entry: Entry) -> str:
     parts.append(_block(entry.certainty))
     if fault:
         related = f" See {fault.link}." if fault.link else ""
-        parts += ["### Likely cause", f"{fault.cause} Seen on {', '.join(fault.faulty)}.{related}"]
+        seen = f"Seen on {', '.join(fault.faulty)}.{related}"
+        parts += ["### What it breaks", fault.breaks]
+        parts += ["### Likely cause", f"In `{fault.function}`. {fault.cause} {seen}"]
+    parts += _resemblances(entry)
     if finding.on_nomad:
         parts += [
             "### To reproduce",

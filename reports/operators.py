@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_args
 
 from rich.console import Console
 
@@ -11,13 +11,16 @@ from allocheck.checks.operators.explain import MOST_MORE, Explanation, GroupAcco
 from allocheck.checks.operators.survey import EVICTS, FITS, Verdict
 from allocheck.checks.operators.what_if import Change, Move, Outcome
 from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules.base import Severity
 from allocheck.reports.terminal import print_indented, print_labelled
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
+from allocheck.triage.labels import leaving
 
 _Entry = dict[str, Any]
 _Version = tuple[int, ...] | None
 _MOST_SHOWN = 10  # of one kind; `--json` has all
+_MOST_RESEMBLED = 3
 
 
 def _say(console: Console, text: str = "", style: str = "") -> None:
@@ -34,22 +37,30 @@ def _print_some(console: Console, lines: Sequence[str], most: int | None = _MOST
 def remark_entry(remark: Remark, version: _Version) -> _Entry:
     violation = remark.violation
     return {
-        "id": violation.id,
+        "id": remark.id,
         "rule": violation.rule,
         "summary": f"{violation.expected}; {violation.observed}",
         "known": False,
         "events": None,
         "scenario": None,
         "allocations": [{"id": it.id, "name": it.name, "node": it.node} for it in remark.allocs],
-        "resembles": [fault.name for fault in remark.resembles(version)],
+        "severity": RULES_BY_ID[violation.rule].severity,
+        "trigger": None,
+        "catalogue": None,
+        "resembles": [fault.name for fault in leaving(violation.rule, version)],
     } | ({"may_be_legal": remark.excuse} if remark.excuse else {})
 
 
 def print_findings(console: Console, findings: Iterable[Remark], version: _Version) -> None:
     by_id: dict[str, list[Remark]] = {}
     for each in findings:
-        by_id.setdefault(each.violation.id, []).append(each)
-    for finding_id, alike in by_id.items():
+        by_id.setdefault(each.id, []).append(each)
+    severities = {key: RULES_BY_ID[it[0].violation.rule].severity for key, it in by_id.items()}
+    order = sorted(by_id, key=lambda it: get_args(Severity).index(severities[it]))
+    for finding_id in order if len(order) > 1 else ():
+        _say(console, f"{severities[finding_id]:<9}{finding_id} ({len(by_id[finding_id])})", "bold")
+    for finding_id in order:
+        alike = by_id[finding_id]
         _say(console)
         _say(console, finding_id, "bold red")
         print_indented(console, plain(RULES_BY_ID[alike[0].violation.rule].statement))
@@ -61,11 +72,13 @@ def print_findings(console: Console, findings: Iterable[Remark], version: _Versi
         if len(alike) > _MOST_SHOWN:
             _say(console, f"  and {len(alike) - _MOST_SHOWN} more, which --json lists", "dim")
         _say(console)
-        faults = alike[0].resembles(version)
-        for fault in faults:
+        faults = leaving(alike[0].violation.rule, version)
+        for fault in faults[:_MOST_RESEMBLED]:
             fixed = f" (fixed in {fault.fixed_in[0]})" if fault.fixed_in else ""
             text = f"Resembles {fault.name}: {fault.title}{fixed}. {fault.link or ''}"
             print_indented(console, plain(text.rstrip()))
+        if more := len(faults[_MOST_RESEMBLED:]):
+            _say(console, f"  and {more} more faults, which --json lists", "dim")
         if not faults:
             _say(console, "  It resembles no catalogued fault.")
 

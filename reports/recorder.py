@@ -9,29 +9,42 @@ from typing import Any
 from allocheck.checks.findings import Finding
 from allocheck.checks.runs import FAILING, Moment, RunRecord, Standing, Verdict
 from allocheck.reports.store import Store
+from allocheck.triage.baseline import Baseline
 
 _MOST_MOMENTS = 400
 _SAVE_EVERY_S = 30
 
 
 class Recorder:
-    def __init__(self, store: Store, command: str, target: str, known: dict[str, str]) -> None:
-        """`known` gives the baselines' reasons, by ID."""
+    def __init__(self, store: Store, command: str, target: str, baseline: Baseline) -> None:
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
-        self.store, self.known, self._earlier = store, known, set(store.ids())
-        self.record = RunRecord(run_id, command, target, now.isoformat(timespec="seconds"))
+        self.store, self.baseline, self._earlier = store, baseline, set(store.ids())
+        self.record = RunRecord(
+            run_id,
+            command,
+            target,
+            now.isoformat(timespec="seconds"),
+            notes=tuple(baseline.warnings),
+        )
         self.findings: dict[str, Finding] = {}  # all that have not been found fixed
         self._saved_at, self._gap_s = time.monotonic(), 1.0
 
     def keep(self, finding: Finding) -> None:
         """Once this returns, the finding is on disk."""
         self.findings[finding.id] = self.store.keep(finding)
-        self.judge(finding.id, "failing" if finding.id in self._earlier else "new")
+        finding = self.findings[finding.id]
+        again: Standing = "failing" if finding.reproduced else "undecided"
+        self.judge(finding, again if finding.id in self._earlier else "new")
 
-    def judge(self, finding_id: str, standing: Standing) -> None:
-        reason = self.known.get(finding_id) if standing != "fixed" else None
-        verdict = Verdict("known", reason) if reason else Verdict(standing)
+    def withdraw(self, finding_id: str) -> None:
+        self.findings.pop(finding_id, None)
+        self.store.discard(finding_id)
+        self.save(verdicts={k: v for k, v in self.record.verdicts.items() if k != finding_id})
+
+    def judge(self, finding: Finding, standing: Standing) -> None:
+        reason = self.baseline.reason_for(finding) if standing != "fixed" else None
+        finding_id, verdict = finding.id, Verdict("known", reason) if reason else Verdict(standing)
         if self.record.verdicts.get(finding_id) != verdict:
             self.save(verdicts={**self.record.verdicts, finding_id: verdict})
 

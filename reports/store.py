@@ -2,6 +2,7 @@
 
 import difflib
 import fcntl
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -69,13 +70,22 @@ class Store:
             with suppress(InputError):  # there is none, or none that can be read
                 earlier = self.load(finding.id)
                 same_target = earlier.provenance.target_flags == finding.provenance.target_flags
-                if same_target and earlier.reproduced and merit(earlier) > merit(finding):
-                    return earlier
-                if earlier.reproduced and earlier.provenance.target != finding.provenance.target:
+                variants = tuple(dict.fromkeys((*earlier.variants, *finding.variants)))
+                is_better = earlier.trigger is not None and merit(earlier) > merit(finding)
+                if same_target and earlier.reproduced and is_better:
+                    finding = earlier
+                elif earlier.reproduced and earlier.provenance.target != finding.provenance.target:
                     earlier = replace(earlier, shows_on={earlier.provenance.target: True})
                     finding = replace(finding, shows_on={**earlier.shows_on, **finding.shows_on})
+                finding = replace(finding, variants=variants)
             self._write(finding)
         return finding
+
+    def discard(self, finding_id: str) -> None:
+        """finding.json goes first: without it, the folder is no finding."""
+        with self.locked():
+            (self._findings / finding_id / "finding.json").unlink(missing_ok=True)
+            shutil.rmtree(self._findings / finding_id, ignore_errors=True)
 
     def _write(self, finding: Finding) -> None:
         """finding.json is whole by itself, and written last: the other files derive from it."""
@@ -108,6 +118,10 @@ class Store:
         if (finding := read_finding(path)).id != finding_id:
             raise InputError(f"{path}: it holds {finding.id}, so its folder must have that name")
         return finding
+
+    def get(self, finding_id: str) -> Finding | None:
+        is_stored = (self._findings / finding_id / "finding.json").is_file()
+        return self.load(finding_id) if is_stored else None
 
     def findings(self) -> list[Finding]:
         return [self.load(finding_id) for finding_id in self.ids()]

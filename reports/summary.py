@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from allocheck.triage.catalogue import fault_behind
 from allocheck.checks.findings import Finding
+from allocheck.reports.dossier import Entry
+from allocheck.reports.store import Store
+from allocheck.triage.labels import fault_behind, resembled
 
 
 def finding_entry(finding: Finding, scenario: Path | None) -> dict[str, object]:
@@ -18,5 +20,14 @@ def finding_entry(finding: Finding, scenario: Path | None) -> dict[str, object]:
         "shrunk": finding.shrunk,
         "reproduced": finding.reproduced,
         "replays": finding.replays,
+        "severity": finding.severity,
+        "trigger": finding.trigger,
+        "resembles": [it.name for it in resembled(finding)],
         "catalogue": fault.name if fault else None,
     }
+
+
+def stored_entry(entry: Entry, store: Store) -> dict[str, object]:
+    finding, standing = entry.finding, entry.verdict.standing
+    scenario = store.scenario_path(finding.id) if finding.events else None
+    return finding_entry(finding, scenario) | {"known": standing == "known", "standing": standing}

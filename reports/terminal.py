@@ -3,46 +3,91 @@
 import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from textwrap import shorten
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from allocheck.triage.catalogue import fault_behind
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.rules import EXEMPTIONS, RULES_BY_ID
 from allocheck.checks.witnesses import Witness
-from allocheck.reports.dossier import certainty
+from allocheck.reports.dossier import Entry, certainty
 from allocheck.reports.effects import effects
 from allocheck.reports.text import plain
+from allocheck.reports.triggers import trigger_in_words
 from allocheck.reports.words import describe
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import Event
+from allocheck.triage.catalogue import KnownFault
+from allocheck.triage.labels import fault_behind, resembled
 
 MOST_EXEMPTIONS_TOLD = 5
+_MOST_IN_FULL = 3
+_MOST_ACCOUNT_LINES = 14
+_GIST_WIDTH = 92
+
+
+def print_entries(
+    console: Console, entries: Sequence[Entry], most: int | None = _MOST_IN_FULL
+) -> None:
+    """An index of all, and then in full the first few that fail the run."""
+    entries = sorted(entries, key=lambda it: it.order)
+    if entries:
+        console.print()
+    for entry in entries:
+        head = f"{entry.standing:<14}{entry.finding.severity:<9}{entry.finding.id}"
+        if entry.fails:
+            gist = shorten(entry.gist, _GIST_WIDTH, placeholder=" ...")
+            console.print(plain(head, "bold"), plain(f"    {gist}"), sep="\n", soft_wrap=True)
+        else:
+            reason = f": {entry.verdict.note}" * bool(entry.verdict.note)
+            console.print(plain(head + reason, "dim"), soft_wrap=True)
+    failing = [it for it in entries if it.fails]
+    for entry in failing[:most]:
+        print_finding(console, entry.finding)
+        print_reproduction(console, entry.ways)
+    console.print()
+    if most and len(failing) > most:
+        console.print(plain(f"The report has the other {len(failing) - most} in full."))
 
 
 def print_finding(console: Console, finding: Finding) -> None:
     violation = finding.violation
     console.print()
-    tags = f"  ({', '.join(violation.tags)})" if violation.tags else ""
-    console.print(plain(finding.id, "bold red") + plain(tags, "dim"))
+    console.print(plain(finding.id, "bold red") + plain(f"  ({finding.severity})", "dim"))
     print_indented(console, plain(RULES_BY_ID[violation.rule].statement))
     console.print()
-    print_labelled(console, {"Expected": violation.expected, "Observed": violation.observed})
+    rows = {"Expected": violation.expected, "Observed": violation.observed}
+    needs = trigger_in_words(finding.trigger)
+    print_labelled(console, rows | ({"Needs": needs} if needs else {}))
     console.print()
     print_steps(console, finding.events, finding.clusters, breaking=violation.step)
     for number, line in enumerate(finding.trace, 1):
         print_indented(console, plain(f"{number}. {line}"))
     console.print()
+    if finding.account:
+        print_indented(console, plain("The scheduler's own account of the last step:", "bold"))
+        for line in finding.account[:_MOST_ACCOUNT_LINES]:
+            print_indented(console, plain(f"  {line}", "dim"))
+        if more := len(finding.account[_MOST_ACCOUNT_LINES:]):
+            print_indented(console, plain(f"  ... and {more} more in the report", "dim"))
+        console.print()
     print_indented(console, plain(certainty(finding)))
     if fault := fault_behind(finding):
-        fixed = f", fixed in {fault.fixed_in[0]}" if fault.fixed_in else ""
-        link = f" {fault.link}" if fault.link else ""
-        seen = f"seen on {', '.join(fault.faulty)}{fixed}"
-        print_indented(console, plain(f"Catalogued as {fault.name}: {fault.title} ({seen}).{link}"))
+        print_indented(console, plain(f"Catalogued as {fault_in_words(fault)}"))
+    for fault in resembled(finding):
+        print_indented(
+            console, plain(f"Resembles, but is not shown to be, {fault_in_words(fault)}")
+        )
+
+
+def fault_in_words(fault: KnownFault) -> str:
+    fixed = f", fixed in {fault.fixed_in[0]}" if fault.fixed_in else ""
+    seen = f"seen on {', '.join(fault.faulty)}{fixed}"
+    return f"{fault.name}: {fault.title} ({seen}). {fault.link or ''}".rstrip()
 
 
 def as_text(finding: Finding) -> str:

@@ -6,6 +6,7 @@ from typing import Any, assert_never
 
 from allocheck.checks.formats.codec import default_of
 from allocheck.spec import events as ev
+from allocheck.spec.cluster import Alloc
 from allocheck.spec.jobs import (
     Affinity,
     Constraint,
@@ -51,6 +52,11 @@ def duration(seconds: int) -> str:
         if seconds and seconds % size == 0:
             return f"{seconds // size} {unit}"
     return f"{seconds} s"
+
+
+def label(alloc: Alloc, *, canary: bool) -> str:
+    """A canary shares its name with what it will replace, so it is marked as events mark it."""
+    return alloc.name + ":canary" * canary
 
 
 def describe(event: ev.Event) -> str:

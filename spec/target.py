@@ -45,6 +45,14 @@ class Target(Protocol):
         """What the scheduler logged since the last reset, to keep with a finding."""
         return ""
 
+    def explain(self, wanted: bool) -> None:
+        """From the next `reset` on, whether to record more for `account` and `log`, at a cost."""
+        return
+
+    def account(self) -> tuple[str, ...]:
+        """The scheduler's own account of the last event, as plain lines for a report."""
+        return ()
+
     def close(self) -> None:
         """Release what the target holds. The next `reset` starts a fresh one."""
         return

@@ -11,7 +11,6 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import urllib3
 
-from allocheck.triage.catalogue import known_faults
 from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.judge import Judge
 from allocheck.nomad import server
@@ -23,6 +22,7 @@ from allocheck.nomad.to_nomad import node_payload
 from allocheck.nomad.wire import Rpc, decode_answer
 from allocheck.spec.errors import TargetError
 from allocheck.spec.nodes import NodeSpec
+from allocheck.triage.catalogue import known_faults
 
 MARKER = "5ec2e7ed"
 SECRET_UUID = f"{MARKER}-0000-4000-8000-00000000000"

@@ -11,10 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from allocheck.triage.catalogue import known_faults
 from allocheck.checks.formats.finding import read_finding
 from allocheck.checks.formats.scenario import read_scenario
-from allocheck.checks.replay import replay
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import guided
 from allocheck.fuzz.generator import swarm
@@ -30,6 +28,8 @@ from allocheck.spec.cluster import Cluster
 from allocheck.spec.errors import TargetError
 from allocheck.spec.jobs import Disconnect, Task
 from allocheck.spec.nodes import Node
+from allocheck.triage.catalogue import known_faults
+from allocheck.triage.replay import replay
 from tests.builders import job, live, node
 from tests.conftest import COMMAND
 

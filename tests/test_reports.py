@@ -12,7 +12,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from allocheck.checks.formats.finding import read_finding
 from allocheck.checks.formats.run import format_run, read_run
-from allocheck.checks.replay import replay
 from allocheck.checks.runs import Moment, Verdict
 from allocheck.checks.targets import TargetChoice
 from allocheck.reports.publish import publish
@@ -20,6 +19,7 @@ from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store
 from allocheck.reports.terminal import as_text
 from allocheck.spec.nodes import Reserved
+from allocheck.triage.replay import replay
 from tests.builders import job, node
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -9,12 +9,12 @@ from allocheck.checks.findings import finding_of, provenance_of, runs_to_rule_ou
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.shrinker import Shrinker, confirm
 from allocheck.fuzz.source import RandomSource
 from allocheck.spec import events as ev
 from allocheck.spec.errors import TargetError
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.reference.scheduler import Reference
+from allocheck.triage.shrinker import Shrinker, confirm
 from tests.builders import node
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import allocheck.checks.rules
 
 RULES = Path(allocheck.checks.rules.__file__).parent
-_LEFT_OUT = ("__init__", "base", "causes")  # cause tags decide nothing
+_LEFT_OUT = ("__init__", "base")
 _Function = ast.FunctionDef
 
 

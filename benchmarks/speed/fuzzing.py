@@ -7,12 +7,12 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from allocheck.triage.catalogue import known_faults
 from allocheck.checks.targets import TargetChoice, choose_target
 from allocheck.fuzz.campaign import Campaign, Options
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.pool import Pool, usual_size
 from allocheck.fuzz.source import RandomSource
+from allocheck.triage.catalogue import known_faults
 from benchmarks.speed import Row
 
 SLOW = {"deployments", "canaries", "system-deployments", "drains", "timers"}

@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from allocheck.checks.violations import digest_id
+
 Claim = Callable[..., bool]
 CONTRACTS: dict[str, "Contract"] = {}
 
@@ -19,6 +21,10 @@ class Contract:
     claim: Claim
     # For bit operations, which CrossHair cannot finish: every value of each argument.
     domains: tuple[range, ...] | None
+
+    @property
+    def finding_id(self) -> str:
+        return digest_id(self.rule, ("contract", self.name))
 
     @property
     def words(self) -> str:

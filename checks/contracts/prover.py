@@ -11,10 +11,10 @@ from typing import Any, Literal
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.contracts.base import Contract
 from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.judge import Violation
 from allocheck.checks.patches import patched
 from allocheck.checks.planted import patches_of
 from allocheck.checks.targets import TargetChoice
+from allocheck.checks.violations import Violation
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.errors import InputError
 
@@ -46,10 +46,9 @@ def prove(name: str, target: TargetChoice, seconds: float) -> Verdict:
         return Verdict(name, "confirmed" if confirmed else "unconfirmed", detail, seconds)
     names = inspect.signature(contract.claim).parameters
     values = ", ".join(f"{key}={value!r}" for key, value in zip(names, suspect, strict=True))
-    violation = Violation(
-        contract.rule, ("contract", name), contract.words, f"{failure} for {values}", 0
-    )
+    violation = Violation(contract.rule, contract.words, f"{failure} for {values}", 0)
     finding = Finding(
+        contract.finding_id,
         violation,
         (),
         (Cluster(),),

@@ -14,10 +14,10 @@ from allocheck.checks.explore.sequential import Sequential
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.formats.codec import encode
-from allocheck.checks.judge import Violation
 from allocheck.checks.patches import patched
 from allocheck.checks.planted import patches_of
 from allocheck.checks.targets import TargetChoice
+from allocheck.checks.violations import Violation
 from allocheck.spec.cluster import Cluster
 
 
@@ -53,14 +53,16 @@ def explore(
 def _finding(violation: Violation, path: Path, target: TargetChoice) -> Finding:
     provenance = provenance_of(target, "explore", 0)
     events = tuple(action.event for action in path if not isinstance(action.event, str))
-    finding = Finding(violation, (), (Cluster(),), provenance, len(events), shrunk=True)
+    finding = Finding(
+        violation.symptom, violation, (), (Cluster(),), provenance, len(events), shrunk=True
+    )
     if len(events) < len(path):  # no scenario can say in which order schedulers move
         return replace(finding, trace=tuple(map(_in_words, path)))
     # Where the canonical choices show it too, the scenario alone is the whole counterexample.
     for choices in ((), tuple(choice for action in path for choice in action.choices)):
         with closing(target.open(choices)) as judge:
             run = judge.play(events)
-        if shown := run.violation(violation.id):
+        if shown := run.violation(violation.rule):
             break
     finding = replace(finding, events=tuple(run.events), clusters=tuple(run.clusters))
     # A cycle breaks no rule in any one step, so no replay can confirm it.

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import networkx
 
-from allocheck.checks.judge import Violation
+from allocheck.checks.violations import Violation
 from allocheck.spec.choices import ChoiceKind, Choose
 from allocheck.spec.events import Event
 
@@ -117,7 +117,7 @@ class Search(Generic[State]):
             action, longer = transition.action, (*path, transition.action)
             self.result.transitions += 1
             for violation in transition.violations:
-                self.result.counterexamples.setdefault(violation.id, (violation, longer))
+                self.result.counterexamples.setdefault(violation.symptom, (violation, longer))
             if any(not each.is_disagreement for each in transition.violations):
                 return False
             if transition.to is None:
@@ -156,9 +156,8 @@ class Search(Generic[State]):
         loop = tuple(graph.edges[edge]["action"] for edge in pairwise(route))
         violation = Violation(
             "evaluation.comes-to-rest",
-            ("cycle",),
             "once outside events stop, the cluster comes to rest",
             f"after step {len(prefix)}, the rest of the steps can repeat for ever",
             len(prefix) + len(loop) - 1,
         )
-        self.result.counterexamples[violation.id] = violation, prefix + loop
+        self.result.counterexamples[violation.symptom] = violation, prefix + loop

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from allocheck.triage.catalogue import KnownFault, known_faults
-from allocheck.checks.judge import Violation
 from allocheck.checks.operators.survey import Survey
 from allocheck.checks.rules import capacity, cores, count, devices, ports, progress, system
 from allocheck.checks.rules.base import Breach, Rule, names
-from allocheck.checks.rules.causes import complication, odd_accounting
 from allocheck.checks.rules.missing import Opening, is_update, missing, places
 from allocheck.checks.rules.step import Step
+from allocheck.checks.violations import Violation
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
 from allocheck.spec.cluster import Alloc, Cluster
@@ -38,13 +36,10 @@ class Remark:
     allocs: tuple[Alloc, ...]
     excuse: str = ""  # why it may be legal; without one it is a finding
 
-    def resembles(self, version: tuple[int, ...] | None) -> list[KnownFault]:
-        return [
-            fault
-            for fault in known_faults().values()
-            if self.violation.id in fault.findings + fault.leaves
-            and (version is None or fault.is_expected_on(version))
-        ]
+    @property
+    def id(self) -> str:
+        """A cluster as it stands has no scenario to experiment with, and so no trigger."""
+        return self.violation.symptom
 
 
 def audit(capture: Capture) -> list[Remark]:
@@ -107,9 +102,8 @@ class _Auditor:
     def _misplaced(self, live: list[Alloc]) -> Iterator[Remark]:
         for alloc in live:
             if found := unsuitable(alloc.job, alloc.ask, self._cluster.nodes[alloc.node]):
-                tag = "out-of-scope" if found[0] in ("pool", "datacenter") else found[0]
                 expected = f"{alloc.name} may not run on {alloc.node}: {found[1]}"
-                breach = Breach(expected, "it runs there", (tag, "placed"))
+                breach = Breach(expected, "it runs there")
                 yield _remark(
                     "constraints.suitable-node", breach, [alloc], self._doubt_about([alloc])
                 )
@@ -163,13 +157,9 @@ class _Auditor:
     def _lack(self, opening: Opening) -> tuple[str, Breach]:
         job, node = opening.job, opening.node
         blocked = job.id in self._cluster.blocked
-        tag = complication(self._cluster, opening) if not job.per_node else "plain"
-        if tag == "plain":
-            tag = odd_accounting(node, opening.slot.group, opening.holders) or "unexplained"
         breach = Breach(
             f"{opening.name} is placed: it fits {node.name} ({opening.room})",
             f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked",
-            (tag,),
         )
         rule = "progress.placed" if blocked else "progress.wakes"
         return "system.every-node" if job.per_node else rule, breach
@@ -206,9 +196,9 @@ def _judged(rule: Rule, step: Step) -> Iterator[Remark]:
         text = f"{breach.expected} {breach.observed}"
         allocs = step.after.allocs.values()
         named = [it for it in allocs if it.live and (it.address in text or f"{it.name} " in text)]
-        yield _remark(breach.under or rule.id, breach, named)
+        yield _remark(rule.id, breach, named)
 
 
 def _remark(rule: str, breach: Breach, allocs: Iterable[Alloc], excuse: str = "") -> Remark:
-    violation = Violation(rule, breach.tags, breach.expected, breach.observed, 0)
+    violation = Violation(rule, breach.expected, breach.observed, 0)
     return Remark(violation, tuple(allocs), excuse)

@@ -26,8 +26,8 @@ from allocheck.checks.rules import (
 )
 from allocheck.checks.rules.base import Rule
 
-# One cause often breaks several rules in one step, and only the first is reported. So those
-# that lie nearest to a cause come first, and those that see its consequences come last.
+# One cause often breaks several rules in one step, and a later one is reported only if it can be
+# broken alone. So those that lie nearest to a cause come first, and its consequences come last.
 RULES: tuple[Rule, ...] = (
     status.references,
     evaluation.no_crash,

@@ -8,17 +8,15 @@ from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 
 Scope = Literal["state", "rest", "step"]
+# The worst first. Critical: a crash, healthy work stopped, or a resource given twice. Major: work
+# that is missing, stuck or misplaced. Minor: a wrong counter or reason.
+Severity = Literal["critical", "major", "minor"]
 
 
 @dataclass(frozen=True)
 class Breach:
     expected: str
     observed: str
-    # A few words that tell this cause from others under the same rule. Never names or numbers.
-    tags: tuple[str, ...] = ()
-    # A wider rule that it breaks too. A cause that is not particular to this rule is filed there,
-    # so that it makes one finding.
-    under: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,7 @@ class Rule:
     exemptions: tuple[Exemption, ...] = ()
     # Whether a run can go on after a breach without later ones being mere consequences.
     harmless: bool = False
+    severity: Severity = "major"
 
     @property
     def family(self) -> str:
@@ -61,11 +60,19 @@ def state_rule(
     exemptions: tuple[Exemption, ...] = (),
     at_rest: bool = False,
     harmless: bool = False,
+    severity: Severity = "major",
 ) -> Callable[[Callable[[Cluster], Iterable[Verdict]]], Rule]:
     """A rule that needs no history."""
     scope: Scope = "rest" if at_rest else "state"
     return lambda check: Rule(
-        rule_id, statement, scope, lambda step: check(step.after), evidence, exemptions, harmless
+        rule_id,
+        statement,
+        scope,
+        lambda step: check(step.after),
+        evidence,
+        exemptions,
+        harmless,
+        severity,
     )
 
 
@@ -77,18 +84,16 @@ def step_rule(
     exemptions: tuple[Exemption, ...] = (),
     harmless: bool = False,
     scope: Scope = "step",
+    severity: Severity = "major",
 ) -> Callable[[Callable[[Step], Iterable[Verdict]]], Rule]:
     """With another `scope`, the rule also holds for a step in which nothing happened."""
-    return lambda check: Rule(rule_id, statement, scope, check, evidence, exemptions, harmless)
+    return lambda check: Rule(
+        rule_id, statement, scope, check, evidence, exemptions, harmless, severity
+    )
 
 
 def names(allocs: Iterable[Alloc]) -> str:
     return ", ".join(sorted(alloc.address for alloc in allocs))
-
-
-def scheduler_of(alloc: Alloc) -> str:
-    """A cause tag: Nomad has one scheduler for counted jobs, and one for jobs on every node."""
-    return "system" if alloc.job.per_node else "service"
 
 
 def live_by_node(cluster: Cluster) -> dict[str, list[Alloc]]:

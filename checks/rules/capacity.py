@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.resources import Amounts, capacity, charge, cpu_charge, usage
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.resources import Amounts, capacity, cpu_charge, usage
 
 
 @step_rule(
@@ -14,6 +14,7 @@ from allocheck.spec.resources import Amounts, capacity, charge, cpu_charge, usag
     "counting each one's busiest lifecycle phase.",
     evidence="Docs, resources and lifecycle blocks. Source: `AllocsFit`.",
     scope="state",
+    severity="critical",
 )
 def fits(step: Step) -> Iterator[Breach]:
     for name, allocs in live_by_node(step.after).items():
@@ -24,15 +25,7 @@ def fits(step: Step) -> Iterator[Breach]:
                 yield Breach(
                     f"{name} has {limit} {unit} of {dimension} to give",
                     f"{amount} {unit} are given, to {names(allocs)}",
-                    (_cause(step, allocs, dimension),),
                 )
-
-
-def _cause(step: Step, allocs: list[Alloc], dimension: str) -> str:
-    if any(new in allocs and charge(old.grant) != charge(new.grant) for old, new in step.updated):
-        return "in-place"
-    phased = any(task.lifecycle != "main" for alloc in allocs for task in alloc.grant.tasks)
-    return "lifecycle" if phased and dimension != "disk" else dimension
 
 
 @state_rule(
@@ -54,7 +47,6 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                 yield Breach(
                     f"{alloc.address} asks for {_in_words(asked, alloc.ask.disk_mb)}",
                     f"it is charged {_in_words(given, alloc.grant.disk_mb)}",
-                    ("mixed-speeds",) * bool(node.core_speeds and any(cores.values())),
                 )
 
 

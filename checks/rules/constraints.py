@@ -9,7 +9,7 @@ from allocheck.checks.rules.exemptions import (
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
-from allocheck.spec.feasibility import covers, resolve, unsuitable
+from allocheck.spec.feasibility import resolve, unsuitable
 
 
 @step_rule(
@@ -22,9 +22,7 @@ def ready_node(step: Step) -> Iterator[Verdict]:
         node = step.after.nodes[alloc.node]
         if not any(it.takes_work for it in step.states(alloc.node)):
             state = "ineligible" if node.status == "ready" else node.status
-            yield Breach(
-                f"{node.name} is {state}, and takes no work", f"it took {alloc.name}", (state,)
-            )
+            yield Breach(f"{node.name} is {state}, and takes no work", f"it took {alloc.name}")
 
 
 @step_rule(
@@ -37,23 +35,9 @@ def suitable_node(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed + [new for _, new in step.updated]:
         reasons = [unsuitable(alloc.job, alloc.ask, it) for it in step.states(alloc.node)]
         if all(reasons) and (reason := reasons[-1]):
-            keyword, phrase = reason
             how = "kept" if alloc.id in step.before.allocs else "placed"
-            previous = step.after.allocs.get(alloc.previous or "")
-            stuck = (
-                how == "placed" and alloc.ask.sticky and previous and previous.node == alloc.node
-            )
             yield Breach(
-                f"{alloc.name} may not run on {alloc.node}: {phrase}",
-                f"it was {how} there",
-                (
-                    "sticky",
-                    "job-moved"
-                    if previous and covers(previous.job, step.after.nodes[alloc.node])
-                    else "node-moved",
-                )
-                if stuck
-                else ("out-of-scope" if keyword in ("pool", "datacenter") else keyword, how),
+                f"{alloc.name} may not run on {alloc.node}: {reason[1]}", f"it was {how} there"
             )
 
 
@@ -91,7 +75,7 @@ def _crowded(step: Step, operator: str) -> Iterator[Verdict]:
                 continue
             if value is None:
                 lacks = f"{alloc.node} lacks {limit.attribute}, and takes none of {alloc.job.id}"
-                yield Breach(lacks, f"it took {alloc.name}", ("missing",))
+                yield Breach(lacks, f"it took {alloc.name}")
                 continue
             siblings = [each for each in step.live_in(commit) if each.job.id == alloc.job.id]
             # While there are canaries, an older version may be placed too, under its own limits.
@@ -104,31 +88,8 @@ def _crowded(step: Step, operator: str) -> Iterator[Verdict]:
                 yield Breach(
                     f'{limit.attribute} "{value}" may hold {limit.most} of {scope}',
                     f"it holds {len(crowd)}: {names(crowd)}",
-                    (_occasion(step, alloc, commit),),
                 )
 
 
 def _has_changed(step: Step, attribute: str, allocs: list[Alloc]) -> bool:
     return any(len({resolve(attribute, it) for it in step.states(a.node)}) > 1 for a in allocs)
-
-
-def _occasion(step: Step, alloc: Alloc, commit: int) -> str:
-    """What the plan was about. Any of its placements may be the one too many."""
-    if alloc.id in step.before.allocs:
-        return "in-place"
-    stopped = [
-        a for a in step.stopped if a.job.id == alloc.job.id and (a.stopped_in or 0) <= commit
-    ]
-    # What the plan replaced or wrote off that was live no longer.
-    replaced = {each.previous for each in step.placed if each.placed_in == commit}
-    for old in step.before.allocs.values():
-        new = step.after.allocs.get(old.id, old)
-        touched = old.id in replaced or new in stopped or old.client != new.client == "lost"
-        touched |= (new.job.id, new.desired, new.client) == (alloc.job.id, "run", "failed")
-        if touched and (not old.live or new.client in ("failed", "complete")):
-            return "ended-predecessor"
-    if any(each.client == "lost" for each in stopped):
-        return "lost"
-    if alloc.job.per_node and any(it.stopping for it in step.before.allocs_of(alloc.job.id)):
-        return "ended-predecessor"  # which that scheduler stops again in each plan
-    return "update" if stopped else "new"

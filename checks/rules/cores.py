@@ -6,7 +6,6 @@ from allocheck.checks.rules.base import (
     Breach,
     live_by_node,
     names,
-    scheduler_of,
     state_rule,
     step_rule,
 )
@@ -32,7 +31,6 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                         f"task {task.name} of {alloc.address} holds {task.cores} of "
                         f"{_listed(usable)}",
                         f"it holds {_listed(cores)}",
-                        ("count" if len(cores) != task.cores else "unusable",),
                     )
 
 
@@ -40,6 +38,7 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
     "cores.exclusive",
     "No core is held by two live tasks.",
     evidence="Docs, resources block: `cores` are reserved for the task alone.",
+    severity="critical",
 )
 def exclusive(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -59,6 +58,7 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
     "cores.kept-in-place",
     "A task keeps its cores for as long as it lives.",
     evidence="Changelog 1.10.1 lists an update in place that changed them as a bug (25705).",
+    severity="critical",
 )
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:
@@ -68,7 +68,6 @@ def kept_in_place(step: Step) -> Iterator[Breach]:
                 yield Breach(
                     f"task {task.name} of {old.address} keeps {_listed(task.cores)}",
                     f"it now records {_listed(now.get(task.name, ()))}",
-                    (scheduler_of(new),),
                 )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from allocheck.checks.rules import meaning
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
-from allocheck.checks.rules.causes import group_history
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     RETIRED_BEFORE_PROMISED,
@@ -13,7 +12,6 @@ from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
 from allocheck.spec.reconciler import fills_slot
 from allocheck.spec.records import replace
-from allocheck.spec.rescheduling import is_due
 from allocheck.spec.updates import is_destructive
 
 UNKNOWN_NOT_COUNTED = Exemption(
@@ -50,7 +48,7 @@ def at_most(cluster: Cluster) -> Iterator[Verdict]:
         group = job.group(name) if job and not job.stopped else None
         if group is None:
             expected = f"{job_id}.{name} is stopped or gone, and runs nothing"
-            yield Breach(expected, f"it runs {names(allocs)}", ("stopped",))
+            yield Breach(expected, f"it runs {names(allocs)}")
             continue
         allocs = [
             it for it in allocs if not (it.canary or it.job.per_node or it.client == "unknown")
@@ -60,10 +58,7 @@ def at_most(cluster: Cluster) -> Iterator[Verdict]:
                 f"{job_id}.{name} has count {group.count}",
                 f"it runs {len(allocs)}: {names(allocs)}",
             )
-            previous = cluster.allocs.get(allocs[-1].previous or "")
-            retried = allocs[-1].attempts or (previous and previous.client == "failed")
-            tag = group_history(cluster, job_id, name) or ("reschedule" if retried else "other")
-            yield _excess(cluster, allocs[0], Breach(expected, observed, (tag,)))
+            yield Breach(expected, observed)
 
 
 @step_rule(
@@ -86,17 +81,10 @@ def justified(step: Step) -> Iterator[Verdict]:
             elif len(filling) > count and len(_known_or_kept(step, rest)) <= count:
                 yield UNKNOWN_NOT_COUNTED
             elif len(filling := _promised(step, filling)) > count:
-                retired = any(each.migration == "retire" for each in filling)
-                breach = Breach(
+                yield Breach(
                     f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}",
                     f"{alloc.name} makes {len(filling)}: {names(filling)}",
-                    ("drained-batch",) * retired,
                 )
-                if any(
-                    each.client == "failed" and is_due(each, step.after.now_s) for each in filling
-                ):
-                    breach = Breach(breach.expected, breach.observed, (), "reschedule.chain")
-                yield breach if retired else _excess(step.after, alloc, breach)
 
 
 def _needless_heir(step: Step, alloc: Alloc) -> Iterator[Verdict]:
@@ -106,12 +94,10 @@ def _needless_heir(step: Step, alloc: Alloc) -> Iterator[Verdict]:
         return
     if previous.live and not previous.was_unknown:
         expected = f"{previous.address} is stopped, since {alloc.address} replaces it"
-        yield Breach(expected, "it runs on", ("predecessor-live",))
+        yield Breach(expected, "it runs on")
     elif len(live := [it for it in rivals if it.live and it.client != "unknown"]) > 1:
-        breach = Breach(
-            f"{previous.address} has one replacement", f"it has {names(live)}", ("replaced-twice",)
-        )
-        yield _excess(step.after, alloc, breach)
+        breach = Breach(f"{previous.address} has one replacement", f"it has {names(live)}")
+        yield breach
 
 
 def _most(step: Step, alloc: Alloc) -> int:
@@ -169,16 +155,13 @@ def right_names(step: Step) -> Iterator[Verdict]:
             previous = replace(previous, index=alloc.index)
         if previous is not None and previous.name != alloc.name:
             expected = f"the replacement of {previous.name} takes its name"
-            yield Breach(expected, f"it is named {alloc.name}", ("renamed",))
+            yield Breach(expected, f"it is named {alloc.name}")
         elif previous is None and alloc.index >= _most(step, alloc):
             expected = f"indexes of {alloc.job.id}.{alloc.group} lie below {alloc.ask.count}"
-            yield Breach(expected, f"a new one is named {alloc.name}", ("index",))
+            yield Breach(expected, f"a new one is named {alloc.name}")
         elif len(twins) > 1 and not alloc.job.per_node:
             expected = f"one live allocation is named {alloc.name}"
-            tags = ("duplicate", group_history(step.after, alloc.job.id, alloc.group) or "plain")
-            yield _excess(
-                step.after, alloc, Breach(expected, f"{len(twins)} are: {names(twins)}", tags)
-            )
+            yield Breach(expected, f"{len(twins)} are: {names(twins)}")
 
 
 @step_rule(
@@ -211,20 +194,10 @@ def finished_stays_finished(step: Step) -> Iterator[Verdict]:
         if done and (len(step.versions(alloc.job.id)) > 1 or step.has_come_back(done[0].node)):
             yield CHANGED_IN_BURST
         elif done:
-            retired = done[0].migration == "retire"
             yield Breach(
                 f"{done[0].address} has ended, and its work has not changed",
                 f"it was placed again, on {alloc.node}",
-                ("drained-batch" if retired else alloc.job.type,),
-                "count.justified" if retired else None,
             )
-
-
-def _excess(cluster: Cluster, alloc: Alloc, breach: Breach) -> Breach:
-    """What a disconnect leaves one too many shows under any of these rules, as chance has it."""
-    if group_history(cluster, alloc.job.id, alloc.group) != "disconnect":
-        return breach
-    return Breach(breach.expected, breach.observed, ("disconnect",), "count.justified")
 
 
 def _filling(step: Step, alloc: Alloc) -> list[Alloc]:

@@ -48,12 +48,6 @@ def _active(cluster: Cluster) -> Iterator[Deployment]:
     return filter(None, (it for it in map(cluster.deployment_of, cluster.jobs) if it and it.active))
 
 
-def _kind(cluster: Cluster, job_id: str) -> str:
-    """A cause tag: system jobs deploy by code of their own."""
-    job = cluster.jobs.get(job_id)
-    return "system" if job and job.per_node else "service"
-
-
 def ended(step: Step, status: str) -> Iterator[tuple[Deployment, Deployment]]:
     """Each deployment that took this status in the step, as it was and as it is."""
     for new in step.after.deployments.values():
@@ -67,6 +61,7 @@ def ended(step: Step, status: str) -> Iterator[tuple[Deployment, Deployment]]:
     "An active deployment's counts of placed, healthy and unhealthy allocations are true.",
     evidence="Docs, `deployment status`.",
     harmless=True,
+    severity="minor",
 )
 def counters(cluster: Cluster) -> Iterator[Verdict]:
     for deployment in _active(cluster):
@@ -77,7 +72,6 @@ def counters(cluster: Cluster) -> Iterator[Verdict]:
                 yield Breach(
                     f"the deployment of {deployment.job}.{name} counts {words(true)}",
                     f"it counts {words(said)}",
-                    (_kind(cluster, deployment.job),),
                 )
 
 
@@ -87,13 +81,14 @@ def counters(cluster: Cluster) -> Iterator[Verdict]:
     evidence="Source: `cancelUnneededServiceDeployments`.",
     at_rest=True,
     harmless=True,
+    severity="minor",
 )
 def current(cluster: Cluster) -> Iterator[Verdict]:
     for deployment in cluster.deployments.values():
         job = cluster.jobs.get(deployment.job)
         if deployment.active and job and job.version != deployment.version:
             expected = f"the deployment of an older version of {job.id} is cancelled"
-            yield Breach(expected, f"it is {deployment.status}", (_kind(cluster, job.id),))
+            yield Breach(expected, f"it is {deployment.status}")
 
 
 @state_rule(
@@ -109,12 +104,10 @@ def canaries(cluster: Cluster) -> Iterator[Verdict]:
     for alloc in live:
         if is_stale_canary(alloc, cluster.deployment_of(alloc.job.id)):
             expected = f"canary {alloc.address} is stopped, since its deployment is over"
-            yield Breach(
-                expected, "it is live", ("unknown" if alloc.client == "unknown" else "stale",)
-            )
+            yield Breach(expected, "it is live")
         elif (count := counts[alloc.job.id, alloc.group]) > alloc.ask.update.canary:
             expected = f"{alloc.job.id}.{alloc.group} has {alloc.ask.update.canary} canaries"
-            yield Breach(expected, f"it has {count}", ("too-many",))
+            yield Breach(expected, f"it has {count}")
 
 
 @step_rule(
@@ -136,12 +129,11 @@ def begins(step: Step) -> Iterator[Verdict]:
             was_active or (is_first and all(it.active for it in own))
         ):
             continue
-        if not own and _was_moved(step, job, alloc.group):
+        if not (own or step.earlier(alloc)) and _was_moved(step, job, alloc.group):
             yield MOVED_FIRST
         else:
             observed = "it is in none" if own else "the version has no deployment"
-            tags = (_kind(after, job.id), "outside" if own else "none")
-            yield Breach(f"{alloc.address} is in a deployment of its version", observed, tags)
+            yield Breach(f"{alloc.address} is in a deployment of its version", observed)
     for job_id in sorted(step.obliged.keys() & after.blocked & after.jobs.keys()):
         job = after.jobs[job_id]
         if job.per_node or _deployments_of(after, job):
@@ -150,7 +142,7 @@ def begins(step: Step) -> Iterator[Verdict]:
             name = slot.group.name
             if deploys(after, job, slot.group) and _is_first(step, job, name):
                 expected = f"a deployment of {job_id} waits for {name} to be placed"
-                breach = Breach(expected, "the version has none", ("service", "none"))
+                breach = Breach(expected, "the version has none")
                 yield MOVED_FIRST if _was_moved(step, job, name) else breach
 
 
@@ -197,10 +189,10 @@ def holds_back(step: Step) -> Iterator[Verdict]:
         if previous is None and (is_halted or is_canarying):
             waits_for = f"is {deployment.status}" if is_halted else "awaits promotion"
             expected = f"{alloc.job.id}.{alloc.group} gets no more while its deployment {waits_for}"
-            yield Breach(expected, f"{alloc.address} is placed", ("added",))
+            yield Breach(expected, f"{alloc.address} is placed")
         elif previous and is_canarying and is_destructive(previous, alloc.ask):
             expected = f"{alloc.address} runs the old version until the canaries are promoted"
-            yield Breach(expected, "it runs the new one", ("new-version",))
+            yield Breach(expected, "it runs the new one")
 
 
 @step_rule(
@@ -214,11 +206,8 @@ def earned(step: Step) -> Iterator[Verdict]:
     after = step.after
     for _, new in ended(step, "successful"):
         running = {it.group for it in after.allocs_of(new.job) if it.live}
-        groups = {
-            name: it
-            for name, it in new.groups.items()
-            if name in running or _kind(after, new.job) == "service"
-        }
+        is_system = new.job in after.jobs and after.jobs[new.job].per_node
+        groups = {name: it for name, it in new.groups.items() if name in running or not is_system}
         if deployments.has_earned_success(replace(new, groups=groups)):
             yield from [NO_NODE] * (not deployments.has_earned_success(new))
         else:
@@ -226,7 +215,6 @@ def earned(step: Step) -> Iterator[Verdict]:
             yield Breach(
                 f"the deployment of {new.job} waits for health and promotion",
                 f"it succeeded, with {', '.join(counts)} healthy",
-                (_kind(after, new.job), "success"),
             )
     for old in step.before.deployments.values():
         new, job = after.deployments.get(old.id, old), step.before.jobs.get(old.job)
@@ -236,7 +224,7 @@ def earned(step: Step) -> Iterator[Verdict]:
                 automatic = deployments.policy(job, name).auto_promote
                 if not automatic or rollout.healthy < rollout.canaries:
                     expected = f"the canaries of {job.id}.{name} await promotion"
-                    yield Breach(expected, "they are promoted", (_kind(after, job.id), "promotion"))
+                    yield Breach(expected, "they are promoted")
 
 
 @step_rule(
@@ -252,9 +240,9 @@ def fails_for_cause(step: Step) -> Iterator[Verdict]:
             continue
         deadlines = [it.deadline_at_s for it in new.groups.values() if it.deadline_at_s is not None]
         if old.status == "paused" and step.event != Pause(new.job, False):
-            yield Breach(f"the deployment of {new.job} stays paused", "it failed", ("paused",))
+            yield Breach(f"the deployment of {new.job} stays paused", "it failed")
         elif all(at_s > step.after.now_s + TIMER_EARLY_S for at_s in deadlines):
-            yield Breach(f"the deployment of {new.job} goes on", "it failed", ("early",))
+            yield Breach(f"the deployment of {new.job} goes on", "it failed")
         elif all(at_s > step.after.now_s for at_s in deadlines):
             yield TIMER_EARLY
 
@@ -294,19 +282,13 @@ def reverts(step: Step) -> Iterator[Verdict]:
 def goes_on(step: Step) -> Iterator[Verdict]:
     after = step.after
     for deployment in _active(after):
-        kind, subject = _kind(after, deployment.job), f"the deployment of {deployment.job}"
+        subject = f"the deployment of {deployment.job}"
         late = deployments.overdue(deployment, after.now_s - TIMER_LATE_S)
         if failing := deployments.hopeless(after, deployment) or late:
             expected = f"{subject} fails, for group {failing[0]}"
-            yield Breach(
-                expected, f"it is {deployment.status}", ("overdue" if late else "hopeless",)
-            )
+            yield Breach(expected, f"it is {deployment.status}")
         elif deployments.promotes_itself(after, deployment):
-            yield Breach(
-                f"{subject} promotes its canaries",
-                "they wait",
-                ("resumed",) if isinstance(step.event, Pause) else (kind, "promotion"),
-            )
+            yield Breach(f"{subject} promotes its canaries", "they wait")
         elif deployments.overdue(deployment, after.now_s):
             yield TIMER_LATE
         elif deployment.job in step.evaluated and _is_done(step, deployment):
@@ -316,7 +298,7 @@ def goes_on(step: Step) -> Iterator[Verdict]:
             ):
                 yield WORK_LEFT
             else:
-                yield Breach(f"{subject} succeeds", "it is running", (kind, "success"))
+                yield Breach(f"{subject} succeeds", "it is running")
 
 
 def _is_done(step: Step, deployment: Deployment) -> bool:

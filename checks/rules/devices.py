@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster, DeviceGrant
-from allocheck.spec.devices import IDS, instances_of, matching
+from allocheck.spec.devices import instances_of, matching
 from allocheck.spec.jobs import DeviceAsk
 from allocheck.spec.nodes import Node
 
@@ -26,14 +26,9 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                 wrong = [ask for ask, grant in pairs if not _meets(ask, grant, cluster.nodes[name])]
                 if wrong or len(grants) != len(task.devices):
                     asks = ", ".join(map(_in_words, task.devices)) or "no device"
-                    by_id = any(it.attribute == IDS for ask in wrong for it in ask.constraints)
                     yield Breach(
                         f"task {task.name} of {alloc.address} holds {asks}",
                         f"it holds {_listed(alloc)}",
-                        ("too-few",)
-                        if sum(len(it.instances) for it in grants)
-                        < sum(it.count for it in task.devices)
-                        else ("by-id",) * by_id,
                     )
 
 
@@ -46,6 +41,7 @@ def _meets(ask: DeviceAsk, grant: DeviceGrant, node: Node) -> bool:
     "devices.exclusive",
     "No device instance is held by two live tasks.",
     evidence="Source: `AllocsFit` refuses a device that is oversubscribed.",
+    severity="critical",
 )
 def exclusive(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -65,6 +61,7 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
     "devices.kept-in-place",
     "A task keeps its devices for as long as it lives.",
     evidence="Source: `genericAllocUpdateFn` keeps the devices of what it updates in place.",
+    severity="critical",
 )
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, scheduler_of, step_rule
-from allocheck.checks.rules.causes import group_history
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     TIMER_EARLY,
@@ -64,6 +63,7 @@ def _heir(step: Step, alloc: Alloc) -> Alloc | None:
     evidence="Source: `computeStop` stops only what is beyond the count, and leaves canaries and "
     "unknown allocations out of that sum.",
     exemptions=(EXPIRED_ON_RETURN, TIMER_EARLY, CHANGED_IN_BURST),
+    severity="critical",
 )
 def justified(step: Step) -> Iterator[Verdict]:
     yield from _lost_too_soon(step)
@@ -84,13 +84,12 @@ def justified(step: Step) -> Iterator[Verdict]:
             continue
         if job.per_node:
             if alloc.index < count and _is_wanted_on_node(step, alloc, job):
-                tag = "system-reconnect" if step.was_silent(alloc.node) else "system"
                 expiry_s = expires_at_s(step.earlier(alloc) or alloc)
                 has_expired = expiry_s is not None and expiry_s <= after.now_s
                 yield (
                     EXPIRED_ON_RETURN
                     if has_expired
-                    else Breach(f"{alloc.address} runs on", "it was stopped", (tag,))
+                    else Breach(f"{alloc.address} runs on", "it was stopped")
                 )
             continue
         others = _others(step, alloc, job, {it.id for it, _, _ in culled})
@@ -100,7 +99,6 @@ def justified(step: Step) -> Iterator[Verdict]:
             yield Breach(
                 f"{alloc.address} runs on: {job.id}.{group.name} has count {group.count}",
                 f"it was stopped, leaving {names(it for it in siblings if it.live) or 'nothing'}",
-                (_why_culled(step, alloc, siblings),),
             )
 
 
@@ -158,18 +156,6 @@ def _others(step: Step, alloc: Alloc, job: Job, culled: set[str]) -> list[Alloc]
     return found
 
 
-def _why_culled(step: Step, alloc: Alloc, siblings: list[Alloc]) -> str:
-    """A cause tag."""
-    if any(it.canary and it.client == "unknown" for it in siblings):
-        return "unknown-canary"
-    if _was_unknown(step, alloc):
-        return "unknown"
-    has_failed = any((it.desired, it.client) == ("run", "failed") for it in siblings)
-    if has_failed or any(it.attempts for it in step.placed if it in siblings):
-        return "failed-kept"
-    return group_history(step.after, alloc.job.id, alloc.group) or "plain"
-
-
 def _lost_too_soon(step: Step) -> Iterator[Verdict]:
     for old, new in step.changed:
         is_awaited = old.live and old.client != "pending" and old.ask.disconnect.lost_after_s
@@ -189,4 +175,4 @@ def _lost_too_soon(step: Step) -> Iterator[Verdict]:
             yield TIMER_EARLY
         else:
             expected = f"{old.address} is waited for, for {old.ask.disconnect.lost_after_s} s"
-            yield Breach(expected, "it is lost", ("lost-early", scheduler_of(old)))
+            yield Breach(expected, "it is lost")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Verdict, names, scheduler_of, step_rule
+from allocheck.checks.rules.base import Breach, Verdict, names, step_rule
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     TIMER_EARLY,
@@ -20,6 +20,7 @@ from allocheck.spec.nodes import Draining
     "not end while other work remains. At its end it takes all that it does not spare.",
     evidence="Docs, migrate block and `node drain`.",
     exemptions=(TIMER_EARLY, CHANGED_IN_BURST),
+    severity="critical",
 )
 def drain(step: Step) -> Iterator[Verdict]:
     marked = [
@@ -31,12 +32,12 @@ def drain(step: Step) -> Iterator[Verdict]:
         if (
             terms := step.sent.nodes[alloc.node].drain or step.before.nodes[alloc.node].drain
         ) is None:
-            yield Breach(f"{alloc.address} stays", "it is marked to migrate", ("no-drain",))
+            yield Breach(f"{alloc.address} stays", "it is marked to migrate")
         elif alloc.job.type == "system" and terms.ignore_system:
-            yield Breach(f"{alloc.address} is spared", "it is marked to migrate", ("spared",))
+            yield Breach(f"{alloc.address} is spared", "it is marked to migrate")
         elif reason := _why_too_early(step, alloc, marked):
             expected = f"{alloc.address} stays for now: {reason}"
-            breach = Breach(expected, "it is marked to migrate", (alloc.job.type,))
+            breach = Breach(expected, "it is marked to migrate")
             is_clear = len(step.versions(alloc.job.id)) == 1
             yield from _before(step, terms.deadline_at_s, breach if is_clear else CHANGED_IN_BURST)
     for name, node in step.sent.nodes.items():
@@ -57,8 +58,7 @@ def _left_behind(step: Step, name: str, terms: Draining) -> Iterator[Verdict]:
         is_system = alloc.job.type == "system"
         if alloc.live and alloc.migration == "none" and not (is_system and terms.ignore_system):
             observed = f"it has ended, and {alloc.address} runs on"
-            tags = ("left-behind", scheduler_of(alloc))
-            yield Breach(f"the drain of {name} ends by moving all its work", observed, tags)
+            yield Breach(f"the drain of {name} ends by moving all its work", observed)
 
 
 def _why_too_early(step: Step, alloc: Alloc, marked: list[Alloc]) -> str | None:

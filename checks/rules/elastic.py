@@ -16,6 +16,7 @@ from allocheck.spec.nodes import Workload
     "its budget is its capacity times its overcommit ratio.",
     evidence="The scheduler plugin of neondatabase/autoscaling: a node's state is the sum over "
     "its pods.",
+    severity="critical",
 )
 def sums(cluster: Cluster) -> Iterator[Breach]:
     for name, expected in accounts(cluster).items():
@@ -35,9 +36,7 @@ def grant(step: Step) -> Iterator[Breach]:
         expected = workload_after(step.before, event)
         if expected != (observed := step.after.nodes[event.node].workloads.get(event.workload)):
             yield Breach(
-                f"{event.workload} has {_in_words(expected)}",
-                f"it has {_in_words(observed)}",
-                (type(event).__name__,),
+                f"{event.workload} has {_in_words(expected)}", f"it has {_in_words(observed)}"
             )
 
 

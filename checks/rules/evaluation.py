@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Rule, state_rule
+from allocheck.checks.rules.base import Breach, Rule, Severity, state_rule
 from allocheck.spec.cluster import Cluster, IncidentKind
 
 _EVIDENCE: dict[IncidentKind, str] = {
@@ -18,9 +18,10 @@ def _never(kind: IncidentKind, rule_id: str, statement: str, expected: str) -> R
     def check(cluster: Cluster) -> Iterator[Breach]:
         for incident in cluster.incidents:
             if incident.kind == kind:
-                yield Breach(expected, incident.detail, (incident.where,))
+                yield Breach(expected, incident.detail)
 
-    return state_rule(rule_id, statement, evidence=_EVIDENCE[kind])(check)
+    severity: Severity = "critical" if kind in ("crash", "panic", "restless") else "major"
+    return state_rule(rule_id, statement, evidence=_EVIDENCE[kind], severity=severity)(check)
 
 
 no_crash = _never(

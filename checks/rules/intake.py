@@ -187,11 +187,7 @@ def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
         if is_own_doing and not has_clients:
             yield WITHOUT_CLIENTS
         else:
-            yield Breach(
-                f"{old.address} is {sent.client}",
-                f"it reads {held.client}",
-                (f"reads-{held.client}",),
-            )
+            yield Breach(f"{old.address} is {sent.client}", f"it reads {held.client}")
     # A new version, or a new deployment, asks for a verdict of its own.
     is_renewed = (held.job.version, held.deployment) != (old.job.version, old.deployment)
     came_after = step.is_burst and held.healthy == sent.healthy != old.healthy
@@ -199,9 +195,7 @@ def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
         sent = replace(sent, healthy=None)
     if held.healthy != sent.healthy and not (is_renewed and held.healthy is None):
         words = {None: "has no verdict", True: "is healthy", False: "is unhealthy"}
-        yield Breach(
-            f"{old.address} {words[sent.healthy]}", f"it {words[held.healthy]}", ("health",)
-        )
+        yield Breach(f"{old.address} {words[sent.healthy]}", f"it {words[held.healthy]}")
     sent_s, held_s = sent.failed_at_s, held.failed_at_s
     has_delay = sent.client == held.client == "failed" and old.ask.reschedule.enabled
     if (
@@ -285,9 +279,7 @@ def refusal(step: Step) -> Iterator[Verdict]:
         elif not (step.is_burst or step.unhurried) and why_no_op(step.after, event):
             yield SUBJECT_GONE
         else:
-            yield Breach(
-                "the event is taken", f"it is refused: {each.reason}", (type(event).__name__,)
-            )
+            yield Breach("the event is taken", f"it is refused: {each.reason}")
 
 
 def _may_deploy(step: Step, job_id: str) -> bool:

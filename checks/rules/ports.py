@@ -20,7 +20,7 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
             labels = sorted(port.label for port in alloc.ask.ports)
             if labels != sorted(port.label for port in alloc.grant.ports):
                 asked = ", ".join(labels) or "none"
-                yield Breach(f"{alloc.address} asks for ports: {asked}", _holds(alloc), ("count",))
+                yield Breach(f"{alloc.address} asks for ports: {asked}", _holds(alloc))
             elif labels:
                 yield from _misplaced(cluster, name, alloc)
 
@@ -32,17 +32,18 @@ def _misplaced(cluster: Cluster, name: str, alloc: Alloc) -> Iterator[Breach]:
         low, high = (port.static, port.static) if port.static else node.dynamic_ports
         subject = f"port {port.label} of {alloc.address}"
         if all((net.name, net.address) != (port.network, given.address) for net in node.networks):
-            yield Breach(f"{subject} is on network {port.network}", _holds(alloc), ("network",))
+            yield Breach(f"{subject} is on network {port.network}", _holds(alloc))
         elif not low <= given.number <= high:
-            yield Breach(f"{subject} is within {low}-{high}", _holds(alloc), ("range",))
+            yield Breach(f"{subject} is within {low}-{high}", _holds(alloc))
         elif (given.address, given.number) in reserved_ports(node) and not port.ignore_collision:
-            yield Breach(f"{subject} is not one that {name} reserves", _holds(alloc), ("reserved",))
+            yield Breach(f"{subject} is not one that {name} reserves", _holds(alloc))
 
 
 @state_rule(
     "ports.exclusive",
     "No port of an address is held twice by live allocations, except with `ignore_collision`.",
     evidence="Docs, network block: `static` and `ignore_collision`.",
+    severity="critical",
 )
 def exclusive(cluster: Cluster) -> Iterator[Breach]:
     for name, allocs in live_by_node(cluster).items():
@@ -62,6 +63,7 @@ def exclusive(cluster: Cluster) -> Iterator[Breach]:
     "ports.kept-in-place",
     "An allocation keeps its ports for as long as it lives.",
     evidence="Source: `genericAllocUpdateFn` keeps the ports of what it updates in place.",
+    severity="critical",
 )
 def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:

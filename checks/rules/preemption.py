@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
-from allocheck.checks.rules.causes import complication, refusal, unwoken_by
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     DEVICE_ORDER,
@@ -15,13 +14,11 @@ from allocheck.checks.rules.missing import OF_OPENINGS, Opening, openings, openi
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.constants import PRIORITY_GAP
-from allocheck.spec.devices import asks_of, order_matters
+from allocheck.spec.devices import order_matters
 from allocheck.spec.jobs import Group
 from allocheck.spec.nodes import Node
 from allocheck.spec.preemption import could_make_room, may_evict, outranks
 from allocheck.spec.reconciler import Slot
-from allocheck.spec.records import replace
-from allocheck.spec.resources import offer
 
 VICTIM_UPDATED = Exemption(
     "victim-updated",
@@ -38,6 +35,7 @@ VICTIM_UPDATED = Exemption(
     "priorities higher, whose type of job has preemption switched on.",
     evidence="Docs, preemption.",
     exemptions=(PURGED_IN_BURST,),
+    severity="critical",
 )
 def outranked(step: Step) -> Iterator[Verdict]:
     evictor = {victim: alloc for alloc in step.placed for victim in alloc.victims}
@@ -47,7 +45,7 @@ def outranked(step: Step) -> Iterator[Verdict]:
             yield PURGED_IN_BURST
         elif alloc is None or alloc.node != victim.node:
             expected = f"{victim.address} is evicted only to make room on its node"
-            yield Breach(expected, "nothing took its place", ("unclaimed",))
+            yield Breach(expected, "nothing took its place")
         elif alloc.job.id == victim.job.id or not outranks(
             max(priorities(step, alloc)), min(priorities(step, victim))
         ):
@@ -55,11 +53,10 @@ def outranked(step: Step) -> Iterator[Verdict]:
                 f"{alloc.name}, at priority {alloc.job.priority}, evicts only other jobs of "
                 f"priority {alloc.job.priority - PRIORITY_GAP} or less",
                 f"it evicted {victim.address}, at priority {victim.job.priority}",
-                ("priority",),
             )
         elif alloc.job.type not in step.after.preemption:
             expected = f"{alloc.job.type} jobs do not preempt"
-            yield Breach(expected, f"{alloc.name} evicted {victim.address}", ("switched-off",))
+            yield Breach(expected, f"{alloc.name} evicted {victim.address}")
 
 
 def priorities(step: Step, alloc: Alloc) -> set[int]:
@@ -85,6 +82,7 @@ def evictions(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
     "batch job, on any other.",
     evidence="Docs, preemption. Source: `selectNextOption` preempts only when no node has room.",
     exemptions=(PURGED_IN_BURST, CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+    severity="critical",
 )
 def needed(step: Step) -> Iterator[Verdict]:
     for alloc, evicted in evictions(step):
@@ -104,7 +102,6 @@ def needed(step: Step) -> Iterator[Verdict]:
             yield _why_it_may_be_full(step, alloc, opening) or Breach(
                 f"{alloc.name} fits {opening.node.name} as it is ({opening.room})",
                 f"it evicted {names(evicted)}",
-                (complication(step.after, opening),),
             )
 
 
@@ -158,11 +155,10 @@ def placed(step: Step) -> Iterator[Verdict]:
             elif _were_out_of_reach(step, opening, victims):
                 yield VICTIM_UPDATED
             else:
-                yield refusal(
+                yield Breach(
                     f"{opening.name}, at priority {job.priority}, is placed on {node.name} by "
                     f"evicting from {names(victims)}",
                     "it is not placed",
-                    unwoken_by(step, job_id) or _hardest_shortage(step, opening, victims),
                 )
 
 
@@ -172,31 +168,3 @@ def _were_out_of_reach(step: Step, opening: Opening, victims: list[Alloc]) -> bo
     outranking = {it.job.id for it in held if not may_evict(opening.job, it)}
     fresh = {it.id for it in step.placed} | {new.id for _, new in step.updated}
     return any(it.id in fresh and it.job.id in outranking for it in victims)
-
-
-def _hardest_shortage(step: Step, opening: Opening, victims: list[Alloc]) -> str:
-    """A cause tag: what the victims had to give up."""
-    node, group, holders = opening.node, opening.slot.group, opening.holders
-    bare = replace(group, ports=(), tasks=tuple(replace(it, devices=()) for it in group.tasks))
-    if offer(node, bare, holders) == "cores":
-        return "cores"
-    static = {port.static for port in group.ports}
-    drawn = {  # the numbers that victims hold as dynamic ports
-        port.number
-        for victim in victims
-        for port in victim.grant.ports
-        if all(port.number != asked.static for asked in victim.ask.ports)
-    }
-    dynamic_only = replace(group, ports=tuple(port for port in group.ports if not port.static))
-    if static & drawn or "dynamic-port" in (
-        offer(node, it, holders) for it in (group, dynamic_only)
-    ):
-        return "dynamic-port"
-    tag = complication(step.after, opening)
-    several = len(asks_of(group)) > 1
-    is_device_matter = tag in ("plain", "devices-differ") or (several and tag == "other-namespace")
-    if is_device_matter and offer(node, replace(group, ports=()), holders) == "devices":
-        if offer(node, group, holders) != "devices":
-            return "port-and-device"
-        return "several-devices" if several else "device"
-    return "static-port" if tag == "plain" and offer(node, group, holders) == "static-port" else tag

@@ -3,14 +3,6 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.causes import (
-    complication,
-    group_history,
-    odd_accounting,
-    sets_timer,
-    unwoken_by,
-    why_unwoken,
-)
 from allocheck.checks.rules.exemptions import (
     TIMER_LATE,
 )
@@ -28,7 +20,6 @@ from allocheck.checks.rules.missing import (
 from allocheck.checks.rules.step import Step
 from allocheck.spec.constants import TIMER_LATE_S
 from allocheck.spec.drains import has_work, is_over
-from allocheck.spec.events import CancelDrain, UpdateNode
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import fits
 
@@ -69,36 +60,10 @@ def placed(step: Step) -> Iterator[Verdict]:
                 yield Breach(
                     f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
                     f"{job_id} is blocked",
-                    (_why_refused(step, opening),),
                 )
             elif job_id in step.scheduled and any(it.stopping for it in opening.holders):
                 live = [it for it in opening.holders if it.live]
                 yield from [STOPPING] * fits(opening.node, opening.slot.group, live)
-
-
-def _why_refused(step: Step, opening: Opening) -> str:
-    job_id = opening.job.id
-    tag = unwoken_by(step, job_id) or complication(step.after, opening)
-    if tag == "other-namespace" and isinstance(step.event, CancelDrain):
-        return "drain-cancelled"
-    if tag != "plain":
-        return tag
-    if sets_timer(step, job_id):
-        return "timer-in-plan"
-    if isinstance(step.event, UpdateNode):
-        return "node-changed"
-    if isinstance(step.event, CancelDrain):
-        return "drain-cancelled"
-    if odd := odd_accounting(opening.node, opening.slot.group, opening.holders):
-        return odd
-    if history := group_history(step.after, job_id, opening.slot.group.name):
-        return history
-    if opening.job.per_node:
-        return "system"
-    is_update = opening.slot.previous is not None and opening.slot.previous.live
-    own = (it for it in step.after.allocs_of(job_id) if it.group == opening.slot.group.name)
-    has_failure = any((it.desired, it.client) == ("run", "failed") for it in own)
-    return "update-beside-failure" if is_update and has_failure else tag
 
 
 @step_rule(
@@ -125,7 +90,6 @@ def wakes(step: Step) -> Iterator[Verdict]:
                 yield Breach(
                     f"{job_id}.{slot.group.name}[{slot.index}] is placed, or {job_id} is blocked",
                     "it is missing, and nothing will wake the job",
-                    (_why_wanted(step, job_id, slot),),
                 )
 
 
@@ -136,29 +100,6 @@ def _is_held_back(step: Step, job_id: str, slot: Slot) -> bool:
     return all(it.group.name != name for it in later) and not any(
         it.has_room and it.slot.group.name == name and not it.slot.canary for it in found
     )
-
-
-def _why_wanted(step: Step, job_id: str, slot: Slot) -> str:
-    # The reschedule of a plain failure owes nothing to a sibling's disconnect.
-    plain_failure = slot.rescheduled and slot.previous and not slot.previous.was_unknown
-    history = why_unwoken(step, job_id, slot.group.name)
-    if history and not (plain_failure and history == "disconnect"):
-        return history
-    if isinstance(step.event, UpdateNode) and job_id not in step.before.blocked:
-        return "node-changed"
-    if slot.canary and not slot.rescheduled:
-        job = step.after.jobs[job_id]
-        canaries = [it for it in step.after.allocs_of(job_id) if it.canary and it.job == job]
-        ended = [it for it in canaries if not it.live]
-        has_old = any(it.live and it.job != job for it in step.after.allocs_of(job_id))
-        if slot.group.update.canary > slot.group.count and canaries and has_old and not ended:
-            return "more-canaries-than-count"
-        if any((it.desired, it.client) == ("run", "complete") for it in ended):
-            return "canary-completed"
-        return "canary-stopped" if any(it.desired != "run" for it in ended) else "canaries"
-    if not plain_failure and group_history(step.after, job_id, slot.group.name) == "disconnect":
-        return "after-disconnect"
-    return "reschedule" if slot.rescheduled else "update" if slot.previous else "new"
 
 
 @step_rule(
@@ -174,20 +115,10 @@ def drains(step: Step) -> Iterator[Verdict]:
     earlier_s = cluster.now_s - TIMER_LATE_S
     draining = [node for node in cluster.nodes.values() if node.drain]
     if over := [node.name for node in draining if is_over(cluster, node, earlier_s)]:
-        last = {it.job.type for it in step.before.allocs_on(over[0]) if it.holds}
-        tag = "after-sysbatch" if "sysbatch" in last else "unfinished"
-        if any(it.holds and it.job.id not in cluster.jobs for it in step.before.allocs_on(over[0])):
-            tag = "after-purge"
-        elif tag == "unfinished" and all(
-            it.desired != "run" or it.job.per_node
-            for it in step.before.allocs_on(over[0])
-            if it.holds
-        ):
-            tag = "after-stopping"
-        yield Breach(f"the drain of {over[0]} is over", "it goes on", (tag,))
+        yield Breach(f"the drain of {over[0]} is over", "it goes on")
     elif has_work(cluster, earlier_s):
         expected = f"another allocation leaves {' or '.join(node.name for node in draining)}"
-        yield Breach(expected, "none is told to", ("stalled",))
+        yield Breach(expected, "none is told to")
     elif has_work(cluster, cluster.now_s):
         yield TIMER_LATE
     for alloc in cluster.allocs.values():
@@ -200,7 +131,7 @@ def drains(step: Step) -> Iterator[Verdict]:
             yield MARKED_WHILE_UNKNOWN
         elif alloc.live and alloc.migration != "none":
             expected = f"{alloc.address} is stopped, since it is marked to migrate"
-            yield Breach(expected, "it is live", ("marked",))
+            yield Breach(expected, "it is live")
 
 
 @step_rule(
@@ -218,7 +149,5 @@ def lost(step: Step) -> Iterator[Verdict]:
                 yield SYSBATCH_OVERLOOKED
                 continue
             yield Breach(
-                f"{alloc.name} is lost, since {alloc.node} is down",
-                f"it is {alloc.client}",
-                ("system" if alloc.job.per_node else "service",),
+                f"{alloc.name} is lost, since {alloc.node} is down", f"it is {alloc.client}"
             )

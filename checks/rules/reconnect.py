@@ -61,8 +61,7 @@ def unknown(step: Step) -> Iterator[Verdict]:
         if turns_unknown(alloc, node) and is_overlooked(step, alloc):
             yield SYSBATCH_OVERLOOKED
         elif turns_unknown(alloc, node) and alloc.ask.disconnect.lost_after_s:
-            tag = "system" if alloc.job.per_node else "unnoticed"
-            yield Breach(f"{alloc.address} is unknown", "it reads running", (tag,))
+            yield Breach(f"{alloc.address} is unknown", "it reads running")
         elif alloc.job.per_node and not _has_expired_in_sight(step, alloc):
             yield from [SYSTEM_UNDECIDED] * (
                 alloc.client != "unknown" or is_lost(alloc, node, cluster.now_s)
@@ -76,8 +75,7 @@ def unknown(step: Step) -> Iterator[Verdict]:
         ):
             yield KEPT_UNKNOWN
         else:
-            tag = "expired" if alloc.client == "unknown" else "not-lost"
-            yield Breach(f"{alloc.address} is lost", f"it reads {alloc.client}", (tag,))
+            yield Breach(f"{alloc.address} is lost", f"it reads {alloc.client}")
 
 
 def _has_expired_in_sight(step: Step, alloc: Alloc) -> bool:
@@ -107,7 +105,6 @@ def timer(step: Step) -> Iterator[Verdict]:
             yield Breach(
                 f"a timer looks at {alloc.address} again in {first_s - now_s} s",
                 "none is set" if timer_s is None else f"the first is in {timer_s - now_s} s",
-                ("expiry" if first_s == expiry_s else "replacement",),
             )
 
 
@@ -130,12 +127,10 @@ def replaced_by_policy(step: Step) -> Iterator[Verdict]:
         if original.ask.disconnect.replace and not after.release.disconnect_awaits_delay:
             yield REPLACED_AT_ONCE
         elif due_s is None:
-            yield Breach(
-                f"{original.address} is not replaced", f"{alloc.address} replaces it", ("never",)
-            )
+            yield Breach(f"{original.address} is not replaced", f"{alloc.address} replaces it")
         elif due_s > after.now_s + TIMER_EARLY_S:
             expected = f"{original.address} is replaced in {due_s - after.now_s} s"
-            yield Breach(expected, f"{alloc.address} replaces it now", ("early",))
+            yield Breach(expected, f"{alloc.address} replaces it now")
         else:
             yield TIMER_EARLY
 
@@ -156,6 +151,7 @@ def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
     "one that the strategy names.",
     evidence="Docs, disconnect block: `reconcile`.",
     exemptions=(WINNER_GOES_ANYWAY, CHANGED_IN_BURST),
+    severity="critical",
 )
 def one_survives(step: Step) -> Iterator[Verdict]:
     for original, heirs in returned(step):
@@ -163,7 +159,7 @@ def one_survives(step: Step) -> Iterator[Verdict]:
         live = [each for each in line if each.live]
         if len(live) > 1:
             expected = f"one of {names(line)} survives"
-            yield Breach(expected, f"{len(live)} are live: {names(live)}", ("both",))
+            yield Breach(expected, f"{len(live)} are live: {names(live)}")
             continue
         victors = [
             it for it in heirs if original.migration != "none" or not original_wins(original, it)
@@ -179,7 +175,6 @@ def one_survives(step: Step) -> Iterator[Verdict]:
             yield Breach(
                 f"by {original.ask.disconnect.reconcile}, {winner.address} survives",
                 f"{names(live) or 'nothing'} does",
-                ("wrong-one",),
             )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.causes import why_unwoken
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     TIMER_EARLY,
@@ -73,6 +72,7 @@ def delay(step: Step) -> Iterator[Verdict]:
     "reschedule.history",
     "A replacement carries its predecessor's attempts, and adds its own with the right delay.",
     evidence="Docs, reschedule block: `delay_function`. Source: `UpdateRescheduleTracker`.",
+    severity="minor",
 )
 def history(step: Step) -> Iterator[Verdict]:
     for failed, alloc in reschedules(step):
@@ -159,13 +159,9 @@ def follow_up(step: Step) -> Iterator[Verdict]:
                 if seen.allocs.get(alloc.id, alloc).holds:  # it failed after the evaluation
                     yield CHANGED_IN_BURST
                     continue
-                # Where a job's history lost the timer, it loses any other wake-up too.
-                history = why_unwoken(step, job_id, alloc.group)
                 yield Breach(
                     f"a timer looks at {alloc.name} again in {wait_s} s",
                     "none is set" if timer_s is None else f"in {timer_s - step.after.now_s} s",
-                    (history or ("none" if timer_s is None else "wrong-time"),),
-                    history and "progress.wakes",
                 )
 
 

@@ -28,7 +28,7 @@ def dry_run(step: Step) -> Iterator[Verdict]:
         before, after = getattr(step.before, part), getattr(step.after, part)
         for path, was, now in differences(part, before, after):
             if not path.endswith(".recorded_ports"):  # ports.node-record has that cause
-                breach = Breach(f"{path} stays {was}", f"it is {now}", (part,))
+                breach = Breach(f"{path} stays {was}", f"it is {now}")
                 yield breach if step.unhurried else TIMER_RAN
 
 
@@ -38,6 +38,7 @@ def dry_run(step: Step) -> Iterator[Verdict]:
     "port numbers, cores and victims.",
     evidence="Under the canonical choices, the reference is a function.",
     harmless=True,
+    severity="minor",
 )
 def same_cluster(step: Step) -> Iterator[Verdict]:
     if step.reference is not None and step.reference != step.after:
@@ -46,7 +47,7 @@ def same_cluster(step: Step) -> Iterator[Verdict]:
                 continue
             ours, theirs = getattr(step.reference, part.name), getattr(step.after, part.name)
             for path, expected, observed in differences(part.name, ours, theirs):
-                yield Breach(f"{path} is {expected}", f"it is {observed}", (part.name,))
+                yield Breach(f"{path} is {expected}", f"it is {observed}")
 
 
 @state_rule(
@@ -54,12 +55,9 @@ def same_cluster(step: Step) -> Iterator[Verdict]:
     "The implementation's running accounts and indexes equal a rebuild from its cluster.",
     evidence="An index is only a faster way to the same answer.",
     harmless=True,
+    severity="minor",
 )
 def indexes(cluster: Cluster) -> Iterator[Verdict]:
     for incident in cluster.incidents:
         if incident.kind == "stale-index":
-            yield Breach(
-                f"the index {incident.where} is as a rebuild has it",
-                incident.detail,
-                (incident.where,),
-            )
+            yield Breach(f"the index {incident.where} is as a rebuild has it", incident.detail)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.causes import complication, odd_accounting, sets_timer
 from allocheck.checks.rules.exemptions import (
     DEVICE_ORDER,
     RANKING_FEATURES,
@@ -17,7 +16,6 @@ from allocheck.spec.cluster import Alloc, Grant
 from allocheck.spec.constants import SCORE_ONE
 from allocheck.spec.events import NodeUp
 from allocheck.spec.feasibility import covers
-from allocheck.spec.jobs import split_id
 from allocheck.spec.reconciler import Slot
 from allocheck.spec.resources import offer
 from allocheck.spec.scoring import compared, failed_on, score, terms
@@ -83,6 +81,7 @@ def choosing(step: Step) -> list[Alloc]:
         OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN,
         RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS,
     ),
+    severity="minor",
     harmless=True,
 )  # fmt: skip
 def not_worse(step: Step) -> Iterator[Verdict]:
@@ -156,7 +155,6 @@ def _worse(step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening])
     return Breach(
         f"{alloc.name} goes to {best.node.name}, which scores {_in_words(pair[best.node.name])}",
         f"it went to {alloc.node}, which scores {_in_words(pair[alloc.node])}",
-        (_deciding(step, alloc, holders, pair, certain),),
     )
 
 
@@ -167,39 +165,6 @@ def _doubt_about(step: Step, opening: Opening) -> Exemption | None:
     if any(it.stopping and it.job.id == opening.job.id for it in opening.holders):
         return STOPPED_AGAIN
     return DEVICE_ORDER if opening.order_matters else None
-
-
-def _deciding(
-    step: Step, alloc: Alloc, holders: list[Alloc], found: dict[str, Terms], better: list[Opening]
-) -> str:
-    """A cause tag: the least usual thing that bore on the scores."""
-    job, group = alloc.job, alloc.ask
-    if any(it.job.id != job.id and split_id(it.job.id)[1] == split_id(job.id)[1] for it in holders):
-        return "other-namespace"
-    tags = [tag for it in better if (tag := complication(step.after, it)) != "plain"]
-    if overlap := next((it for it in tags if it.endswith("held-twice")), None):
-        return overlap
-    if sets_timer(step, job.id):
-        return "timer-in-plan"
-    spreads = job.spreads + group.spreads
-    if len({each.attribute for each in spreads}) < len(spreads):
-        return "one-attribute-twice"
-    if spreads and any(new.job.id == job.id for _, new in step.updated):
-        return "spread-in-place"
-    if spreads and any(it.job.id == job.id and not it.holds for it in step.stopped):
-        return "spread-ended"
-    if any(each.targets for each in spreads):
-        return "spread-targets"
-    if any(each.get("affinity") == 0 for each in found.values()):
-        return "affinity"
-    for name in found:
-        here = [each for each in holders if each.node == name]
-        if odd := odd_accounting(step.after.nodes[name], group, here):
-            return odd
-    if tags or spreads:
-        return tags[0] if tags else "spread"
-    present = {term for each in found.values() for term in each}
-    return next((term for term in ("affinity", "penalty") if term in present), "fit")
 
 
 @step_rule(
@@ -239,9 +204,7 @@ def _left_its_disk(
     for opening in (it for it in found if it.node.name == home):
         if (doubt := _doubt_about(step, opening)) and doubt is not STOPPED_AGAIN:
             return doubt
-        tag = complication(step.after, opening)
-        tags = () if tag == "plain" else (tag,)
-        return Breach(f"{alloc.name} stays on {home}", f"it went to {alloc.node}", tags)
+        return Breach(f"{alloc.name} stays on {home}", f"it went to {alloc.node}")
     return None
 
 

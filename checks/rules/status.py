@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
-from allocheck.checks.rules.causes import complication, sets_timer
 from allocheck.checks.rules.exemptions import (
     DEVICE_ORDER,
     RANKING_FEATURES,
@@ -40,13 +39,13 @@ NO_FORECAST = Exemption(
     evidence="Docs, job concepts: job status. Source: `getJobStatus`.",
     at_rest=True,
     harmless=True,
+    severity="minor",
 )
 def job_status(cluster: Cluster) -> Iterator[Verdict]:
     for job_id, said in cluster.statuses.items():
         true = status_of(cluster.jobs[job_id], cluster.allocs_of(job_id), said.waiting)
         if said.status != true.status:
-            tag = f"{said.status}-not-{true.status}"
-            yield Breach(f"{job_id} is {true.status}", f"it reads {said.status}", (tag,))
+            yield Breach(f"{job_id} is {true.status}", f"it reads {said.status}")
 
 
 @state_rule(
@@ -54,6 +53,7 @@ def job_status(cluster: Cluster) -> Iterator[Verdict]:
     "A job's summary counts its allocations by client status.",
     evidence="Source: `ReconcileJobSummaries` rebuilds a summary in just this way.",
     harmless=True,
+    severity="minor",
 )
 def summary(cluster: Cluster) -> Iterator[Verdict]:
     for job_id, said in cluster.statuses.items():
@@ -75,11 +75,12 @@ def _in_words(counts: Mapping[str, int]) -> str:
     "What an evaluation or allocation refers to exists.",
     evidence="Docs, HTTP API: an evaluation's `DeploymentID` can be read back.",
     harmless=True,
+    severity="minor",
 )
 def references(cluster: Cluster) -> Iterator[Verdict]:
     for incident in cluster.incidents:
         if incident.kind == "dangling":
-            yield Breach(f"the {incident.where} exists", incident.detail, (incident.where,))
+            yield Breach(f"the {incident.where} exists", incident.detail)
 
 
 @step_rule(
@@ -89,28 +90,19 @@ def references(cluster: Cluster) -> Iterator[Verdict]:
     evidence="Docs, `job status`: placement failures, and the dimensions that were exhausted.",
     exemptions=(STALE_SNAPSHOT, REPORT_OUTDATED, DEVICE_ORDER),
     harmless=True,
+    severity="minor",
 )
 def refusal(step: Step) -> Iterator[Verdict]:
     after = step.after
     for job_id, groups in after.refusals.items():
         for name in (it for it in groups if _is_whole(after, job_id, it)):
-            untrue = Breach(
-                f"{job_id}.{name} lacks nothing",
-                "its evaluation reports a failure",
-                ("nothing-missing",),
-            )
+            untrue = Breach(f"{job_id}.{name} lacks nothing", "its evaluation reports a failure")
             yield STALE_SNAPSHOT if step.is_racing else untrue
         for name in (
             it for it, short_of in groups.items() if not short_of and job_id in after.jobs
         ):
             for breach in _untrue(step, after.jobs[job_id], name):
-                if isinstance(breach, Exemption):
-                    yield breach
-                elif step.is_racing:
-                    yield STALE_SNAPSHOT
-                else:
-                    is_certain = breach.tags[0] == "nothing-missing" or _is_last_word(step, job_id)
-                    yield breach if is_certain else REPORT_OUTDATED
+                yield STALE_SNAPSHOT if step.is_racing and breach is not DEVICE_ORDER else breach
 
 
 def _is_whole(cluster: Cluster, job_id: str, name: str) -> bool:
@@ -137,18 +129,16 @@ def _untrue(step: Step, job: Job, name: str) -> Iterator[Verdict]:
     may_lack = own or touched or any(isinstance(it, Exemption) for it in found)
     if job.per_node and runs and not may_lack:
         expected = f"{job.id}.{name} runs wherever it may, and no failure is reported"
-        yield Breach(expected, "its evaluation reports one", ("nothing-missing", job.type))
+        yield Breach(expected, "its evaluation reports one")
     elif any(may_starve(it.node, it.slot.group, []) for it in own):
         yield DEVICE_ORDER
     elif full := next((it for it in own if not it.has_room), None):
         reason = shortage(full.node, full.slot.group, full.holders)
-        kind = reason if reason in ("ports", "devices") else "other"
-        if (tag := complication(after, full)) == "plain":
-            tag = "timer-in-plan" if sets_timer(step, job.id) else kind
-        yield Breach(
-            f"the failure of {job.id}.{name} says that a node is short of {reason}",
-            "it names no resource",
-            ("no-reason", tag),
+        expected = f"the failure of {job.id}.{name} says that a node is short of {reason}"
+        yield (
+            Breach(expected, "it names no resource")
+            if _is_last_word(step, job.id)
+            else REPORT_OUTDATED
         )
 
 
@@ -166,6 +156,7 @@ def _is_last_word(step: Step, job_id: str) -> bool:
     evidence="Docs, `job plan`: the scheduler's dry run warns of what it could not place.",
     exemptions=(NO_FORECAST,),
     harmless=True,
+    severity="minor",
 )
 def forecast(step: Step) -> Iterator[Verdict]:
     if not isinstance(step.event, DryRun):
@@ -189,7 +180,7 @@ def forecast(step: Step) -> Iterator[Verdict]:
         has_hope = any(it.has_room or it.order_matters or it.node.core_speeds for it in found)
         if not has_hope and slot.group.name not in step.after.forecast:
             expected = f"the dry run reports that {job.id}.{slot.group.name} fits nowhere"
-            yield Breach(expected, "it does not", ("silent",))
+            yield Breach(expected, "it does not")
     for name in sorted(step.after.forecast):
         if (group := job.group(name)) is None or not group.count or _is_whole(trial, job.id, name):
-            yield Breach(f"{job.id}.{name} lacks nothing", "the dry run reports it", ("needless",))
+            yield Breach(f"{job.id}.{name} lacks nothing", "the dry run reports it")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
-from allocheck.checks.rules.causes import complication, refusal
 from allocheck.checks.rules.exemptions import (
     DEVICE_ORDER,
 )
@@ -17,11 +16,9 @@ from allocheck.checks.rules.missing import (
 from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.events import NodeChange, UpdateNode
 from allocheck.spec.jobs import Job
 from allocheck.spec.node_reconciler import reconcile_nodes
 from allocheck.spec.reconciler import Slot
-from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys, paced
 
 PACED = Exemption(
@@ -64,14 +61,9 @@ def every_node(step: Step) -> Iterator[Verdict]:
             elif may_starve(opening.node, opening.slot.group, []):
                 yield DEVICE_ORDER
             else:
-                # A crowded node would have blocked it, so the node was ruled out for less.
-                tag = complication(step.after, replace(opening, holders=[]))
-                if tag == "plain" and isinstance(step.event, NodeChange):
-                    tag = "node-changed" if isinstance(step.event, UpdateNode) else "node-event"
-                yield refusal(
+                yield Breach(
                     f"{opening.name} is placed on {opening.node.name}, or {job_id} is blocked",
                     "it is missing, and nothing will wake the job",
-                    tag,
                 )
 
 
@@ -91,12 +83,12 @@ def nowhere_else(step: Step) -> Iterator[Verdict]:
             if has_changed_since(step, alloc.node, seen):
                 yield NODE_CHANGED_LAST
             elif alloc in outcome.stop:
-                yield Breach(f"{alloc.address} is stopped", "it is live", ("unwanted",))
+                yield Breach(f"{alloc.address} is stopped", "it is live")
             elif _is_paced(step, job, alloc):
                 yield PACED
             else:
                 expected = f"{alloc.address} is updated or stopped"
-                yield Breach(expected, "it runs the old version", ("outdated",))
+                yield Breach(expected, "it runs the old version")
 
 
 def _evaluated(step: Step) -> Iterator[Job]:

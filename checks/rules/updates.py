@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, scheduler_of, step_rule
-from allocheck.checks.rules.causes import complication
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
 from allocheck.checks.rules.disruption import updates
 from allocheck.checks.rules.exemptions import (
     CHANGED_IN_BURST,
     DEVICE_ORDER,
     RECONNECTING_NODE,
 )
-from allocheck.checks.rules.missing import Opening, openings_among, trial_in_place
+from allocheck.checks.rules.missing import Opening, trial_in_place
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
-from allocheck.spec.devices import asks_of
 from allocheck.spec.distinct import limits
 from allocheck.spec.feasibility import resolve, unsuitable
 from allocheck.spec.jobs import Group, Job
-from allocheck.spec.records import replace
 from allocheck.spec.rollouts import deploys
 from allocheck.spec.updates import is_destructive
 
@@ -35,6 +32,7 @@ STAND_IN = Exemption(
     "what "
     "needs a restart.",
     exemptions=(CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
+    severity="critical",
 )
 def in_place(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -43,7 +41,7 @@ def in_place(step: Step) -> Iterator[Verdict]:
         outdated = old is not None and old.client == "failed" and old.job.version != new.job.version
         if old and outdated and not is_destructive(old, new.ask):
             expected = f"{old.address} has failed, and is left to its reschedule policy"
-            breach = Breach(expected, "an update replaced it", (_changed(old, new.job, new.ask),))
+            breach = Breach(expected, "an update replaced it")
             failed_first = not step.is_burst or not (step.earlier(old) or old).holds
             yield (
                 breach if failed_first and len(step.versions(new.job.id)) < 3 else CHANGED_IN_BURST
@@ -57,11 +55,7 @@ def in_place(step: Step) -> Iterator[Verdict]:
         yield (
             doubt
             or _doubt_about_trial(step, alloc, opening)
-            or Breach(
-                f"{alloc.address} takes the new version in place",
-                "it was stopped",
-                (_why_not_in_place(step, alloc, opening),),
-            )
+            or Breach(f"{alloc.address} takes the new version in place", "it was stopped")
         )
 
 
@@ -85,9 +79,7 @@ def updated(step: Step) -> Iterator[Verdict]:
             yield STAND_IN
         elif opening:
             yield _doubt_about_trial(step, alloc, opening) or Breach(
-                f"{alloc.address} takes the new version in place",
-                "it runs the old one",
-                (_why_not_in_place(step, alloc, opening),),
+                f"{alloc.address} takes the new version in place", "it runs the old one"
             )
 
 
@@ -110,43 +102,6 @@ def _doubt_about_trial(step: Step, alloc: Alloc, opening: Opening) -> Exemption 
     return DEVICE_ORDER if opening.order_matters else None
 
 
-def _why_not_in_place(step: Step, alloc: Alloc, opening: Opening) -> str:
-    """A cause tag."""
-    held = [
-        it for it in step.after.allocs.values() if it.holds and alloc.id not in (it.id, it.previous)
-    ]
-    held = [it for it in held if step.earlier(it) or it.job.id != alloc.job.id]
-    held += [
-        it
-        for it in step.before.allocs.values()
-        if it.stopping and it.id not in {each.id for each in held}
-    ]
-    crowded = replace(step.after, nodes={**step.after.nodes, alloc.node: opening.node})
-    if not any(it.has_room for it in openings_among(crowded, opening.job, opening.slot, held)):
-        return "beside-stopping"
-    if (tag := _changed(alloc, opening.job, opening.slot.group)) != scheduler_of(alloc):
-        return tag
-    odd = complication(
-        step.after, replace(opening, holders=[*(it for it in held if it.node == alloc.node), alloc])
-    )
-    return tag if odd == "plain" else "beside-stopping" if odd.endswith("held-twice") else odd
-
-
-def _changed(alloc: Alloc, job: Job, group: Group) -> str:
-    """A cause tag."""
-    old, new = (
-        (it.affinities, it.spreads, each.affinities, each.spreads)
-        for it, each in ((alloc.job, alloc.ask), (job, group))
-    )
-    if old != new:
-        return "preferences"
-    if len({ask.name for ask in asks_of(group)}) < len(asks_of(group)):
-        return "one-device-twice"
-    if alloc.ask.ports != group.ports:
-        return "ports"
-    return "wildcard" if any("*" in each for each in job.datacenters) else scheduler_of(alloc)
-
-
 @step_rule(
     "disruption.restarts",
     "A change that needs a restart is not taken in place.",
@@ -160,7 +115,6 @@ def restarts(step: Step) -> Iterator[Verdict]:
             yield Breach(
                 f"{old.address} is replaced, since its tasks have changed",
                 "it runs on, and is on record as the new version",
-                ("unknown" if new.was_unknown else scheduler_of(new),),
             )
 
 
@@ -170,6 +124,7 @@ def restarts(step: Step) -> Iterator[Verdict]:
     "none while its deployment is paused or failed, or its canaries await promotion.",
     evidence="Docs, update block: `max_parallel` and `canary`; `deployment pause`.",
     exemptions=(CHANGED_IN_BURST,),
+    severity="critical",
 )
 def max_parallel(step: Step) -> Iterator[Verdict]:
     plans: dict[tuple[str, Group, int | None], list[Alloc]] = {}
@@ -177,7 +132,7 @@ def max_parallel(step: Step) -> Iterator[Verdict]:
         plans.setdefault((job.id, group, alloc.stopped_in), []).append(alloc)
     for (job_id, group, _), stopped in plans.items():
         job, deployment = step.after.jobs[job_id], step.after.deployment_of(job_id)
-        most, why = _budget(step, job, group)
+        most = _budget(step, job, group)
         if not deploys(step.after, job, group) or len(stopped) <= most:
             continue
         if len(step.versions(job_id)) > 1:
@@ -187,25 +142,24 @@ def max_parallel(step: Step) -> Iterator[Verdict]:
         yield Breach(
             f"at most {most} of {job_id}.{group.name} may be replaced now{state}",
             f"{len(stopped)} were: {names(stopped)}",
-            ("system" if job.per_node else "service", why),
         )
 
 
-def _budget(step: Step, job: Job, group: Group) -> tuple[int, str]:
-    """How many may be replaced in one plan, and a cause tag."""
+def _budget(step: Step, job: Job, group: Group) -> int:
+    """How many may be replaced in one plan."""
     after, deployment = step.after, step.after.deployment_of(job.id)
     rollout = deployment.groups.get(group.name) if deployment else None
     old = step.before.deployments.get(deployment.id) if deployment else None
     if old and deployment and old.status == deployment.status != "running":
-        return 0, "halted"
+        return 0
     if job.per_node and rollout and rollout.canarying:
         own = (
             it for it in step.before.allocs_of(job.id) if (it.job, it.group) == (job, group.name)
         )
         placed = sum(it.canary and after.allocs.get(it.id, it).live for it in own)
-        return max(0, rollout.canaries - placed), "canaries"
+        return max(0, rollout.canaries - placed)
     if not job.per_node and group.update.canary and not (rollout and rollout.promoted):
-        return 0, "canaries"
+        return 0
     waiting = sum(
         (it.deployment, it.group, it.live) == (deployment.id, group.name, True)
         and not after.allocs.get(it.id, it).healthy
@@ -213,4 +167,4 @@ def _budget(step: Step, job: Job, group: Group) -> tuple[int, str]:
         for it in step.before.allocs.values()
         if deployment
     )
-    return max(0, group.update.max_parallel - waiting), "budget"
+    return max(0, group.update.max_parallel - waiting)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
-from allocheck.checks.rules.causes import complication
 from allocheck.checks.rules.exemptions import (
     DEVICE_ORDER,
     MIXED_CORE_SPEEDS,
@@ -22,7 +21,7 @@ from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.devices import instances_of, order_matters
 from allocheck.spec.reconciler import Slot
-from allocheck.spec.resources import cores_of, fits, left_over, offer
+from allocheck.spec.resources import cores_of, fits, left_over
 
 GREEDY = Exemption(
     "greedy-victims",
@@ -46,6 +45,7 @@ _OF_VICTIMS = (PURGED_IN_BURST, DEVICE_ORDER, MIXED_CORE_SPEEDS, TOO_MANY_ORDERS
     evidence="Docs, preemption: victims are selected starting from the lowest priority.",
     exemptions=(STOPPING_NOT_TAKEN, VICTIM_UPDATED, *_OF_VICTIMS),
     harmless=True,
+    severity="critical",
 )
 def lowest_first(step: Step) -> Iterator[Verdict]:
     return _in_every_order(step, _passed_over)
@@ -68,7 +68,6 @@ def _passed_over(
     return _doubt_about_pick(opening) or Breach(
         f"{alloc.name} makes room on {alloc.node} by evicting from {names(lower)}",
         f"it evicted {top.address}, at the higher priority {top.job.priority}",
-        (_shortage(step, opening),),
     )
 
 
@@ -78,6 +77,7 @@ def _passed_over(
     evidence="Source: `filterSuperset` is there to drop the victims that are not needed.",
     exemptions=(GREEDY, *_OF_VICTIMS),
     harmless=True,
+    severity="critical",
 )
 def minimal(step: Step) -> Iterator[Verdict]:
     return _in_every_order(step, _too_many)
@@ -100,7 +100,6 @@ def _too_many(step: Step, opening: Opening, alloc: Alloc, evicted: list[Alloc]) 
     return (not certain and _doubt_about_pick(opening)) or Breach(
         f"{alloc.name} spares {(certain or spare)[0].address}, which it fits beside",
         f"it evicted {names(evicted)}",
-        (_shortage(step, opening),),
     )
 
 
@@ -150,11 +149,3 @@ def _doubt_about_pick(opening: Opening) -> Exemption | None:
     if order_matters(opening.node, opening.slot.group):
         return DEVICE_ORDER
     return MIXED_CORE_SPEEDS if picks_among_speeds(opening.node, opening.slot.group) else None
-
-
-def _shortage(step: Step, opening: Opening) -> str:
-    """A cause tag: Nomad picks victims for ports, for devices and for capacity in three ways."""
-    if (tag := complication(step.after, opening)).endswith("held-twice"):
-        return tag
-    short_of = offer(opening.node, opening.slot.group, opening.holders)
-    return short_of if short_of in ("static-port", "devices") else "capacity"

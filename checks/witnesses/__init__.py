@@ -2,9 +2,9 @@
 
 from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses import operations, placement
-from allocheck.checks.witnesses.base import Witness
+from allocheck.checks.witnesses.base import TargetKind, Witness
 
-__all__ = ["WITNESSES", "Witness", "witnessed"]
+__all__ = ["WITNESSES", "TargetKind", "Witness", "witnessed"]
 WITNESSES = tuple(
     sorted(placement.WITNESSES + operations.WITNESSES, key=lambda it: it.id.partition(".")[0])
 )

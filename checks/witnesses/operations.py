@@ -7,57 +7,120 @@ from allocheck.checks.rules.placements import Orders
 from allocheck.checks.rules.reconnect import returned
 from allocheck.checks.rules.score import choosing, roomy
 from allocheck.checks.rules.step import Step
-from allocheck.checks.witnesses.base import Witness
+from allocheck.checks.witnesses.base import NEW_VERSION, PORTS, TIME, Need, Witness, either
+from allocheck.checks.witnesses.succession import plans_in, predecessor
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.devices import IDS, asks_of
 from allocheck.spec.jobs import split_id
+from allocheck.spec.releases import Release
 from allocheck.spec.resources import cores_of
 from allocheck.spec.scoring import affinities_of
 
+_CANARIES: tuple[Need, ...] = ("deployments", "canaries")
+
+
+def _to_fail(release: Release) -> tuple[Need, ...]:
+    """Older releases wait for the deadline, if there is one."""
+    return () if release.deployments_fail_early else (TIME | {"no-deadline"},)
+
+
+def _to_replace_unknown(release: Release) -> tuple[Need, ...]:
+    return ("reschedule", TIME) if release.disconnect_awaits_delay else ()
+
+
 WITNESSES: tuple[Witness, ...] = (
-    Witness("deployment.succeeded", "a deployment succeeded", "deployments"),
-    Witness("deployment.rolled", "a health report let an update go on", "deployments"),
-    Witness("deployment.cancelled", "a new version cancelled a deployment", "deployments"),
-    Witness("deployment.failed", "an unhealthy allocation failed a deployment", "deployments"),
-    Witness("deployment.overdue", "a deployment missed its deadline", "timers"),
-    Witness("deployment.paused-past-deadline", "a pause outlasted a deadline", "timers"),
-    Witness("deployment.reverted", "a failed deployment brought a version back", "deployments"),
-    Witness("deployment.canary", "a canary was placed", "canaries"),
-    Witness("deployment.canary-moved", "a canary was migrated or lost", "canaries"),
-    Witness("deployment.promoted", "an operator promoted canaries", "canaries"),
-    Witness("deployment.auto-promoted", "canaries promoted themselves", "canaries"),
-    Witness("deployment.system", "a system job was updated in a deployment", "system-deployments"),
-    Witness("disruption.drain-paced", "a drain moved one allocation and kept another", "drains"),
-    Witness("disruption.drain-forced", "a drain's deadline stopped batch work", "drains"),
-    Witness("disruption.drain-finished", "a drain ended when its last allocation did", "drains"),
-    Witness("disruption.drain-cancelled", "a drain was cancelled", "drains"),
-    Witness("disruption.stopped-alone", "an operator stopped one allocation", "alloc-stop"),
-    Witness("reconnect.unknown", "an allocation turned unknown", "disconnects"),
-    Witness("reconnect.expired", "an unknown allocation was lost", "disconnects"),
-    Witness("reconnect.returned", "an unknown allocation came back", "disconnects"),
-    Witness("reconnect.original-won", "an original outlived its replacement", "disconnects"),
-    Witness("reconnect.replacement-won", "a replacement outlived its original", "disconnects"),
-    Witness("devices.in-place", "an allocation with devices was updated in place", "devices"),
-    Witness("devices.several", "one allocation took devices for several asks", "devices"),
-    Witness("devices.by-id", "a device was chosen by its ID", "device-ids"),
-    Witness("capacity.memory-max", "a `memory_max` was granted", "memory-max"),
-    Witness("cores.mixed-speeds", "cores were taken on a node with mixed speeds", "topology"),
-    Witness("ports.second-address", "a port came from a network's later address", "addresses"),
-    Witness("constraints.pool", "a job was placed in a named pool", "pools"),
-    Witness("constraints.wildcard", "a wildcard matched a datacenter", "wildcards"),
-    Witness("constraints.namesakes", "two namespaces' namesakes shared a node", "namespaces"),
-    Witness("progress.node-changed", "a node that changed let work in", "node-changes"),
+    Witness("deployment.succeeded", "a deployment succeeded", ("deployments",)),
+    Witness("deployment.rolled", "a health report let an update go on", ("deployments",)),
+    Witness("deployment.cancelled", "a new version cancelled a deployment", ("deployments",)),
+    Witness(
+        "deployment.failed",
+        "an unhealthy allocation failed a deployment",
+        ("deployments",),
+        _to_fail,
+    ),
+    Witness("deployment.overdue", "a deployment missed its deadline", ("deployments", TIME)),
+    Witness(
+        "deployment.paused-past-deadline", "a pause outlasted a deadline", ("deployments", TIME)
+    ),
+    Witness("deployment.reverted", "a failed deployment brought a version back", ("deployments",)),
+    Witness("deployment.canary", "a canary was placed", _CANARIES),
+    Witness(
+        "deployment.canary-moved",
+        "a canary was migrated or lost",
+        (*_CANARIES, either("drains", "alloc-stop", "node-down")),
+    ),
+    Witness("deployment.promoted", "an operator promoted canaries", _CANARIES),
+    Witness("deployment.auto-promoted", "canaries promoted themselves", _CANARIES),
+    Witness(
+        "deployment.system",
+        "a system job was updated in a deployment",
+        ("system", "system-deployments", NEW_VERSION),
+    ),
+    Witness("disruption.drain-paced", "a drain moved one allocation and kept another", ("drains",)),
+    Witness(
+        "disruption.drain-forced", "a drain's deadline stopped batch work", ("drains", "batch")
+    ),
+    Witness("disruption.drain-finished", "a drain ended when its last allocation did", ("drains",)),
+    Witness("disruption.drain-cancelled", "a drain was cancelled", ("drains",)),
+    Witness("disruption.stopped-alone", "an operator stopped one allocation", ("alloc-stop",)),
+    Witness("reconnect.unknown", "an allocation turned unknown", ("disconnects",)),
+    Witness("reconnect.expired", "an unknown allocation was lost", ("disconnects", TIME)),
+    Witness("reconnect.returned", "an unknown allocation came back", ("disconnects",)),
+    Witness(
+        "reconnect.original-won",
+        "an original outlived its replacement",
+        ("disconnects",),
+        _to_replace_unknown,
+    ),
+    Witness(
+        "reconnect.replacement-won",
+        "a replacement outlived its original",
+        ("disconnects", "reconnect-strategies"),
+        _to_replace_unknown,
+    ),
+    Witness(
+        "devices.in-place",
+        "an allocation with devices was updated in place",
+        ("devices", either("updates", "scaling")),
+    ),
+    Witness("devices.several", "one allocation took devices for several asks", ("devices",)),
+    Witness("devices.by-id", "a device was chosen by its ID", ("devices", "device-ids")),
+    Witness("capacity.memory-max", "a `memory_max` was granted", ("memory-max",)),
+    Witness(
+        "cores.mixed-speeds", "cores were taken on a node with mixed speeds", ("cores", "topology")
+    ),
+    Witness(
+        "ports.second-address", "a port came from a network's later address", ("addresses", PORTS)
+    ),
+    Witness("constraints.pool", "a job was placed in a named pool", ("pools",)),
+    Witness(
+        "constraints.wildcard", "a wildcard matched a datacenter", ("datacenters", "wildcards")
+    ),
+    Witness("constraints.namesakes", "two namespaces' namesakes shared a node", ("namespaces",)),
+    Witness("progress.node-changed", "a node that changed let work in", ("node-changes",)),
     Witness("score.compared", "a placement had several nodes to choose from"),
-    Witness("score.affinity", "an affinity bore on such a choice", "affinity"),
-    Witness("score.spread", "a spread bore on such a choice", "spread"),
-    Witness("score.algorithm", "the spread algorithm bore on such a choice", "algorithms"),
-    Witness("score.sticky", "a replacement stayed with its disk", "sticky"),
-    Witness("intake.update", "a job that was running was submitted again", "updates"),
+    Witness("score.affinity", "an affinity bore on such a choice", ("affinity",)),
+    Witness("score.spread", "a spread bore on such a choice", ("spread",)),
+    Witness("score.algorithm", "the spread algorithm bore on such a choice", ("algorithms",)),
+    Witness(
+        "score.sticky",
+        "a replacement stayed with its disk",
+        ("sticky", NEW_VERSION | {"alloc-stop"}),
+    ),
+    Witness(
+        "intake.update", "a job that was running was submitted again", (NEW_VERSION | {"scaling"},)
+    ),
     Witness("intake.report", "a client's report changed an allocation"),
-    Witness("status.reason", "a failed placement named a resource"),
-    Witness("status.prefix", "a job died while one whose ID begins alike waited", "prefixes"),
-    Witness("evaluation.burst", "events in a burst led to several plans", "bursts"),
+    # An adapter is not asked for `refusals` or `statuses`.
+    Witness("status.reason", "a failed placement named a resource", never_on=("adapter",)),
+    Witness(
+        "status.prefix",
+        "a job died while one whose ID begins alike waited",
+        ("prefixes", either("stopping", "batch")),
+        never_on=("adapter",),
+    ),
+    Witness("evaluation.burst", "events in a burst led to several plans", ("bursts",)),
 )
 
 
@@ -110,7 +173,7 @@ def _of_nodes(step: Step) -> Iterator[str]:
         yield "disruption.drain-cancelled"
     if isinstance(event, ev.UpdateNode) and any(it.node == event.node for it in step.placed):
         yield "progress.node-changed"
-    if isinstance(event, ev.Together) and len({alloc.placed_in for alloc in step.placed}) > 1:
+    if isinstance(event, ev.Together) and plans_in(step) > 1:
         yield "evaluation.burst"
     if isinstance(event, ev.ConfirmStop) and any(
         node.drain and not after.nodes[node.name].drain for node in step.before.nodes.values()
@@ -145,7 +208,7 @@ def _of_statuses(step: Step) -> Iterator[str]:
 
 def _of_a_placement(step: Step, alloc: Alloc) -> Iterator[str]:
     after, job, asks = step.after, alloc.job, asks_of(alloc.ask)
-    node, previous = after.nodes[alloc.node], after.allocs.get(alloc.previous or "")
+    node, previous = after.nodes[alloc.node], predecessor(step, alloc)
     first_addresses = {each.name: each.address for each in reversed(node.networks)}.values()
     updating = alloc.deployment and previous and previous.job.version != job.version
     situations = {

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from allocheck.checks.rules.missing import Opening, openings
 from allocheck.checks.rules.reschedule import reschedules
 from allocheck.checks.rules.step import Step
-from allocheck.checks.witnesses.base import Witness
+from allocheck.checks.witnesses.base import NEW_VERSION, PORTS, TIME, Need, Witness, either
+from allocheck.checks.witnesses.succession import plans_in, predecessor
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Alloc
 from allocheck.spec.distinct import limits, sharing
@@ -13,7 +14,15 @@ from allocheck.spec.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.rescheduling import due_at_s
 from allocheck.spec.resources import capacity, charge, cores_of, offer, usage
 
-_SHORTAGES = ("cpu", "memory", "disk", "cores", "static-port", "dynamic-port")
+_SHORTAGES: dict[str, tuple[Need, ...]] = {
+    "cpu": (), "memory": (), "disk": ("disk",), "cores": ("cores",),
+    "static-port": ("static-ports",), "dynamic-port": ("dynamic-ports",),
+}  # fmt: skip
+# No release preempts for these: see no-preemption-for-cores and no-preemption-for-dynamic-ports in
+# the catalogue.
+_NEVER_FREED_BY_NOMAD = ("cores", "dynamic-port")
+_FAILURES: tuple[Need, ...] = ("failures", "reschedule")
+_IN_PLACE = either("updates", "scaling")
 _OPERATORS = {
     "=": "equality", "==": "equality", "is": "equality", "!=": "equality", "not": "equality",
     "<": "order", "<=": "order", ">": "order", ">=": "order",
@@ -25,57 +34,99 @@ _KINDS = sorted(set(_OPERATORS.values()))
 
 WITNESSES: tuple[Witness, ...] = (
     Witness("capacity.exact-fit", "a placement used a node's last MHz or MB"),
-    *(Witness(f"capacity.short-of-{it}", f"a job blocked for {it}") for it in _SHORTAGES[:3]),
-    Witness("capacity.phases", "lifecycle phases lowered an allocation's charge", "lifecycle"),
-    Witness("ports.short-of-static-port", "a job blocked for a static port", "static-ports"),
-    Witness("ports.short-of-dynamic-port", "a job blocked for a dynamic port", "dynamic-ports"),
-    Witness("ports.in-place", "an allocation with ports was updated in place", "updates"),
-    Witness("ports.shared", "`ignore_collision` shared a port", "ignore-collision"),
-    Witness("ports.host-network", "a port was taken from a named host network", "host-networks"),
-    Witness("cores.short-of-cores", "a job blocked for cores", "cores"),
-    Witness("cores.in-place", "an allocation with cores was updated in place", "cores"),
-    Witness("cores.across-a-gap", "a task's cores were not consecutive", "core-gaps"),
     *(
-        Witness(f"constraints.{kind}-{verb}", f"{kind}: a constraint {verb} a node", "constraints")
+        Witness(f"capacity.short-of-{it}", f"a job blocked for {it}", _SHORTAGES[it])
+        for it in ("cpu", "memory", "disk")
+    ),
+    Witness(
+        "capacity.phases", "lifecycle phases lowered an allocation's charge", ("tasks", "lifecycle")
+    ),
+    Witness("ports.short-of-static-port", "a job blocked for a static port", ("static-ports",)),
+    Witness("ports.short-of-dynamic-port", "a job blocked for a dynamic port", ("dynamic-ports",)),
+    Witness("ports.in-place", "an allocation with ports was updated in place", (PORTS, _IN_PLACE)),
+    Witness(
+        "ports.shared", "`ignore_collision` shared a port", ("static-ports", "ignore-collision")
+    ),
+    Witness(
+        "ports.host-network", "a port was taken from a named host network", (PORTS, "host-networks")
+    ),
+    Witness("cores.short-of-cores", "a job blocked for cores", ("cores",)),
+    Witness(
+        "cores.in-place", "an allocation with cores was updated in place", ("cores", _IN_PLACE)
+    ),
+    Witness("cores.across-a-gap", "a task's cores were not consecutive", ("cores", "core-gaps")),
+    *(
+        Witness(
+            f"constraints.{kind}-{verb}", f"{kind}: a constraint {verb} a node", ("constraints",)
+        )
         for kind in _KINDS
         for verb in ("admitted", "excluded")
     ),
-    Witness("constraints.hosts-full", "a placement reached `distinct_hosts`", "distinct-hosts"),
+    Witness("constraints.hosts-full", "a placement reached `distinct_hosts`", ("distinct-hosts",)),
     Witness(
-        "constraints.property-full", "a placement reached `distinct_property`", "distinct-property"
+        "constraints.property-full",
+        "a placement reached `distinct_property`",
+        ("distinct-property",),
     ),
-    Witness("count.scaled-down", "scaling stopped an allocation", "scaling"),
-    Witness("count.replaced", "an update replaced an allocation", "updates"),
-    Witness("count.finished-kept", "an evaluation left finished batch work alone", "batch"),
+    Witness("count.scaled-down", "scaling stopped an allocation", ("scaling",)),
+    Witness("count.replaced", "an update replaced an allocation", (NEW_VERSION,)),
+    Witness(
+        "count.finished-kept",
+        "an evaluation left finished batch work alone",
+        ("batch", either("evaluate", "updates", "node-down")),
+    ),
     Witness("progress.woken", "freed capacity woke a blocked job, which was placed"),
-    Witness("progress.held-by-stopping", "only a stopping allocation kept a job out"),
-    Witness("progress.lost-replaced", "a lost allocation was replaced", "node-down"),
-    *(
-        Witness(f"preemption.freed-{it}", f"a preemption made room for {it}", "preemption")
-        for it in _SHORTAGES
+    Witness(
+        "progress.held-by-stopping",
+        "only a stopping allocation kept a job out",
+        (either("scaling", "updates", "stopping", "alloc-stop"),),
+        never_on=("adapter",),  # which may end an allocation as it stops it, or reuse its room
+        since=(1, 5, 0),  # 1.3.14 reuses the room too
     ),
-    Witness("preemption.freed-devices", "a preemption made room for a device", "devices"),
-    Witness("devices.short-of-devices", "a job blocked for a device", "devices"),
-    Witness("preemption.several", "one placement evicted several allocations", "preemption"),
-    Witness("preemption.follow-up", "a victim's job was placed again at once", "preemption"),
-    Witness("reschedule.several", "one plan rescheduled several allocations", "reschedule"),
-    Witness("reschedule.exhausted", "an allocation failed with its attempts spent", "reschedule"),
-    Witness("reschedule.timer-set", "a delay set a timer", "reschedule"),
-    Witness("reschedule.timer-rang", "a timer rescheduled an allocation", "clock"),
-    Witness("reschedule.forced", "an operator forced a reschedule", "evaluate"),
-    Witness("reschedule.exponential", "an exponential delay grew", "reschedule"),
-    Witness("reschedule.fibonacci", "a fibonacci delay grew", "reschedule"),
-    Witness("system.joined", "a system job spread to a node that became available", "system"),
-    Witness("system.sysbatch-rerun", "a change ran sysbatch work again", "sysbatch"),
+    Witness(
+        "progress.lost-replaced",
+        "a lost allocation was replaced",
+        (either("node-down", "disconnects"),),
+    ),
+    *(
+        Witness(
+            f"preemption.freed-{it}",
+            f"a preemption made room for {it}",
+            ("preemption", *needs),
+            never_on=("nomad",) if it in _NEVER_FREED_BY_NOMAD else (),
+        )
+        for it, needs in _SHORTAGES.items()
+    ),
+    Witness(
+        "preemption.freed-devices", "a preemption made room for a device", ("preemption", "devices")
+    ),
+    Witness("devices.short-of-devices", "a job blocked for a device", ("devices",)),
+    Witness("preemption.several", "one placement evicted several allocations", ("preemption",)),
+    Witness("preemption.follow-up", "a victim's job was placed again at once", ("preemption",)),
+    Witness("reschedule.several", "one plan rescheduled several allocations", _FAILURES),
+    Witness("reschedule.exhausted", "an allocation failed with its attempts spent", _FAILURES),
+    Witness("reschedule.timer-set", "a delay set a timer", _FAILURES),
+    Witness("reschedule.timer-rang", "a timer rescheduled an allocation", (*_FAILURES, TIME)),
+    Witness("reschedule.forced", "an operator forced a reschedule", (*_FAILURES, "evaluate")),
+    Witness("reschedule.exponential", "an exponential delay grew", _FAILURES),
+    Witness("reschedule.fibonacci", "a fibonacci delay grew", _FAILURES),
+    Witness("system.joined", "a system job spread to a node that became available", ("system",)),
+    Witness("system.sysbatch-rerun", "a change ran sysbatch work again", ("sysbatch", NEW_VERSION)),
     Witness("evaluation.several-plans", "one event led to placements by several plans"),
-    Witness("purity.dry-run-refused", "a dry run could not place a group", "dry-run"),
-    Witness("purity.dry-run-preempting", "a dry run ran with preemption on", "dry-run"),
-    Witness("elastic.refused", "a workload was refused for the budget", "elastic"),
-    Witness("elastic.partial", "an increase was granted in part", "elastic"),
-    Witness("elastic.forced", "a forced minimum took a node over budget", "elastic"),
-    Witness("elastic.buffer", "a first request or a migration cleared a buffer", "elastic"),
-    Witness("elastic.woke", "a workload's shrinking let a blocked job in", "elastic"),
-    Witness("agreement.choice", "both sides placed an allocation on a cluster of several nodes"),
+    Witness("purity.dry-run-refused", "a dry run could not place a group", ("dry-run",)),
+    Witness(
+        "purity.dry-run-preempting", "a dry run ran with preemption on", ("dry-run", "preemption")
+    ),
+    Witness("elastic.refused", "a workload was refused for the budget", ("elastic",)),
+    Witness("elastic.partial", "an increase was granted in part", ("elastic",)),
+    Witness("elastic.forced", "a forced minimum took a node over budget", ("elastic",)),
+    Witness("elastic.buffer", "a first request or a migration cleared a buffer", ("elastic",)),
+    Witness("elastic.woke", "a workload's shrinking let a blocked job in", ("elastic",)),
+    Witness(
+        "agreement.choice",
+        "both sides placed an allocation on a cluster of several nodes",
+        never_on=("nomad", "adapter"),
+    ),
 )
 
 
@@ -121,7 +172,7 @@ def _of_the_event(step: Step) -> Iterator[str]:
         yield "purity.dry-run-refused"
     if isinstance(event, ev.DryRun) and {"service", "batch"} & after.preemption:
         yield "purity.dry-run-preempting"
-    if len({alloc.placed_in for alloc in step.placed}) > 1:
+    if plans_in(step) > 1:
         yield "evaluation.several-plans"
     if step.reference is not None and step.placed and len(after.nodes) > 1:
         yield "agreement.choice"
@@ -134,7 +185,8 @@ def _of_the_event(step: Step) -> Iterator[str]:
     for old, new in step.changed:
         if old.holds and new.client == "failed" and new.attempts and due_at_s(new) is None:
             yield "reschedule.exhausted"
-        if old.follow_up_at_s is None and new.follow_up_at_s is not None:
+        # One that turns unknown gets a timer too, but not for a delay.
+        if new.client == "failed" and old.follow_up_at_s is None and new.follow_up_at_s is not None:
             yield "reschedule.timer-set"
 
 
@@ -174,7 +226,7 @@ def _of_ledgers(step: Step) -> Iterator[str]:
 
 
 def _of_a_placement(step: Step, alloc: Alloc) -> Iterator[str]:
-    node, previous = step.after.nodes[alloc.node], step.after.allocs.get(alloc.previous or "")
+    node, previous = step.after.nodes[alloc.node], predecessor(step, alloc)
     live = [each for each in step.live_in(alloc.placed_in) if each.node == node.name]
     others = [each for each in live if each is not alloc]
     used = usage(each.grant for each in live)

@@ -55,7 +55,7 @@ def replay(
     """
     from pathlib import Path
 
-    from allocheck.checks import replay as replaying
+    from allocheck.triage import replay as replaying
     from allocheck.checks.formats.scenario import read_scenario
     from allocheck.checks.targets import choose_target
 

@@ -1,16 +1,16 @@
 """Known faults of Nomad releases, each with a scenario that shows it.
 
-The catalogue only labels findings. The search never reads it.
+The catalogue only labels findings. The generator never reads it.
 """
 
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
-from allocheck.checks.findings import Finding
 from allocheck.checks.formats.codec import decode
+from allocheck.triage.identity import Cause, rules_of
 
 _FOLDER = Path(__file__).parent
 # Every scenario was replayed on each of these.
@@ -21,17 +21,28 @@ REPLAYED = ("1.3.14", "1.5.0", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")
 class KnownFault:
     name: str
     title: str
-    findings: tuple[str, ...]  # the IDs that it shows under; its scenario gives the first
+    triggers: tuple[str, ...]  # each with its rule; the first are those of its scenarios, in order
     faulty: tuple[str, ...]  # the releases that it was seen on, of those replayed
-    breaks: str  # the documentation, changelog or evident intent
+    breaks: str  # the page or changelog entry, or the evident intent
     cause: str
-    function: str = ""
+    function: str
     upstream: int | None = None  # the issue or pull request in hashicorp/nomad
     fixed_in: tuple[str, ...] = ()  # the release that fixed it, then those it was backported to
     runs: int = 5  # clean replays that make a miss under 1% likely
     # Whether it was known before allocheck. Those measure the blind search.
     yardstick: bool = False
-    leaves: tuple[str, ...] = ()  # the IDs under which an audit sees the state that it leaves
+    leaves: tuple[str, ...] = ()  # other rules, under which an audit sees the state that it leaves
+    former_names: tuple[str, ...] = ()  # of entries that were this same fault, with their scenarios
+    former_ids: tuple[str, ...] = ()  # those that the first release gave it
+
+    @cached_property
+    def causes(self) -> tuple[Cause, ...]:
+        return tuple(map(Cause.parse, self.triggers))
+
+    def causes_as(self, former_id: str, version: tuple[int, ...]) -> list[Cause]:
+        """What one of its former IDs stood for on this release."""
+        alike = [it for it in self.causes if it.rule in rules_of(former_id)]
+        return (alike or list(self.causes)) if self.is_expected_on(version) else []
 
     def is_expected_on(self, version: tuple[int, ...]) -> bool:
         """A release that was not replayed is taken to be as the last before it, up to the fix."""
@@ -44,6 +55,12 @@ class KnownFault:
     @property
     def scenario(self) -> Path:
         return _FOLDER / f"{self.name}.json"
+
+    @property
+    def scenarios(self) -> dict[Path, Cause]:
+        """Each with what it needs. On a release that has the fault, one of them shows it."""
+        paths = (_FOLDER / f"{name}.json" for name in (self.name, *self.former_names))
+        return dict(zip(paths, self.causes, strict=False))
 
     @property
     def link(self) -> str | None:
@@ -61,13 +78,17 @@ def known_faults() -> dict[str, KnownFault]:
     }
 
 
-def fault_behind(finding: Finding) -> KnownFault | None:
-    """Only a fault that the finding's release has: in another, that ID may have another cause."""
-    if not finding.on_nomad:
-        return None
-    version = version_in(finding.provenance.target)
-    matching = (fault for fault in known_faults().values() if finding.id in fault.findings)
-    return next((fault for fault in matching if fault.is_expected_on(version)), None)
+def fault_named(name: str) -> KnownFault | None:
+    return next((it for it in known_faults().values() if name in (it.name, *it.former_names)), None)
+
+
+def faults_of(version: tuple[int, ...] | None) -> list[KnownFault]:
+    """Those that this release of Nomad has. No other target has any."""
+    return [it for it in known_faults().values() if version and it.is_expected_on(version)]
+
+
+def causes_in(version: tuple[int, ...] | None) -> tuple[Cause, ...]:
+    return tuple(cause for fault in faults_of(version) for cause in fault.causes)
 
 
 def version_in(text: str) -> tuple[int, ...]:

@@ -9,8 +9,9 @@ from typing import Any
 from allocheck.checks.formats.codec import default_of
 from allocheck.spec import events as ev
 from allocheck.spec.validity import event_problem
+from allocheck.triage.ingredients import Scenario
 
-Scenario = tuple[ev.Event, ...]
+# Nodes and jobs must give up these together, or the job fits nowhere.
 _FEATURE_FIELDS = (
     ("constraints", "attributes", "meta", "node_class"),
     ("datacenter", "datacenters"),
@@ -26,9 +27,6 @@ _FEATURE_FIELDS = (
     ("pool",),
     ("update",),
     ("disconnect",),
-    ("affinities", "spreads"),
-    ("core_speeds", "total_mhz", "sockets"),
-    ("memory_max_mb", "sticky", "all_at_once", "migrate_parallel"),
 )
 
 
@@ -57,10 +55,10 @@ def folded(events: Scenario) -> Iterator[Scenario]:
                     *events[later + 1 :],
                 )
         for earlier in reversed(range(later)):
-            if merged := _merged(events[earlier], change):
-                if not event_problem(merged):
+            if both := merged(events[earlier], change):
+                if not event_problem(both):
                     between = events[earlier + 1 : later]
-                    yield (*events[:earlier], merged, *between, *events[later + 1 :])
+                    yield (*events[:earlier], both, *between, *events[later + 1 :])
                 break
 
 
@@ -74,7 +72,7 @@ def without_pairs(events: Scenario) -> Iterator[Scenario]:
 
 
 def without_features(events: Scenario) -> Iterator[Scenario]:
-    """With a field at its default everywhere. Nodes and jobs must give up some together."""
+    """With some fields at their defaults everywhere."""
     for names in _FEATURE_FIELDS:
         plain = _reset(events, names)
         if plain != events and not any(map(event_problem, plain)):
@@ -101,7 +99,7 @@ def plainer(events: Scenario) -> Iterator[Scenario]:
                 yield (*events[:index], simpler, *events[index + 1 :])
 
 
-def _merged(registration: ev.Event, change: ev.Event) -> ev.Event | None:
+def merged(registration: ev.Event, change: ev.Event) -> ev.Event | None:
     match registration, change:
         case ev.AddNode(node), ev.SetMeta() | ev.UpdateNode() if node.name == change.node:
             return ev.AddNode(ev.registered_again(node, change))

@@ -1,0 +1,40 @@
+"""What `replay` and `shrink` are given: a file, a stored finding, or a catalogued fault."""
+
+import os
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+
+from allocheck.checks.findings import Finding, runs_to_rule_out
+from allocheck.checks.formats.baseline import FINDING_ID
+from allocheck.checks.formats.scenario import read_scenario
+from allocheck.reports.store import Store
+from allocheck.spec.errors import InputError
+from allocheck.spec.events import Event
+from allocheck.triage.catalogue import fault_named
+from allocheck.triage.replay import USUAL_RUNS
+
+
+@dataclass(frozen=True)
+class Subject:
+    events: tuple[Event, ...]
+    path: Path
+    least: int = USUAL_RUNS  # clean runs that are to be trusted, on a target that varies
+    stored: Finding | None = None
+
+
+def subject_of(arguments: Namespace) -> Subject:
+    name, path = arguments.scenario.lower(), Path(arguments.scenario)
+    if not os.path.isfile(path) and FINDING_ID.fullmatch(name):
+        store = Store(arguments.out)
+        stored = store.load(name)
+        if not stored.events:
+            raise InputError(
+                f"{name}: it has no scenario; run `allocheck {stored.provenance.engine}` again"
+            )
+        least = max(USUAL_RUNS, runs_to_rule_out(stored.reproduced, stored.replays or 20))
+        return Subject(stored.events, store.scenario_path(name), least, stored)
+    if not os.path.isfile(path) and (fault := fault_named(name)):
+        path = fault.scenario.with_stem(name)
+        return Subject(read_scenario(path), path, max(USUAL_RUNS, fault.runs))
+    return Subject(read_scenario(path), path)

@@ -1,0 +1,65 @@
+"""A scenario's stable names for what a server knows by generated ID."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from allocheck.nomad.wire import Json
+from allocheck.spec.cluster import Cluster
+from allocheck.spec.jobs import join_id
+
+_UUID = re.compile(
+    # A name says what it is, so the words that introduce an ID go with it.
+    r'(?:alloc ID |evaluation (?="))?("?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\1'
+)
+
+
+class Names:
+    def __init__(
+        self, namespaces: Sequence[str], node_ids: Mapping[str, str], clusters: Iterable[Cluster]
+    ) -> None:
+        """The clusters name what a server that has crashed can no longer be asked about."""
+        self.namespaces = namespaces
+        self._names = {node_id: name for name, node_id in node_ids.items()}
+        self._evaluations = self._strangers = 0
+        for cluster in clusters:
+            for it in cluster.allocs.values():
+                self._name_alloc(it.id, it.name, it.canary, it.node)
+            for deployment in cluster.deployments.values():
+                self._name_deployment(deployment.id, deployment.job)
+
+    def learn_alloc(self, stub: Json) -> None:
+        canary = bool((stub.get("DeploymentStatus") or {}).get("Canary"))
+        name = self.job(stub["Namespace"], stub["Name"])  # which begins with its job's ID
+        self._name_alloc(stub["ID"], name, canary, stub["NodeName"])
+
+    def learn_deployment(self, record: Json) -> None:
+        self._name_deployment(record["ID"], self.job(record["Namespace"], record["JobID"]))
+
+    def job(self, namespace: str, job_id: str) -> str:
+        own = namespace.removeprefix(self.namespaces[0]).removeprefix("-")
+        return join_id(own or "default", job_id)
+
+    def evaluation(self, key: str) -> str:
+        """They have no names, so they are numbered as they are met."""
+        if key not in self._names:
+            self._evaluations += 1
+            self._names[key] = f"evaluation {self._evaluations}"
+        return self._names[key]
+
+    def within(self, text: str) -> str:
+        """No ID is let through, since a node's secret looks like one."""
+        return _UUID.sub(lambda it: self._name(it[2]), text)
+
+    def _name(self, key: str) -> str:
+        if key not in self._names:
+            self._strangers += 1
+            self._names[key] = f"<ID {self._strangers}>"
+        return self._names[key]
+
+    def _name_alloc(self, key: str, name: str, canary: bool, node: str) -> None:
+        self._names.setdefault(key, f"{name}{':canary' * canary}@{node}")
+
+    def _name_deployment(self, key: str, job_id: str) -> None:
+        if key not in self._names:
+            earlier = sum(it.endswith(f" of {job_id}") for it in self._names.values())
+            self._names[key] = f"deployment {earlier + 1} of {job_id}"

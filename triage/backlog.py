@@ -1,0 +1,116 @@
+"""The hits of a campaign that await an experiment, and which of them is next."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from enum import IntEnum
+
+from allocheck.triage.hits import Bucket, Hit
+from allocheck.triage.identity import Cause
+
+_KEPT_UNEXPLAINED, _KEPT_OTHERS = 30, 4  # of a bucket, the shortest
+_MOST_TRIES = 3  # of one hit, when time runs out
+
+
+class Urgency(IntEnum):
+    UNEXPLAINED = 0  # it contains no known trigger
+    UNUSUAL = 1  # the first with this symptom at this kind of event
+    DISAGREEMENT = 2  # either of those, but no promise is broken
+    MASKED = 3  # unexplained, and it came after a breach about another job
+    SAMPLE = 4  # it may well be a known cause
+    FOLLOWER = 5  # it came after another breach, and may well be a consequence
+
+
+def keep(buckets: dict[Bucket, list[Hit]], bucket: Bucket, hit: Hit) -> None:
+    most = _KEPT_OTHERS if bucket.suspects or bucket.after else _KEPT_UNEXPLAINED
+    hits = sorted([*buckets.get(bucket, ()), hit], key=lambda it: len(it.finding.events))
+    buckets[bucket] = hits[:most]
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._causes: tuple[Cause, ...] = ()
+        self._waiting: dict[Bucket, list[Hit]] = {}
+        self._unfinished: list[Hit] = []  # examined, but with no answer yet
+        self._unanswered: list[Hit] = []  # and with no hope of one
+        self._met, self._taken = Counter[Bucket](), Counter[Bucket]()
+        self._begun: Counter[tuple[str, str]] = Counter()  # by symptom and event
+        self._answered: set[str] = set()  # symptoms
+
+    def add(self, hits: Iterable[Hit], met: int) -> None:
+        """`hits` are a few of the `met` that fell into one bucket."""
+        for number, hit in enumerate(hits):
+            keep(self._waiting, bucket := hit.bucket(self._causes), hit)
+            self._met[bucket] += 0 if number else met
+
+    def explain_by(self, causes: Iterable[Cause]) -> None:
+        if (causes := tuple(causes)) != self._causes:
+            waiting, self._waiting, self._causes = self._waiting, {}, causes
+            for hit in (each for hits in waiting.values() for each in hits):
+                self.add([hit], 1)
+
+    def due(self, least: Urgency, busy: Collection[Hit] = ()) -> list[tuple[Urgency, Bucket]]:
+        """The most urgent first. One whose like is being examined may yet be explained by that."""
+        alike = {it.finding.violation.symptom for it in busy}
+
+        def order(entry: tuple[Urgency, Bucket]) -> tuple[object, ...]:
+            urgency, it = entry
+            tested = self._begun[it.symptom, it.event] if urgency else 0
+            length = len(self._waiting[it][0].finding.events)
+            is_owed = urgency <= Urgency.DISAGREEMENT
+            return not is_owed, it.symptom in alike, urgency, self._taken[it], tested, length
+
+        ranked = ((self._urgency(it), it) for it, hits in self._waiting.items() if hits)
+        return sorted(((u, it) for u, it in ranked if u is not None and u <= least), key=order)
+
+    def _urgency(self, bucket: Bucket) -> Urgency | None:
+        taken, met = self._taken[bucket], self._met[bucket]
+        if bucket.after:
+            is_masked = not (bucket.suspects or bucket.may_follow)
+            if taken >= (math.isqrt(met) if is_masked else math.log(met + 1, 8)):
+                return None
+            return Urgency.MASKED if is_masked else Urgency.FOLLOWER
+        if bucket.suspects and self._begun[bucket.symptom, bucket.event]:
+            # So that a known fault costs ever less of the search, but is never taken on trust.
+            return Urgency.SAMPLE if taken < 2 + 2 * math.isqrt(met) else None
+        if bucket.symptom.startswith("agreement."):
+            return Urgency.DISAGREEMENT
+        return Urgency.UNUSUAL if bucket.suspects else Urgency.UNEXPLAINED
+
+    def owed(self) -> int:
+        """How many examinations must be made, at the least."""
+        return len(self._unfinished) + len(self.due(Urgency.DISAGREEMENT))
+
+    def take(self, least: Urgency, busy: Collection[Hit]) -> Hit | None:
+        due = self.due(least, busy)
+        if self._unfinished and not (due and due[0][0] <= Urgency.UNUSUAL):
+            return self._unfinished.pop(0)
+        if not due:
+            return None
+        bucket = due[0][1]
+        self._taken[bucket] += 1
+        self._begun[bucket.symptom, bucket.event] += not bucket.after
+        return self._waiting[bucket].pop(0)
+
+    def answered(self, hit: Hit) -> None:
+        self._answered.add(hit.finding.violation.symptom)
+
+    def resume(self, hit: Hit, *, has_vanished: bool = False) -> None:
+        """An examination gave no answer. `hit` is as far as it got."""
+        hit = replace(hit, tries=hit.tries + 1)
+        is_hopeless = has_vanished or hit.tries >= _MOST_TRIES
+        (self._unanswered if is_hopeless else self._unfinished).append(hit)
+
+    def left_over(self) -> Iterator[Hit]:
+        """What must be reported as it stands, one for each symptom: hits that no known trigger
+        explains, and those whose like no experiment has explained."""
+        owed = (self._waiting[bucket][0] for _, bucket in self.due(Urgency.DISAGREEMENT))
+        told: set[str] = set()
+        for hit in (*self._unfinished, *self._unanswered, *owed):
+            bucket = hit.bucket(self._causes)
+            if not (
+                bucket.symptom in told or (bucket.suspects and bucket.symptom in self._answered)
+            ):
+                told.add(bucket.symptom)
+                yield hit

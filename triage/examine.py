@@ -1,0 +1,105 @@
+"""Finding out by experiment what one hit is: a cause that is known already, or a finding."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from allocheck.checks.findings import Finding
+from allocheck.checks.judge import Judge
+from allocheck.triage.experiment import Experiment, OutOfTime, within
+from allocheck.triage.hits import Hit
+from allocheck.triage.identity import Cause, identified, suspects
+from allocheck.triage.shrinker import confirm, isolate, prune, shrink
+
+_CONFIRMING_SHARE = 0.2  # of the time that is given
+_TRIES_OF_A_LIKELY_REPEAT = 4
+
+
+@dataclass(frozen=True)
+class Examined:
+    finding: Finding | None  # None if it was only a consequence of an earlier breach
+    cause: Cause | None = None  # None if it did not show again, or time ran out
+    variants: tuple[Cause, ...] = ()  # met on the way to the plainest scenario
+
+    @property
+    def has_vanished(self) -> bool:
+        return bool(self.finding and self.finding.replays and not self.finding.reproduced)
+
+
+@dataclass(frozen=True)
+class Examine:
+    """A unit of work."""
+
+    hit: Hit
+    seconds: float
+    # The target is known to have these. A hit that needs all of such a trigger is that cause.
+    present: tuple[Cause, ...] = ()
+    # Nothing says that the target has these, so a hit must also need no more than the trigger.
+    listed: tuple[Cause, ...] = ()
+    settled: frozenset[Cause] = frozenset()  # of which no better scenario is wanted
+    confirms: bool = True
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Examined:
+        has_time = within(self.seconds, cancelled)
+        shrinking = within(self.seconds * (1 - _CONFIRMING_SHARE * self.confirms), cancelled)
+        hit = replace(self.hit.finding, reproduced=0, replays=0, shrunk=False, account=())
+        experiment = Experiment(judge, hit, shrinking, is_alone=not self.hit.after)
+        try:
+            result = self._examine(experiment)
+        except OutOfTime:
+            result = Examined(experiment.best if experiment.is_alone else None)
+        is_wanted = self.confirms and result.cause not in self.settled and not result.has_vanished
+        if result.finding and is_wanted:
+            result = replace(result, finding=confirm(judge, result.finding, has_time))
+        return result
+
+    def _examine(self, experiment: Experiment) -> Examined:
+        if not experiment.is_alone:
+            if not (experiment.calibrate(1, _TRIES_OF_A_LIKELY_REPEAT) and isolate(experiment)):
+                return Examined(None)
+        elif not experiment.calibrate(1):
+            return Examined(replace(experiment.best, replays=experiment.replays))
+        prune(experiment)
+        cause, ways = self._match(experiment), list[frozenset[str]]()
+        if not cause:
+            experiment.calibrate()
+            for _ in shrink(experiment):
+                ways.append(experiment.ingredients)
+                if cause := self._match(experiment):
+                    break
+        is_shrunk = cause not in self.settled
+        if cause and is_shrunk:
+            cause = _polished(experiment, cause)
+        cause = cause or Cause(experiment.best.violation.rule, experiment.ingredients)
+        counts = {"reproduced": experiment.hits, "replays": experiment.replays}
+        finding = identified(replace(experiment.best, shrunk=is_shrunk, **counts), cause.trigger)  # type: ignore[arg-type]
+        # The last one from before a substitution. A hit that needs it is as good as this one.
+        others = [it for it in ways if not cause.trigger <= it][-1:]
+        return Examined(finding, cause, tuple(Cause(finding.violation.rule, it) for it in others))
+
+    def _match(self, experiment: Experiment) -> Cause | None:
+        # Where shrinking is cheap, it goes to the end rather than stop at a listed trigger.
+        listed = () if experiment.judge.target.deterministic else self.listed
+        violation = experiment.best.violation
+        for cause in suspects({*self.present, *listed}, violation, experiment.ingredients):
+            if not cause.trigger <= experiment.ingredients:
+                continue
+            if cause not in self.present:
+                experiment.accepts(experiment.without(experiment.ingredients - cause.trigger))
+                if experiment.ingredients != cause.trigger:
+                    continue
+            if experiment.needs(cause.trigger):
+                return cause
+        return None
+
+
+def _polished(experiment: Experiment, cause: Cause) -> Cause | None:
+    """Shrink a hit whose cause is matched. Gives the cause, if the match holds to the end."""
+    experiment.calibrate()
+    experiment.accepts(experiment.without(experiment.ingredients - cause.trigger))
+    for _ in shrink(experiment, substitutes=False):
+        pass
+    if cause.trigger <= experiment.ingredients:
+        return cause
+    for _ in shrink(experiment):
+        pass
+    return None

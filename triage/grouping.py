@@ -1,0 +1,149 @@
+"""One finding for each cause: what a campaign's experiments have established so far."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from allocheck.checks.findings import Finding, merit
+from allocheck.triage.baseline import Baseline
+from allocheck.triage.examine import Examine, Examined
+from allocheck.triage.hits import Bucket, Hit
+from allocheck.triage.identity import Cause, cause_of, causes_of, is_from_first_release
+
+
+@dataclass(frozen=True)
+class Found:
+    """A new cause, or more about one."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Merged:
+    """A finding has turned out to be another."""
+
+    id: str
+    into: str
+
+
+class Groups:
+    def __init__(self, baseline: Baseline, catalogued: Iterable[Cause] = ()) -> None:
+        """`catalogued` are causes that the target is known to have."""
+        self._baseline, self._catalogued = baseline, tuple(catalogued)
+        self.findings: dict[str, Finding] = {}
+        self.found_after_s: dict[str, float] = {}
+        self._owners: dict[Cause, str] = {}  # the ID of the finding that each cause has shown as
+        self._stored: set[str] = set()  # by earlier runs, so users may know these IDs
+        self._answers: dict[str, Counter[Cause]] = {}  # by symptom
+
+    @property
+    def present(self) -> tuple[Cause, ...]:
+        return tuple(dict.fromkeys((*self._catalogued, *self._owners)))
+
+    def unit(self, hit: Hit, seconds: float) -> Examine:
+        listed = tuple(self._baseline.causes)
+        finished = {it for it, key in self._owners.items() if _is_finished(self.findings[key])}
+        if hit.finding.id in self._stored and not self._baseline.reason_for(hit.finding):
+            finished = set() if is_from_first_release(hit.finding.id) else finished
+        return Examine(hit, seconds, self.present, listed, frozenset({*listed, *finished}))
+
+    def restore(self, finding: Finding) -> bool:
+        """Take a finding of an earlier run, which still shows. Says whether it needs more work."""
+        self._stored.add(finding.id)
+        self.findings.setdefault(finding.id, finding)
+        for cause in causes_of(finding):
+            self._owners.setdefault(cause, finding.id)
+        is_known = self._baseline.reason_for(finding)
+        return finding.trigger is None or not (is_known or _is_finished(finding))
+
+    def record(self, hit: Hit, result: Examined) -> Iterator[Found | Merged]:
+        finding, cause, was = result.finding, result.cause, hit.finding.id
+        assert finding and cause
+        self._answers.setdefault(hit.finding.violation.symptom, Counter())[cause] += 1
+        is_stored = was in self._stored
+        if is_stored and (is_from_first_release(was) or was in self._baseline.reasons):
+            key = was
+        elif cause.rule != finding.violation.rule and cause not in self._owners:
+            return  # a disagreement, which says nothing that a listed promise would not
+        else:
+            key = self._owners.get(cause) or self._owner_of_listed(cause) or finding.id
+        earlier = self.findings.get(key)
+        if earlier is None or earlier.trigger is None:
+            best = replace(finding, id=key)
+        elif cause == cause_of(earlier) and merit(finding) > merit(earlier):
+            best = replace(finding, id=key, variants=earlier.variants, shows_on=earlier.shows_on)
+        else:
+            best = earlier
+        self.findings[key] = best
+        if not is_stored:
+            self.found_after_s[key] = min(hit.at_s, self.found_after_s.get(key, hit.at_s))
+        self._adopt(key, (cause, *result.variants))
+        merged = [Merged(was, key)] * (is_stored and was != key) + self._merge_wider_ones()
+        for each in merged:
+            self._withdraw(each)
+        for changed in dict.fromkeys((key, *(it.into for it in merged))):
+            if changed in self.findings and self.findings[changed] is not earlier:
+                yield Found(self.findings[changed])
+        yield from merged
+
+    def _owner_of_listed(self, cause: Cause) -> str | None:
+        """The finding, if it has shown, of the baseline's entry that has this trigger too."""
+        owners = (self._owners.get(it) for it in self._baseline.beside(cause))
+        return next(filter(None, owners), None)
+
+    def _adopt(self, key: str, causes: Iterable[Cause]) -> None:
+        finding = self.findings[key]
+        for cause in causes:
+            if self._owners.setdefault(cause, key) == key and cause not in causes_of(finding):
+                finding = replace(finding, variants=(*finding.variants, str(cause)))
+        self.findings[key] = finding
+
+    def _merge_wider_ones(self) -> list[Merged]:
+        """Which of two hits was examined first must not decide how many findings there are."""
+        merged: dict[str, str] = {}
+        for key, finding in self.findings.items():
+            own = cause_of(finding)
+            if not own or key in self._stored or own in self._catalogued:
+                continue
+            is_known = bool(self._baseline.reason_for(finding))
+            for cause, owner in self._owners.items():
+                if owner == key or owner in merged or key in merged.values():
+                    continue
+                hides = not is_known and self._baseline.reason_for(self.findings[owner])
+                if not is_known and _is_shown_by(own, cause, may_be_plainer=not hides):
+                    merged[key] = owner
+                    break
+        return [Merged(*it) for it in merged.items()]
+
+    def _withdraw(self, merged: Merged) -> None:
+        gone = self.findings.pop(merged.id, None)
+        own = [cause for cause, key in self._owners.items() if key == merged.id]
+        if gone and merged.into in self.findings:
+            for cause in own:
+                del self._owners[cause]
+            self._adopt(merged.into, own)
+        if (at_s := self.found_after_s.pop(merged.id, None)) is not None:
+            self.found_after_s[merged.into] = min(at_s, self.found_after_s.get(merged.into, at_s))
+
+    def hit_counts(self, met: Mapping[Bucket, int]) -> Counter[str]:
+        """By ID. A hit that was not examined is counted as those like it that were."""
+        counts: Counter[str] = Counter()
+        for bucket, count in met.items():
+            answers = [it for it, _ in self._answers.get(bucket.symptom, Counter()).most_common()]
+            answers.sort(key=lambda it: it not in bucket.suspects)
+            key = next((self._owners[it] for it in answers if it in self._owners), None)
+            if key and not bucket.after:
+                counts[key] += count
+        return counts | Counter(self.found_after_s.keys())
+
+
+def _is_finished(finding: Finding) -> bool:
+    return finding.shrunk and finding.reproduced > 0
+
+
+def _is_shown_by(own: Cause, other: Cause, *, may_be_plainer: bool) -> bool:
+    """Whether a hit of `own` would have been matched to `other`, had that come first. A fault may
+    also disagree with the reference in a plainer scenario than it needs to break a promise."""
+    if own.is_disagreement and not other.is_disagreement:
+        return other.trigger <= own.trigger or (may_be_plainer and own.trigger <= other.trigger)
+    return own.rule == other.rule and other.trigger < own.trigger

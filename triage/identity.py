@@ -1,0 +1,87 @@
+"""A finding's identity: its rule, and the ingredients without which the breach goes away."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from allocheck.checks.findings import Finding
+from allocheck.checks.judge import Run
+from allocheck.checks.violations import Violation, digest_id
+
+# The first release filed some breaches under a wider rule than the one that reports them now.
+_NOW_FILED_UNDER = {
+    "system.every-node": "progress.placed",
+    "preemption.placed": "progress.placed",
+    "count.at-most": "count.justified",
+    "count.names": "count.justified",
+    "reschedule.follow-up": "progress.wakes",
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    rule: str
+    trigger: frozenset[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Cause":
+        rule, _, ingredients = text.lower().partition(":")
+        return cls(rule.strip(), frozenset(ingredients.split()))
+
+    def __str__(self) -> str:
+        return f"{self.rule}: {' '.join(sorted(self.trigger))}"
+
+    @property
+    def id(self) -> str:
+        return digest_id(self.rule, sorted(self.trigger))
+
+    @property
+    def is_disagreement(self) -> bool:
+        return self.rule.startswith("agreement.")
+
+    def may_explain(self, violation: Violation, used: frozenset[str]) -> bool:
+        """`used` are the scenario's ingredients. Any fault can also show as a disagreement."""
+        return (self.rule == violation.rule or violation.is_disagreement) and self.trigger <= used
+
+
+def suspects(causes: Iterable[Cause], violation: Violation, used: frozenset[str]) -> list[Cause]:
+    """Those that may explain it, the most particular first."""
+    found = (it for it in causes if it.may_explain(violation, used))
+    return sorted(found, key=lambda it: (it.rule != violation.rule, -len(it.trigger), str(it)))
+
+
+def cause_of(finding: Finding) -> Cause | None:
+    """None while its trigger has not been established."""
+    trigger = finding.trigger
+    return None if trigger is None else Cause(finding.violation.rule, frozenset(trigger))
+
+
+def causes_of(finding: Finding) -> list[Cause]:
+    """Its own, and then its variants."""
+    own = cause_of(finding)
+    return [own, *map(Cause.parse, finding.variants)] if own else []
+
+
+def identified(finding: Finding, trigger: Iterable[str]) -> Finding:
+    cause = Cause(finding.violation.rule, frozenset(trigger))
+    return replace(finding, id=cause.id, trigger=tuple(sorted(cause.trigger)))
+
+
+def is_from_first_release(finding_id: str) -> bool:
+    """Such an ID is a hash of words that were read at the breach. A stored finding keeps it."""
+    return len(finding_id.rpartition("-")[2]) == 6
+
+
+def rules_of(finding_id: str) -> tuple[str, ...]:
+    """Those that the finding may be reported under today."""
+    rule = finding_id.rpartition("-")[0]
+    moved = is_from_first_release(finding_id) and rule in _NOW_FILED_UNDER
+    return (rule, _NOW_FILED_UNDER[rule]) if moved else (rule,)
+
+
+def recurrence(finding: Finding, run: Run) -> Violation | None:
+    """The finding's breach, in a replay of its scenario. Another may have come before it."""
+    for rule in rules_of(finding.id):
+        later = (it for it in run.later if it.rule == rule and it.step == len(finding.events) - 1)
+        if violation := run.violation(rule) or next(later, None):
+            return violation
+    return None

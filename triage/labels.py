@@ -1,0 +1,45 @@
+"""What the catalogue can say of a finding, and how surely."""
+
+from allocheck.checks.findings import Finding
+from allocheck.triage.catalogue import KnownFault, faults_of, known_faults, version_in
+from allocheck.triage.identity import Cause, cause_of
+from allocheck.triage.ingredients import BASICS, ingredients
+
+_MOST_RESEMBLED = 3
+_LEAST_LIKENESS = 0.5  # the share of two triggers' ingredients that both have
+
+
+def fault_behind(finding: Finding) -> KnownFault | None:
+    """Only a fault whose trigger an experiment has matched, and that the release has."""
+    version, cause = version_of(finding), cause_of(finding)
+    return next((it for it in faults_of(version) if cause in it.causes), None)
+
+
+def resembled(finding: Finding) -> list[KnownFault]:
+    """Faults of any release that break the same rule with a like trigger, the likest first."""
+    if not finding.on_nomad or fault_behind(finding):
+        return []
+    used = frozenset(finding.trigger or ingredients(finding.events))
+
+    def likeness(cause: Cause) -> float:
+        if cause.rule != finding.violation.rule:
+            return 0
+        shared = len((cause.trigger & used) - BASICS) / max(1, len((cause.trigger | used) - BASICS))
+        return max(shared, _LEAST_LIKENESS + shared / 2) if cause.trigger <= used else shared
+
+    scored = [
+        (1 if finding.id in it.former_ids else max(map(likeness, it.causes)), it)
+        for it in known_faults().values()
+    ]
+    scored.sort(key=lambda it: -it[0])
+    return [fault for score, fault in scored[:_MOST_RESEMBLED] if score >= _LEAST_LIKENESS]
+
+
+def leaving(rule: str, version: tuple[int, ...] | None) -> list[KnownFault]:
+    """Faults that can leave a cluster in breach of this rule."""
+    faults = faults_of(version) if version else known_faults().values()
+    return [it for it in faults if rule in (*it.leaves, *(cause.rule for cause in it.causes))]
+
+
+def version_of(finding: Finding) -> tuple[int, ...] | None:
+    return version_in(finding.provenance.target) if finding.on_nomad else None

@@ -1,0 +1,75 @@
+"""Replaying a catalogued fault on one release."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from allocheck.checks.findings import Finding, Provenance
+from allocheck.checks.formats.scenario import read_scenario
+from allocheck.checks.judge import Judge
+from allocheck.nomad.abilities import Unsupported
+from allocheck.triage.catalogue import KnownFault, causes_in
+from allocheck.triage.examine import Examine
+from allocheck.triage.hits import Hit, hits_in
+from allocheck.triage.identity import Cause, identified
+from allocheck.triage.ingredients import Scenario
+from allocheck.triage.labels import version_of
+from allocheck.triage.replay import NAMING_S
+
+
+@dataclass(frozen=True)
+class Checked:
+    fault: KnownFault
+    finding: Finding | None  # None if it is absent
+    scenario: Path
+    others: tuple[tuple[Path, Finding], ...]  # what else showed, which may have hidden it
+    applies: bool = True  # false if the release lacks a feature that the scenario uses
+
+    @property
+    def is_absent(self) -> bool:
+        return self.applies and self.finding is None
+
+
+@dataclass(frozen=True)
+class Regress:
+    """A unit of work. A fault is absent only once a miss is under 1% likely."""
+
+    fault: KnownFault
+    provenance: Provenance
+
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Checked:
+        others: list[tuple[Path, Finding]] = []
+        applies = False
+        for path, own in self.fault.scenarios.items():
+            try:
+                finding, strays = self._replay(judge, read_scenario(path), own, cancelled)
+            except Unsupported:
+                continue
+            applies = True
+            others += [(path, _named(judge, it, cancelled)) for it in strays]
+            if finding:
+                return Checked(self.fault, finding, path, tuple(others))
+        return Checked(self.fault, None, self.fault.scenario, tuple(others), applies)
+
+    def _replay(
+        self, judge: Judge, events: Scenario, own: Cause, cancelled: Callable[[], bool]
+    ) -> tuple[Finding | None, list[Finding]]:
+        finding, others = None, dict[str, Finding]()
+        for runs in range(1, self.fault.runs + 1):
+            run = judge.play(events)
+            for hit in [it for it in hits_in(run, judge.target, self.provenance) if not it.after]:
+                seen = replace(hit.finding, reproduced=1, replays=runs)
+                if seen.violation.rule == own.rule and own.trigger <= hit.used:
+                    finding = identified(seen, own.trigger)
+                else:
+                    others.setdefault(seen.violation.symptom, seen)
+            if finding or cancelled():
+                break
+        return finding, list(others.values())
+
+
+def _named(judge: Judge, finding: Finding, cancelled: Callable[[], bool]) -> Finding:
+    present = causes_in(version_of(finding))
+    unit = Examine(Hit.of(finding), NAMING_S, present, (), frozenset(present), confirms=False)
+    cause = unit.run(judge, cancelled).cause
+    return identified(finding, cause.trigger) if cause else finding
