@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint nightly bench mutants sabotage rule-mutants track-record lock clean
+.PHONY: run test lint nightly bench mutants sabotage rule-mutants identity track-record lock clean
 
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
@@ -31,6 +31,10 @@ sabotage: $(READY)  ## damage sound steps of the reference, and count how often 
 
 rule-mutants: $(READY)  ## weaken each condition of the rules, and count how often a test fails
 	$(BIN)/python -m benchmarks.rule_mutants
+
+identity: $(READY)  ## whether one cause is one finding, and whether a baseline hides anything
+	$(BIN)/python -m benchmarks.identity.planted
+	$(BIN)/python -m benchmarks.identity.catalogued
 
 track-record: $(READY)  ## write docs/track-record.md from the catalogue and the recorded hunts
 	$(BIN)/python benchmarks/track_record.py

@@ -26,10 +26,11 @@ from allocheck.reports.words import describe
 from allocheck.spec import events as ev
 from allocheck.spec.jobs import JobSpec
 from allocheck.spec.records import replace
-from allocheck.triage.catalogue import known_faults
+from allocheck.triage.catalogue import causes_in
+from allocheck.triage.identity import suspects
+from allocheck.triage.ingredients import ingredients
 
 JOBS_A_CLUSTER = 3
-CATALOGUED = {it for fault in known_faults().values() for it in fault.findings}
 
 
 def compare(judge: Judge, capture: Capture, job: JobSpec) -> tuple[str, str]:
@@ -48,8 +49,9 @@ def compare(judge: Judge, capture: Capture, job: JobSpec) -> tuple[str, str]:
         if explained.placeable != bool(judge.run.clusters[-1].forecast):
             return "explain agrees with some of Nomad's plans, which vary", ""
     found = judge.apply(ev.RunJob(job))
-    if any(each.id in CATALOGUED for each in found):
-        return "explain differs by a catalogued fault", ""
+    causes, used = causes_in(capture.version), ingredients(judge.run.events)
+    if any(suspects(causes, each, used) for each in found):
+        return "explain differs by what may be a catalogued fault", ""
     return "EXPLAIN DIFFERS", f"Nomad plans it: {planned}; {describe(ev.RunJob(job))}; {found}"
 
 

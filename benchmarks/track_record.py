@@ -15,7 +15,7 @@ from allocheck.triage.catalogue import REPLAYED, KnownFault, known_faults, versi
 
 HUNTS = Path(__file__).resolve().parent / "hunts.json"
 PAGE = HUNTS.parent.parent / "docs" / "track-record.md"
-_KEPT = ("target", "seed", "seconds", "steps", "found_after_s")
+_KEPT = ("target", "seed", "seconds", "steps")
 _QUARTER_OF_AN_HOUR_S = 900
 
 
@@ -28,22 +28,18 @@ def releases(fault: KnownFault) -> str:
 
 
 def sightings(fault: KnownFault, hunts: list[dict]) -> tuple[list[float], int]:
-    """How soon each hunt found it, and how many hunts could have. An ID that another fault of the
-    release shows under too is no sighting."""
-    times, chances = [], 0
-    for hunt in hunts:
-        version = version_in(hunt["target"])
-        if fault.is_expected_on(version):
-            chances += 1
-            rivals = (
-                it
-                for it in known_faults().values()
-                if it is not fault and it.is_expected_on(version)
-            )
-            own = set(fault.findings).difference(*(it.findings for it in rivals))
-            if seen := [at_s for key, at_s in hunt["found_after_s"].items() if key in own]:
-                times.append(min(seen))
-    return times, chances
+    """How soon each hunt found it, and how many hunts could have."""
+    could = [it["found_after_s"] for it in hunts if fault.is_expected_on(version_in(it["target"]))]
+    return [it[fault.name] for it in could if fault.name in it], len(could)
+
+
+def hunt_of(result: dict) -> dict:
+    """From the JSON of a run. Its findings are kept by the names of their faults."""
+    found: dict[str, float] = {}
+    for finding in result["findings"]:
+        if (name := finding["catalogue"]) and (at_s := result["found_after_s"].get(finding["id"])):
+            found[name] = min(at_s, found.get(name, at_s))
+    return {key: result[key] for key in _KEPT} | {"found_after_s": found}
 
 
 def table(faults: list[KnownFault], hunts: list[dict]) -> str:
@@ -59,7 +55,7 @@ def table(faults: list[KnownFault], hunts: list[dict]) -> str:
         link = f" ([upstream]({fault.link}))" if fault.link else ""
         cells = (
             f"`{fault.name}`: {fault.title}{link}",
-            f"`{fault.findings[0].rpartition('-')[0]}`",
+            f"`{fault.causes[0].rule}`",
             releases(fault),
             ", ".join(fault.fixed_in),
             len(read_scenario(fault.scenario)),
@@ -88,8 +84,8 @@ def page() -> str:
 `make track-record` writes this page from the [catalogue](nomad.md#the-catalogue) and from
 `benchmarks/hunts.json`. "Releases" are those that show a fault, of
 {", ".join(REPLAYED)}. "Blind search" gives the soonest hit, and in how
-many of the hunts on those releases there was one. A hit counts only under an ID that no other fault
-of the release shares.
+many of the hunts on those releases there was one. A hit counts only if it could be told from the
+release's other faults.
 
 ## The hunts
 
@@ -109,7 +105,7 @@ The blind search found {found} of these {len(known)} within 15 minutes on a rele
 
 {newest} of these {len(new)} are in {REPLAYED[-1]}.
 That each is a fault is model-labelled, and we have put none to Nomad's maintainers.
-`checks/catalogue/faults.toml` gives what it breaks, and its cause. Those that every hunt missed
+`triage/catalogue/faults.toml` gives what it breaks, and its cause. Those that every hunt missed
 were met in unrecorded runs, or by reading Nomad's source.
 
 {table(new, hunts)}
@@ -118,8 +114,6 @@ were met in unrecorded runs, or by reading Nomad's source.
 
 if __name__ == "__main__":
     recorded = json.loads(HUNTS.read_text())
-    for name in sys.argv[1:]:
-        result = json.loads(Path(name).read_text())
-        recorded.append({key: result[key] for key in _KEPT})
+    recorded += [hunt_of(json.loads(Path(name).read_text())) for name in sys.argv[1:]]
     HUNTS.write_text("[\n" + ",\n".join(map(json.dumps, recorded)) + "\n]\n")
     PAGE.write_text(page())

@@ -38,7 +38,7 @@ def run(arguments: Namespace, output: Output) -> int:
         migrate(judge, recorder.baseline, {it.finding.violation.rule for it in hits})
         for hit in hits:
             output.notify(f"Shrinking a breach of {hit.finding.violation.rule} on {target.label}")
-            unit = Examine(hit, arguments.limit or _USUAL_SECONDS, listed=listed)
+            unit = Examine(hit, arguments.limit or _USUAL_SECONDS, listed=listed, is_wary=True)
             result = unit.run(judge, interrupted)
             if (finding := result.finding) is None:
                 continue

@@ -49,9 +49,8 @@ def _in_words(ingredient: str) -> str:
     path, _, value = ingredient.partition("=")
     owner, *fields = path.split(".")
     if owner.startswith("update_"):
-        return f"an update of a {owner.removeprefix('update_')}" + f"'s {_field(fields)}" * bool(
-            fields
-        )
+        whose = f"an update of a {owner.removeprefix('update_')}"
+        return f"{whose}'s {_field(fields)}" if fields else whose
     owner = owner.replace("_", " ")
     one = f"{'an' if owner[:1] in 'aeiou' else 'a'} {owner}"
     if not fields:
@@ -63,6 +62,5 @@ def _in_words(ingredient: str) -> str:
 
 def _field(names: Sequence[str]) -> str:
     text = " ".join(names)
-    return next((text.removesuffix(it) for it in _UNITS if text.endswith(it)), text).replace(
-        "_", " "
-    )
+    unit = next((it for it in _UNITS if text.endswith(it)), "")
+    return text.removesuffix(unit).replace("_", " ")

@@ -77,9 +77,13 @@ def test_judging_only_touched_nodes_misses_nothing():
             run = play_generated(judge, RandomSource(7, number))
             for index, event in enumerate(run.events):
                 step = Step(run.clusters[index], event, run.clusters[index + 1])
-                earlier = {it.id for it in run.violations if it.step < index}
+                earlier = {it.rule for it in run.violations if it.step < index}
                 full, focused = (
-                    [it for it in violations_in(step, index, focused=flag) if it.id not in earlier]
+                    [
+                        it
+                        for it in violations_in(step, index, focused=flag)
+                        if it.rule not in earlier
+                    ]
                     for flag in (False, True)
                 )
                 assert full == focused

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from allocheck.checks.formats.baseline import accept, read_baseline
+from allocheck.checks.formats.baseline import Accepted, accept, read_baseline
 from allocheck.checks.targets import TargetChoice
 from allocheck.cli.main import main
 from allocheck.fuzz import campaign, slot
@@ -51,8 +51,7 @@ def test_a_finding_is_new_then_still_failing_then_known_then_fixed(cli, tmp_path
     again = cli(*FAULTY)
     assert (again.status, standings(again)) == (1, {"failing"})
     ids = [it["id"] for it in again.json["findings"]]
-    for finding_id in ids:
-        assert cli("accept", finding_id, "--reason", 'we "know"').status == 0
+    assert cli("accept", *ids, "--reason", 'we "know"').status == 0
     known = cli(*FAULTY, "--baseline", "allocheck-baseline.toml")
     assert (known.status, standings(known)) == (0, {"known"})
     assert 'we "know"' in known.err
@@ -61,18 +60,20 @@ def test_a_finding_is_new_then_still_failing_then_known_then_fixed(cli, tmp_path
     for finding in store.findings():  # as if the implementation had had that fault yesterday
         store.save(replace(finding, provenance=replace(finding.provenance, target_flags="")))
     mended = cli(*QUICK)
-    assert (mended.status, sorted(mended.json["fixed"])) == (0, ids)
+    assert (mended.status, sorted(mended.json["fixed"])) == (0, sorted(ids))
 
 
 def test_accepting_keeps_the_file_and_bad_baselines_are_refused(tmp_path):
     path = Path(shutil.copy(SAMPLES / "baseline-1.toml", tmp_path))
-    accept(path, "count.names-000000", "two\nlines \x7f 日本")
+    entry = Accepted("two\nlines \x7f 日本", ("count.names: add_node scale",))
+    accept(path, {"count.names-00000000": entry})
     assert "# A comment stays." in path.read_text()
-    assert list(read_baseline(path).values()) == ["Only the record grows.", "two\nlines \x7f 日本"]
+    assert list(read_baseline(path).values()) == [Accepted("Only the record grows."), entry]
     for old, new, said in (
         ("Only the record grows.", " ", "needs a reason"),
-        ('"count.names-000000"', "count.names-000000", "needs quotes"),
-        ("baseline/1", "baseline/2", "expected format"),
+        ('"count.names-00000000"', "count.names-00000000", "needs quotes"),
+        ("count.names:", "count.nams:", "unknown rule 'count.nams'"),
+        ("baseline/2", "baseline/3", "expected format"),
     ):
         (bad := tmp_path / "bad.toml").write_text(path.read_text().replace(old, new))
         with pytest.raises(InputError, match=said):

@@ -20,6 +20,10 @@ EVENTS = (node(meta={"café": "Ünï"}), job())
 TEXT = format_scenario(EVENTS)
 
 
+def sample_name(path):
+    return str(path.relative_to(SAMPLES))
+
+
 def scenario(*events):
     return json.dumps({"format": "allocheck-scenario/1", "events": events})
 
@@ -30,14 +34,16 @@ def test_generated_scenarios_survive_a_round_trip():
         assert parse_scenario(format_scenario(events), "generated") == events
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("scenario-*.json")), ids=lambda it: it.name)
+@pytest.mark.parametrize("path", sorted(SAMPLES.rglob("scenario*.json")), ids=sample_name)
 def test_every_released_scenario_format_opens_whole(path):
     assert [encode(it) for it in read_scenario(path)] == json.loads(path.read_text())["events"]
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("finding-*.json")), ids=lambda it: it.name)
+@pytest.mark.parametrize("path", sorted(SAMPLES.rglob("finding*.json")), ids=sample_name)
 def test_every_released_finding_format_opens_whole(path):
-    assert json.loads(format_finding(read_finding(path))) == json.loads(path.read_text())
+    stored, now = json.loads(path.read_text()), json.loads(format_finding(read_finding(path)))
+    del stored["format"], stored["violation"]["tags"]  # which are in the ID
+    assert {key: now[key] for key in stored} == stored
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_against_fails_on_what_the_other_binary_lacks_and_lists_what_is_gone(nom
 def test_replay_says_which_of_several_releases_have_the_fault(nomad, cli):
     flags = [word for version in RELEASES for word in ("--nomad", nomad(version).given)]
     done = cli("replay", "core-reassignment", *flags, "--runs", 1, "--json")
-    shown = {"Nomad 1.9.7": ["cores.kept-in-place-84b277"], "Nomad 1.11.3": []}
+    shown = {"Nomad 1.9.7": [known_faults()["core-reassignment"].causes[0].id], "Nomad 1.11.3": []}
     assert (done.status, done.json["releases"]) == (1, shown)
 
 
@@ -212,7 +212,7 @@ def test_a_crash_is_a_finding_but_a_killed_server_is_an_error(nomad):
             log.write(trace)
         os.kill(pid, signal.SIGKILL)
         [violation] = judge.apply(job())
-        assert (violation.rule, violation.tags) == ("evaluation.no-crash", ("StateStore.Upsert",))
+        assert violation.rule == "evaluation.no-crash" and "StateStore.Upsert" in violation.observed
 
         assert live(judge.play([node(), job()]).clusters[-1]) == ["web.app[0]@n1"]
         [pid] = servers_of(os.getpid())

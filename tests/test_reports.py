@@ -19,6 +19,7 @@ from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store
 from allocheck.reports.terminal import as_text
 from allocheck.spec.nodes import Reserved
+from allocheck.triage.baseline import Baseline
 from allocheck.triage.replay import replay
 from tests.builders import job, node
 
@@ -100,7 +101,7 @@ def test_users_text_stays_text_in_the_page(store, opened):
 
 def test_users_text_stays_text_in_every_file_and_steers_no_path(store, tmp_path):
     store.save(finding := nasty_finding())
-    Recorder(store, "fuzz", NASTY, {finding.id: NASTY}).judge(finding.id, "new")
+    Recorder(store, "fuzz", NASTY, Baseline({finding.id: NASTY})).judge(finding, "new")
     folder = publish(store)[1].parent
     failures = ElementTree.parse(folder / "junit.xml").findall(".//skipped")
     assert "<script>" in failures[0].get("message") and "日本語" in failures[0].text
@@ -153,7 +154,7 @@ def test_the_released_run_format_opens_whole():
 
 
 def test_a_long_timeline_stays_small(store):
-    recorder = Recorder(store, "fuzz", "anything", {})
+    recorder = Recorder(store, "fuzz", "anything", Baseline())
     for second in range(8 * 3600):
         recorder.mark(Moment(second, second, 0, 0))
     timeline = recorder.record.timeline

@@ -14,7 +14,8 @@ from allocheck.spec import events as ev
 from allocheck.spec.errors import TargetError
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.reference.scheduler import Reference
-from allocheck.triage.shrinker import Shrinker, confirm
+from allocheck.triage.examine import Examine
+from allocheck.triage.hits import Hit
 from tests.builders import node
 
 
@@ -47,10 +48,11 @@ def first_long_hit(judge):
 def test_a_hit_shrinks_to_its_essence(rate):
     judge = Judge(Forgetful(rate))
     hit = first_long_hit(judge)
-    finding = confirm(judge, Shrinker(judge, hit, lambda: True).shrink(), lambda: True)
+    finding = Examine(Hit.of(hit), 3600).run(judge, lambda: False).finding
     assert [type(event) for event in finding.events] == [ev.AddNode, ev.RunJob, ev.Report]
     assert finding.events[0].node == NodeSpec(finding.events[0].node.name)
-    assert (finding.id, finding.shrunk, finding.original_events) == (hit.id, True, len(hit.events))
+    assert (finding.shrunk, finding.original_events) == (True, len(hit.events))
+    assert {"report.status=failed", "group.reschedule.unlimited"} <= set(finding.trigger)
     assert finding.reproduced >= 3
     assert (finding.reproduced == finding.replays) is (rate == 1)
 
@@ -58,8 +60,9 @@ def test_a_hit_shrinks_to_its_essence(rate):
 def test_without_time_a_hit_is_kept_and_labelled():
     judge = Judge(Forgetful(1))
     hit = first_long_hit(judge)
-    finding = confirm(judge, Shrinker(judge, hit, lambda: False).shrink(), lambda: False)
+    finding = Examine(Hit.of(hit), 0).run(judge, lambda: False).finding
     assert (finding.events, finding.shrunk, finding.replays) == (hit.events, False, 0)
+    assert finding.trigger is None
 
 
 def test_a_shy_fault_needs_more_runs_to_rule_out():
@@ -77,7 +80,7 @@ class Raising(Reference):
 
 def test_a_schedulers_exception_is_a_finding():
     [violation] = Judge(Raising(KeyError("n1"))).play([node()]).violations
-    assert (violation.rule, violation.tags) == ("evaluation.no-crash", ("apply",))
+    assert violation.rule == "evaluation.no-crash" and "KeyError in apply" in violation.observed
 
 
 def test_a_failure_of_the_tool_is_not():

@@ -37,6 +37,7 @@ class Examine:
     listed: tuple[Cause, ...] = ()
     settled: frozenset[Cause] = frozenset()  # of which no better scenario is wanted
     confirms: bool = True
+    is_wary: bool = False  # of a scenario that someone chose, and of which no other hit will come
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Examined:
         has_time = within(self.seconds, cancelled)
@@ -45,6 +46,12 @@ class Examine:
         experiment = Experiment(judge, hit, shrinking, is_alone=not self.hit.after)
         try:
             result = self._examine(experiment)
+            # The breach may have given way to that of a listed fault, earlier in the scenario.
+            if self.is_wary and experiment.has_moved and result.cause in self.listed:
+                experiment = Experiment(
+                    judge, hit, shrinking, is_alone=not self.hit.after, is_anchored=True
+                )
+                result = self._examine(experiment)
         except OutOfTime:
             result = Examined(experiment.best if experiment.is_alone else None)
         is_wanted = self.confirms and result.cause not in self.settled and not result.has_vanished

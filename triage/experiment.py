@@ -10,7 +10,7 @@ from allocheck.checks.findings import Finding, recorded
 from allocheck.checks.judge import Judge
 from allocheck.spec.errors import InputError
 from allocheck.spec.validity import event_problem
-from allocheck.triage.ingredients import Scenario, ingredients, job_ids, without
+from allocheck.triage.ingredients import Scenario, ingredients, job_ids, parts_of, without
 
 _MOST_TRIES = 20
 _HITS_TO_CALIBRATE = 3
@@ -30,8 +30,16 @@ class Experiment:
     """`best` is the last scenario that showed the breach."""
 
     def __init__(
-        self, judge: Judge, hit: Finding, has_time: Callable[[], bool], *, is_alone: bool = True
+        self,
+        judge: Judge,
+        hit: Finding,
+        has_time: Callable[[], bool],
+        *,
+        is_alone: bool = True,
+        is_anchored: bool = False,
     ) -> None:
+        """If it `is_anchored`, no deletion may move the breach to another kind of event."""
+        self._is_anchored, self.has_moved = is_anchored, False
         self.judge, self.best, self._has_time = judge, hit, has_time
         self.is_alone = is_alone  # whether no harmful breach comes before it
         self.kept_out: set[str] = set()  # ingredients that no later scenario may have
@@ -76,8 +84,10 @@ class Experiment:
                     not twice or self._shows(candidate, symptom)
                 ):
                     # No-ops are dropped, so two candidates can come to one scenario.
-                    if repr(self.best.events) in self._accepted:
+                    moved = not (same_symptom or _ends_alike(self.best, earlier[0]))
+                    if repr(self.best.events) in self._accepted or (moved and self._is_anchored):
                         break
+                    self.has_moved |= moved
                     self._accepted |= {key, repr(earlier[0].events)}
                     earlier = (self.best, self.is_alone)
                     return True
@@ -114,13 +124,28 @@ class Experiment:
         wanted = self.best.violation
         for violation in (*run.violations, *run.later):
             is_alone = violation in run.violations
+            # A broken promise says more than a disagreement, and takes its place.
+            is_promise = (
+                is_alone
+                and wanted.is_disagreement
+                and not violation.is_disagreement
+                and any(
+                    it.is_disagreement and it.step == violation.step
+                    for it in (*run.violations, *run.later)
+                )
+            )
             if (
                 (is_alone or not self.is_alone)
-                and violation.rule == wanted.rule
+                and (violation.rule == wanted.rule or is_promise)
                 and (violation.shares_a_job(wanted) or set(wanted.jobs).isdisjoint(job_ids(events)))
-                and symptom in (None, violation.symptom)
+                and (symptom in (None, violation.symptom) or is_promise)
             ):
                 self.best = replace(self.best, **recorded(run, violation, self.judge.target))
                 self.is_alone = is_alone
                 return True
         return False
+
+
+def _ends_alike(one: Finding, other: Finding) -> bool:
+    kinds, others = ({type(each) for each in parts_of(it.events[-1])} for it in (one, other))
+    return bool(kinds & others)

@@ -24,6 +24,8 @@ RESUBMISSION, NAMESPACE = "run_job=again", "job.namespace"
 BASICS = frozenset({"add_node", "run_job"})  # which nearly every scenario needs
 # Optional fields that only say which thing is meant. One that has no default always does.
 _NAMES = frozenset({"name", "task", "allocs", "attribute", "value"})
+# These fix the scheduler's own free choices, which a real one makes at random.
+_LUCK = frozenset({"vary", "vary.seed"})
 _EVENTS = frozenset(get_args(ev.Event))
 _NO_DEFAULT = dataclasses.MISSING
 
@@ -42,6 +44,7 @@ def ingredients(events: Iterable[ev.Event]) -> frozenset[str]:
         RESUBMISSION: len(jobs) > len(set(jobs)),
         NAMESPACE: any(split_id(it)[0] != "default" for it in jobs),
     }
+    found -= _LUCK
     return frozenset(found.union(name for name, holds in across_events.items() if holds))
 
 

@@ -100,7 +100,7 @@ def named(
             if own.rule == finding.violation.rule and finding.events == read_scenario(path):
                 return identified(finding, own.trigger)
     listed = (*listed, *causes_in(version))
-    unit = Examine(hit, NAMING_S, (), listed, frozenset(listed), confirms=False)
+    unit = Examine(hit, NAMING_S, (), listed, frozenset(listed), confirms=False, is_wary=True)
     result = unit.run(judge, cancelled)
     if result.finding and result.cause:
         return identified(finding, result.cause.trigger)

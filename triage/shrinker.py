@@ -8,6 +8,7 @@ from itertools import islice
 from allocheck.checks.findings import Finding, recorded
 from allocheck.checks.judge import Judge
 from allocheck.spec import events as ev
+from allocheck.triage.compensation import compensated
 from allocheck.triage.experiment import Experiment
 from allocheck.triage.ingredients import Scenario, dropping, parts_of
 from allocheck.triage.simplify import folded, plainer, shorter, without_features, without_pairs
@@ -48,6 +49,7 @@ def shrink(experiment: Experiment, *, substitutes: bool = True) -> Iterator[None
     substitutions: list[_Pass] = [
         (lambda best: plainer_events(best.events, best.clusters), partial(alike, is_part=True)),
         (lambda best: plainer_values(best.events, best.clusters), alike),
+        (lambda best: compensated(best.events, best.clusters, best.summary), alike),
     ]
     polish: list[_Pass] = [
         (lambda best: without_pairs(best.events), accepts),

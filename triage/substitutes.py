@@ -14,10 +14,9 @@ from allocheck.spec.cluster import Cluster
 from allocheck.spec.jobs import Constraint, Job, JobSpec, JobType, Reschedule, Spread, Task
 from allocheck.spec.nodes import NodeSpec
 from allocheck.spec.records import replace
-from allocheck.spec.resources import left_over
 from allocheck.spec.triggers import evaluated_jobs
 from allocheck.spec.updates import is_destructive
-from allocheck.triage.ingredients import Scenario, fields_of, ingredients, job_ids, without
+from allocheck.triage.ingredients import Scenario, fields_of, ingredients, job_ids
 from allocheck.triage.renaming import rewritten, with_allocs_renamed
 from allocheck.triage.simplify import merged
 
@@ -28,7 +27,6 @@ _PLAIN = (
 )  # fmt: skip
 _PROPERTIES = ("${node.datacenter}", "${node.unique.name}")  # which every node has
 _MOST_CHOICES = 5  # of a field whose earlier values are tried
-_LEAST_MEMORY_MB = 50
 
 
 def plainer_events(events: Scenario, clusters: Sequence[Cluster]) -> Iterator[Scenario]:
@@ -49,6 +47,9 @@ def plainer_events(events: Scenario, clusters: Sequence[Cluster]) -> Iterator[Sc
             yield (*head, *_edits(old, event.job), *tail)
         elif isinstance(event, ev.DryRun):
             yield (*head, event.change, *tail)
+            job = before.jobs.get(ev.job_id_of(event.change))
+            if job and isinstance(event.change, ev.JobEdit):
+                yield (*head, ev.DryRun(ev.RunJob(ev.edited(job.spec, event.change))), *tail)
         elif isinstance(event, ev.ReportHealth):
             yield (*head, ev.Report(event.allocs, "running"), *tail)
         elif isinstance(
@@ -126,14 +127,6 @@ def plainer_values(events: Scenario, clusters: Sequence[Cluster]) -> Iterator[Sc
         yield rewritten(events, lambda record, name=name: _on_property(record, name))  # type: ignore[misc]
     for number in range(1, _MOST_CHOICES - 1):
         yield rewritten(events, lambda record, n=number: _earlier_choice(record, n))  # type: ignore[misc]
-    full = _with_full_nodes(events, clusters)
-    for ingredient in sorted(ingredients(events)) if full != events else ():
-        if ingredient.partition(".")[0] in ("task", "node") or ingredient in _SHORTAGES:
-            yield without(full, ingredient)
-
-
-# Besides a task's and a node's own fields, what can leave a job without room.
-_SHORTAGES = ("port", "device_ask", "constraint", "task=several")
 
 
 def _plainer_types(events: Scenario, nodes: int) -> Iterator[Scenario]:
@@ -201,25 +194,3 @@ def _earlier_choice(record: Any, number: int) -> Any:
         if is_later and not isinstance(record, JobSpec):
             record = replace(record, **{name: choices[number]})
     return record
-
-
-def _with_full_nodes(events: Scenario, clusters: Sequence[Cluster]) -> Scenario:
-    """With no more memory than each node's allocations ever took."""
-
-    def tightened(node: Any) -> Any:
-        if not isinstance(node, NodeSpec):
-            return node
-        spare = (
-            min(
-                left_over(
-                    it.nodes[node.name], (a.grant for a in it.allocs_on(node.name) if a.live)
-                ).memory
-                for it in clusters
-                if node.name in it.nodes
-            )
-            if node.name in clusters[-1].nodes
-            else 0
-        )
-        return replace(node, memory_mb=max(_LEAST_MEMORY_MB, node.memory_mb - max(0, spare)))
-
-    return tuple(rewritten(events, tightened))

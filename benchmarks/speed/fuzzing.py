@@ -12,7 +12,7 @@ from allocheck.fuzz.campaign import Campaign, Options
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.pool import Pool, usual_size
 from allocheck.fuzz.source import RandomSource
-from allocheck.triage.catalogue import known_faults
+from allocheck.triage.labels import fault_behind
 from benchmarks.speed import Row
 
 SLOW = {"deployments", "canaries", "system-deployments", "drains", "timers"}
@@ -65,18 +65,22 @@ def steps() -> Iterator[Row]:
     yield row("The same, two workers beside one", two, one, "1.8x")
 
 
+def slowest(campaign: Campaign) -> float:
+    """When the last of the first three was hit."""
+    groups, found = campaign.groups, dict.fromkeys(FIRST_THREE, float("inf"))
+    for key, at_s in groups.found_after_s.items():
+        if key in groups.findings and (fault := fault_behind(groups.findings[key])):
+            found[fault.name] = min(at_s, found.get(fault.name, at_s))
+    return max(found[name] for name in FIRST_THREE)
+
+
 def blind() -> Iterator[Row]:
     target, times = choose_target(nomad="1.9.7"), []
-    wanted = {known_faults()[name].findings[0] for name in FIRST_THREE}
     for seed in range(1, 6):
-        found = search(
-            target,
-            usual_size(target),
-            BLIND_LIMIT_S,
-            seed,
-            lambda it: wanted <= it.found_after_s.keys(),
-        ).found_after_s
-        times.append(max(found.get(each, float("inf")) for each in wanted))
+        campaign = search(
+            target, usual_size(target), BLIND_LIMIT_S, seed, lambda it: slowest(it) < float("inf")
+        )
+        times.append(slowest(campaign))
     each = ", ".join(f"{it:.0f}".replace("inf", f"over {BLIND_LIMIT_S}") for it in times)
     median = f"{statistics.median(times):.0f} s".replace("inf", f"over {BLIND_LIMIT_S}")
     yield Row(

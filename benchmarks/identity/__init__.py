@@ -1,0 +1,1 @@
+"""Whether one cause is one finding, and whether "known" hides anything."""
