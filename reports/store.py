@@ -71,7 +71,8 @@ class Store:
                 earlier = self.load(finding.id)
                 same_target = earlier.provenance.target_flags == finding.provenance.target_flags
                 variants = tuple(dict.fromkeys((*earlier.variants, *finding.variants)))
-                is_better = earlier.trigger is not None and merit(earlier) > merit(finding)
+                gains_a_trigger = earlier.trigger is None and finding.trigger is not None
+                is_better = merit(earlier) > merit(finding) and not gains_a_trigger
                 if same_target and earlier.reproduced and is_better:
                     finding = earlier
                 elif earlier.reproduced and earlier.provenance.target != finding.provenance.target:

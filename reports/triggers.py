@@ -19,6 +19,26 @@ _WORDS = {
     "set_meta": "a change of a node's meta",
     "stop_job": "a job being stopped",
     "stop_alloc": "an allocation being stopped",
+    "confirm_stop": "a confirmed stop",
+    "add_group": "a group being added",
+    "remove_group": "a group being removed",
+    "fail_deployment": "a deployment being failed",
+    "promote": "a promotion",
+    "cancel_drain": "a cancelled drain",
+    "configure": "a scheduler setting",
+    "add_workload": "an elastic workload",
+    "remove_workload": "a workload being removed",
+    "start_migration": "a workload migrating",
+    "vary.release": "an older release's behaviour",
+    "set_eligible.eligible": "a node made eligible",
+    "set_eligible.eligible=false": "a node made ineligible",
+    "set_preemption.types": "preemption switched on",
+    "pause.paused=false": "a deployment being resumed",
+    "report.ago_s": "a reschedule delay that is over",
+    "report_health.healthy=false": "an unhealthy allocation",
+    "stop_job.purge": "a purge",
+    "port.static": "a static port",
+    "group.sticky": "a sticky disk",
     "scale": "scaling",
     "report": "a client's report",
     "report_health": "a report of health",
@@ -51,13 +71,13 @@ def _in_words(ingredient: str) -> str:
     if owner.startswith("update_"):
         whose = f"an update of a {owner.removeprefix('update_')}"
         return f"{whose}'s {_field(fields)}" if fields else whose
-    owner = owner.replace("_", " ")
-    one = f"{'an' if owner[:1] in 'aeiou' else 'a'} {owner}"
+    noun = owner.replace("_", " ")
+    one = _WORDS.get(owner) or f"{'an' if noun[:1] in 'aeiou' else 'a'} {noun}"
     if not fields:
-        return f"several {owner}s".replace("ys", "ies") if value else one
+        return f"several {noun}s".replace("ys", "ies") if value else one
     if value in ("false", "none"):
         return f"{one} without {_field(fields)}"
-    return f"{one} with {_field(fields)} {value}".rstrip()
+    return f"{one} with {_field(fields)} {'above one' if value == 'several' else value}".rstrip()
 
 
 def _field(names: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ from tests.conftest import COMMAND
 
 SAMPLES = Path(__file__).parent / "samples"
 QUICK = ("fuzz", "--steps", "300", "--seed", "1", "--workers", "1", "--json")
-FAULTY = (*QUICK, "--fault", "ineligible-placement")
+FAULTY = (*QUICK, "--fault", "index-from-one")
 ADAPTER = """
 import os
 from pathlib import Path

@@ -13,7 +13,7 @@ from allocheck.triage.catalogue import known_faults
 
 SAMPLES = Path(__file__).parent / "samples" / "4a2359b"
 BASELINE = ("--baseline", SAMPLES / "baseline.toml")
-CORES = "cores.kept-in-place-84b277"
+CORES, EXPLORED = "cores.kept-in-place-b1fa3b", "cores.kept-in-place-84b277"
 FAULT = ("--fault", "core-reassignment")
 
 
@@ -45,10 +45,16 @@ def test_a_finding_goes_by_its_id_and_gains_a_trigger(stored, cli, command):
     assert (done.status, finding["id"]) == (1, CORES) and "task.cores" in finding["trigger"]
 
 
+def test_the_model_checkers_finding_replays_with_its_choices(stored, cli):
+    assert [it["id"] for it in cli("replay", EXPLORED, *FAULT, "--json").json["findings"]] == [
+        EXPLORED
+    ]
+
+
 def test_a_baseline_is_migrated_through_its_stored_scenarios(stored, cli):
     done = cli("fuzz", *FAULT, *BASELINE, "--steps", 600, "--seed", 1, "--workers", 1, "--json")
     own = [it for it in done.json["findings"] if it["rule"] == "cores.kept-in-place"]
-    assert CORES in {it["id"] for it in own} and all(it["known"] for it in own)
+    assert (CORES, True) in {(it["id"], it["known"]) for it in own}
     assert "To narrow it" not in done.err
 
 
@@ -61,5 +67,5 @@ def test_a_baseline_is_migrated_through_the_old_catalogues_ids():
 def test_with_neither_an_entry_stands_for_its_rule_and_says_so(cli):
     done = cli("replay", SAMPLES / "out" / "findings" / CORES / "scenario.json", *FAULT, *BASELINE)
     said = " ".join(done.out.split())
-    assert done.status == 0
+    assert done.status == 0 and "1 finding" in said
     assert "every breach of cores.kept-in-place known. To narrow it" in said

@@ -61,11 +61,9 @@ def test_a_hit_that_only_contains_a_known_trigger_is_shrunk_away_from_it():
 
 
 def test_a_breach_does_not_mask_a_later_one():
-    later = (node("n2"), ev.SetEligible("n2", False), job("db", memory_mb=900))
-    rules = {
-        it.violation.rule for it in found(TOO_MUCH_MEMORY + later, MEMORY, "ineligible-placement")
-    }
-    assert rules == {"capacity.fits", "constraints.ready-node"}
+    later = (node("n2", pool="gpu", memory_mb=5000), job("db", memory_mb=3000))
+    findings = found(TOO_MUCH_MEMORY + later, MEMORY, "pool-ignored")
+    assert {it.violation.rule for it in findings} == {"capacity.fits", "constraints.suitable-node"}
 
 
 def test_a_consequence_is_no_finding_of_its_own():
