@@ -10,10 +10,12 @@ import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
 import allocheck
+from allocheck.checks.judge import Judge
 from allocheck.checks.targets import TargetChoice
 from allocheck.fuzz.moves import MOVES
 from allocheck.fuzz.stateful import ClusterMachine, run_machine
 from allocheck.model import Cluster, Target
+from allocheck.spec.errors import TargetError
 from allocheck.spec.reference.scheduler import Reference
 from tests.test_shrinking import Forgetful
 
@@ -30,6 +32,20 @@ def test_the_implementation_keeps_every_rule():
 
 def test_there_is_a_rule_for_each_kind_of_event():
     assert all(hasattr(ClusterMachine, move.draw.__name__) for move in MOVES)
+
+
+def test_a_servers_mishap_comes_out_as_it_is():
+    class HangsOnce(Reference):
+        external, has_hung = True, False
+
+        def apply(self, event):
+            if not self.has_hung:
+                self.has_hung = True
+                raise TargetError("it hung")
+            return super().apply(event)
+
+    with pytest.raises(TargetError, match="it hung"):
+        run_machine(Judge(HangsOnce()), 1, 5, lambda run: True)
 
 
 def test_a_seed_fixes_the_runs():
