@@ -87,7 +87,7 @@ class Alloc:
     # Set by a drain or an operator. Drained batch work is retired rather than replaced.
     migration: Literal["none", "replace", "retire"] = "none"
     was_unknown: bool = False  # at any time
-    superseded: bool = False  # it was replaced while unknown, and may yet come back
+    superseded: bool = False  # it was replaced with no stop: an unknown one may yet come back
     score: int = 0  # of its placement, where a reconnect may ask for it
 
     @property

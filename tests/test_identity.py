@@ -13,7 +13,7 @@ from allocheck.reports.store import Store
 from allocheck.spec import events as ev
 from allocheck.spec.jobs import Port
 from allocheck.spec.nodes import Reserved
-from allocheck.triage.catalogue import REPLAYED, causes_in, fault_named, known_faults, version_in
+from allocheck.triage.catalogue import REPLAYED, fault_named, faults_of, known_faults, version_in
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import hits_in
 from allocheck.triage.identity import cause_of, identified
@@ -129,5 +129,5 @@ def test_a_catalogue_entry_is_whole(fault):
 
 @pytest.mark.parametrize("version", REPLAYED)
 def test_no_two_faults_of_a_release_share_a_trigger(version):
-    causes = causes_in(version_in(version))
+    causes = [it for fault in faults_of(version_in(version)) for it in fault.causes]
     assert len(causes) == len(set(causes))

@@ -26,11 +26,11 @@ from allocheck.reports.store import Store
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.errors import TargetError
-from allocheck.spec.jobs import Disconnect, Task
+from allocheck.spec.jobs import Disconnect, Task, Update
 from allocheck.spec.nodes import Node
 from allocheck.triage.catalogue import known_faults
 from allocheck.triage.replay import replay
-from tests.builders import job, live, node
+from tests.builders import ALWAYS, fail, job, live, node, touch
 from tests.conftest import COMMAND
 
 pytestmark = pytest.mark.nomad
@@ -115,6 +115,17 @@ def test_virtual_clients_register_and_report_as_real_ones_do(nomad):
     assert states == [{"main": "running", "init": "dead"}] * 2
     registration = calls_for(Cluster(), node(), "default", (1, 11, 3))[0]
     assert registration.arguments["Node"]["Status"] == "initializing"
+
+
+def test_a_failure_that_was_replaced_without_a_stop_no_longer_counts(nomad):
+    web = job(count=2, memory_mb=400, reschedule=ALWAYS, update=Update(2))
+    events = [node(memory_mb=500), node("n2", memory_mb=500), web, ev.FailDeployment("web")]
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        other = next(it for it in judge.play(events).clusters[-1].allocs.values() if it.index == 1)
+        for event in (fail(), node("n3"), ev.NodeDown(other.node), touch()):
+            judge.apply(event)
+    assert "count.justified" not in {it.rule for it in judge.run.violations}
+    assert any(it.superseded for it in judge.run.clusters[-1].allocs.values())
 
 
 def test_a_catalogued_fault_replays_from_the_command_line(nomad, cli):

@@ -7,7 +7,8 @@ from allocheck.checks.findings import Finding
 from allocheck.checks.judge import Judge
 from allocheck.triage.experiment import Experiment, OutOfTime, within
 from allocheck.triage.hits import Hit
-from allocheck.triage.identity import Cause, identified, suspects
+from allocheck.triage.identity import Cause, suspects
+from allocheck.triage.labels import with_trigger
 from allocheck.triage.shrinker import confirm, isolate, prune, shrink
 
 _CONFIRMING_SHARE = 0.2  # of the time that is given
@@ -78,7 +79,7 @@ class Examine:
             cause = _polished(experiment, cause)
         cause = cause or Cause(experiment.best.violation.rule, experiment.ingredients)
         counts = {"reproduced": experiment.hits, "replays": experiment.replays}
-        finding = identified(replace(experiment.best, shrunk=is_shrunk, **counts), cause.trigger)  # type: ignore[arg-type]
+        finding = with_trigger(replace(experiment.best, shrunk=is_shrunk, **counts), cause.trigger)  # type: ignore[arg-type]
         # The last one from before a substitution. A hit that needs it is as good as this one.
         others = [it for it in ways if not cause.trigger <= it][-1:]
         return Examined(finding, cause, tuple(Cause(finding.violation.rule, it) for it in others))

@@ -27,9 +27,9 @@ class Merged:
 
 
 class Groups:
-    def __init__(self, baseline: Baseline, catalogued: Iterable[Cause] = ()) -> None:
-        """`catalogued` are causes that the target is known to have."""
-        self._baseline, self._catalogued = baseline, tuple(catalogued)
+    def __init__(self, baseline: Baseline, catalogued: Mapping[Cause, str]) -> None:
+        """`catalogued` are causes that the target is known to have, with their IDs."""
+        self._baseline, self._catalogued = baseline, catalogued
         self.findings: dict[str, Finding] = {}
         self.found_after_s: dict[str, float] = {}
         self._owners: dict[Cause, str] = {}  # the ID of the finding that each cause has shown as
@@ -42,7 +42,8 @@ class Groups:
 
     def unit(self, hit: Hit, seconds: float) -> Examine:
         listed = tuple(self._baseline.causes)
-        finished = {it for it, key in self._owners.items() if _is_finished(self.findings[key])}
+        done = {key for key, it in self.findings.items() if _is_finished(it)}
+        finished = {it for it, key in {**self._catalogued, **self._owners}.items() if key in done}
         if hit.finding.id in self._stored and not self._baseline.reason_for(hit.finding):
             finished = set() if is_from_first_release(hit.finding.id) else finished
         return Examine(hit, seconds, self.present, listed, frozenset({*listed, *finished}))

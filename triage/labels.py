@@ -1,8 +1,11 @@
 """What the catalogue can say of a finding, and how surely."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 from allocheck.checks.findings import Finding
 from allocheck.triage.catalogue import KnownFault, faults_of, known_faults, version_in
-from allocheck.triage.identity import Cause, cause_of
+from allocheck.triage.identity import Cause, cause_of, identified
 from allocheck.triage.ingredients import BASICS, ingredients
 
 _MOST_RESEMBLED = 3
@@ -13,6 +16,13 @@ def fault_behind(finding: Finding) -> KnownFault | None:
     """Only a fault whose trigger an experiment has matched, and that the release has."""
     version, cause = version_of(finding), cause_of(finding)
     return next((it for it in faults_of(version) if cause in it.causes), None)
+
+
+def with_trigger(finding: Finding, trigger: Iterable[str]) -> Finding:
+    """And with the ID that goes with it. A catalogued fault has one for all of its triggers."""
+    finding = identified(finding, trigger)
+    fault = fault_behind(finding)
+    return replace(finding, id=fault.id_under(finding.violation.rule)) if fault else finding
 
 
 def resembled(finding: Finding) -> list[KnownFault]:

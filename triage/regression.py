@@ -11,9 +11,9 @@ from allocheck.nomad.abilities import Unsupported
 from allocheck.triage.catalogue import KnownFault, causes_in
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit, hits_in
-from allocheck.triage.identity import Cause, identified
+from allocheck.triage.identity import Cause
 from allocheck.triage.ingredients import Scenario
-from allocheck.triage.labels import version_of
+from allocheck.triage.labels import version_of, with_trigger
 from allocheck.triage.replay import NAMING_S
 
 
@@ -60,7 +60,7 @@ class Regress:
             for hit in [it for it in hits_in(run, judge.target, self.provenance) if not it.after]:
                 seen = replace(hit.finding, reproduced=1, replays=runs)
                 if seen.violation.rule == own.rule and own.trigger <= hit.used:
-                    finding = identified(seen, own.trigger)
+                    finding = with_trigger(seen, own.trigger)
                 else:
                     others.setdefault(seen.violation.symptom, seen)
             if finding or cancelled():
@@ -69,7 +69,7 @@ class Regress:
 
 
 def _named(judge: Judge, finding: Finding, cancelled: Callable[[], bool]) -> Finding:
-    present = causes_in(version_of(finding))
+    present = tuple(causes_in(version_of(finding)))
     unit = Examine(Hit.of(finding), NAMING_S, present, (), frozenset(present), confirms=False)
     cause = unit.run(judge, cancelled).cause
-    return identified(finding, cause.trigger) if cause else finding
+    return with_trigger(finding, cause.trigger) if cause else finding

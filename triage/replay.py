@@ -16,8 +16,8 @@ from allocheck.triage.catalogue import causes_in, faults_of
 from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.hits import Hit, hits_in
-from allocheck.triage.identity import Cause, causes_of, identified, recurrence, rules_of
-from allocheck.triage.labels import version_of
+from allocheck.triage.identity import Cause, causes_of, recurrence, rules_of
+from allocheck.triage.labels import version_of, with_trigger
 
 USUAL_RUNS = 5
 OWN = "own"
@@ -98,12 +98,12 @@ def named(
     for fault in faults_of(version):  # of whose scenarios the experiment is on record
         for path, own in fault.scenarios.items():
             if own.rule == finding.violation.rule and finding.events == read_scenario(path):
-                return identified(finding, own.trigger)
+                return with_trigger(finding, own.trigger)
     listed = (*listed, *causes_in(version))
     unit = Examine(hit, NAMING_S, (), listed, frozenset(listed), confirms=False, is_wary=True)
     result = unit.run(judge, cancelled)
     if result.finding and result.cause:
-        return identified(finding, result.cause.trigger)
+        return with_trigger(finding, result.cause.trigger)
     return finding if result.finding else None
 
 

@@ -290,10 +290,11 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
             version = slot.older.version if slot.older else None
             kinds.setdefault((slot.group.name, slot.node, leaving, version), slot)
     found = [(slot, list(_openings_for(step, job_id, slot))) for slot in kinds.values()]
+    ahead = [(it, list(_openings_for(step, job_id, it))) for it in _unknown_updates(step, job_id)]
     for number, (slot, own) in enumerate(found):
         rivals = [
             its
-            for position, (other, its) in enumerate(found)
+            for position, (other, its) in enumerate(found + ahead)
             if other.group.name == slot.group.name
             and slot.node is None
             and (position < number or other.older != slot.older or _is_for_unknown(other))
@@ -308,6 +309,15 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
                 yield from [TURN_IS_OVER] * opening.has_room
             else:
                 yield opening
+
+
+def _unknown_updates(step: Step, job_id: str) -> Iterator[Slot]:
+    """Updates that are not owed while a node is silent, but that Nomad may try all the same."""
+    job = step.after.jobs.get(job_id)
+    for alloc in step.after.allocs_of(job_id) if job and not job.per_node else ():
+        group = job.group(alloc.group) if job and alloc.client == "unknown" else None
+        if group and fills_slot(alloc, alloc.job) and is_destructive(alloc, group):
+            yield Slot(group, alloc.index, alloc)
 
 
 def _is_for_unknown(slot: Slot) -> bool:

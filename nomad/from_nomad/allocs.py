@@ -80,7 +80,9 @@ def with_promotion(alloc: Alloc, deployments: Mapping[str, Deployment]) -> Alloc
 def with_succession(allocs: dict[str, Alloc], release: Release) -> dict[str, Alloc]:
     replaced = {alloc.previous for alloc in allocs.values()}
     for alloc in allocs.values():
-        if alloc.client == "unknown" and alloc.id in replaced:
+        # A halted deployment may reschedule a failed one in place of a lost one, with no stop.
+        is_left = (alloc.client, alloc.desired) == ("failed", "run") and not alloc.job.per_node
+        if (is_left or alloc.client == "unknown") and alloc.id in replaced:
             allocs[alloc.id] = replace(alloc, superseded=True)
         ended = (alloc.job.type, alloc.desired, alloc.client) == ("batch", "stop", "complete")
         # Older releases replace migrated batch work only until its client says that it has ended.

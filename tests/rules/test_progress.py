@@ -137,6 +137,16 @@ def test_an_update_that_fits_may_wait_only_behind_one_that_does_not(sizes, said)
     assert verdicts("progress.placed", step) == [said]
 
 
+def test_the_update_of_an_unknown_allocation_may_take_the_turn():
+    web = job(count=2, memory_mb=600, disconnect=Disconnect(9 * HOUR))
+    events = [node(), node("n2"), web, ev.Report(("web.app[0]",), "running"), ev.NodeDown("n1")]
+    assert verdicts("progress.placed", ignored(*events, release(), blocked=True)) == [
+        "turn-is-over"
+    ]
+    roomy = ignored(*events, node("n3"), release(), blocked=True)
+    assert "breach" in verdicts("progress.placed", roomy)
+
+
 @pytest.mark.parametrize(
     ("configs", "said"), [(["v2"], "breach"), (["v2", "v3"], "older-version-unknown")]
 )

@@ -5,8 +5,10 @@ The catalogue only labels findings. The generator never reads it.
 
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 from allocheck.checks.formats.codec import decode
@@ -37,7 +39,12 @@ class KnownFault:
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
-        return tuple(map(Cause.parse, self.triggers))
+        every = (each for it in self.triggers for each in _alternatives(Cause.parse(it)))
+        return tuple(dict.fromkeys(every))
+
+    def id_under(self, rule: str) -> str:
+        """That of its findings, whichever of its triggers they have."""
+        return next(it.id for it in self.causes if it.rule == rule)
 
     def causes_as(self, former_id: str, version: tuple[int, ...]) -> list[Cause]:
         """What one of its former IDs stood for on this release."""
@@ -69,6 +76,11 @@ class KnownFault:
         )
 
 
+def _alternatives(cause: Cause) -> Iterator[Cause]:
+    options = (it.split("|") for it in sorted(cause.trigger))
+    return (Cause(cause.rule, frozenset(it)) for it in product(*options))
+
+
 @cache
 def known_faults() -> dict[str, KnownFault]:
     index = _FOLDER / "faults.toml"
@@ -87,8 +99,9 @@ def faults_of(version: tuple[int, ...] | None) -> list[KnownFault]:
     return [it for it in known_faults().values() if version and it.is_expected_on(version)]
 
 
-def causes_in(version: tuple[int, ...] | None) -> tuple[Cause, ...]:
-    return tuple(cause for fault in faults_of(version) for cause in fault.causes)
+def causes_in(version: tuple[int, ...] | None) -> dict[Cause, str]:
+    """Each with the ID of its findings."""
+    return {it: fault.id_under(it.rule) for fault in faults_of(version) for it in fault.causes}
 
 
 def version_in(text: str) -> tuple[int, ...]:
