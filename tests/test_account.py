@@ -60,7 +60,7 @@ def test_a_crash_reads_the_same_at_debug_level_and_leaves_an_account(nomad):
         judge.target.explain(False)
         judge.play([node(), job()])
         quiet, log = judge.target.account(), judge.target.log()
-    assert crash.id in fault.findings
+    assert crash.rule == fault.causes[0].rule
     assert any("plan for node rejected: node=n1" in line for line in account)
     assert "it exited in Deployment.HasPlacedCanaries" in account[-1]
     assert quiet[0].startswith("evaluation 1") and '"debug"' not in log

@@ -17,7 +17,7 @@ from tests.simple_scheduler import Preempting, Simple
 def broken_rule(factory, examples=300):
     with pytest.raises(allocheck.Counterexample) as caught:
         allocheck.check(factory, examples=examples)
-    return re.search(r"^([a-z]+\.[a-z-]+)-[0-9a-f]{6}\b", str(caught.value), re.MULTILINE)[1]
+    return re.search(r"^([a-z]+\.[a-z-]+)-[0-9a-f]{8}\b", str(caught.value), re.MULTILINE)[1]
 
 
 @pytest.mark.parametrize("factory", [Simple, Preempting])

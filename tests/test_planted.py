@@ -95,6 +95,6 @@ def test_only_a_wait_past_the_rules_slack_shows_a_timer_that_rings_late():
         target.features = frozenset({"timers", "reschedule", "failures"})
         runs = (play_generated(Judge(target), RandomSource(1, it), always) for it in range(200))
         run = next(it for it in runs if it.violations)
-        *events, wait = run.events
+        *events, wait = run.events[: run.violations[0].step + 1]
         assert (run.violations[0].rule, type(wait)) == ("progress.wakes", Wait)
         assert Judge(target).play([*events, Wait(wait.seconds - TIMER_LATE_S)]).violations == []

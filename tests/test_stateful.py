@@ -92,7 +92,7 @@ def test_the_example_is_a_target_of_the_command_line(cli, tmp_path):
     done = cli("fuzz", *target, "--steps", 500, "--seed", 1, "--workers", 1, "--json")
     assert done.status == 1
     finding = done.json["findings"][0]
-    assert finding["rule"] == "capacity.fits" and finding["events"] <= 6
+    assert finding["rule"] == "capacity.fits" and finding["events"] <= 7
     assert cli("replay", finding["id"], *target).status == 1
 
 

@@ -46,7 +46,16 @@ class Groups:
         finished = {it for it, key in {**self._catalogued, **self._owners}.items() if key in done}
         if hit.finding.id in self._stored and not self._baseline.reason_for(hit.finding):
             finished = set() if is_from_first_release(hit.finding.id) else finished
-        return Examine(hit, seconds, self.present, listed, frozenset({*listed, *finished}))
+        present = tuple(it for it in self.present if self._can_stand_for(it, hit.finding))
+        return Examine(hit, seconds, present, listed, frozenset({*listed, *finished}))
+
+    def _can_stand_for(self, cause: Cause, finding: Finding) -> bool:
+        """Whether it may take in a breach that needs more than its trigger."""
+        breach, owner = finding.violation, self.findings.get(self._owners.get(cause, ""))
+        if not cause.is_bare or breach.is_disagreement:
+            return True
+        is_answer = cause in self._answers.get(breach.symptom, ())
+        return is_answer or bool(owner and owner.violation.symptom == breach.symptom)
 
     def restore(self, finding: Finding) -> bool:
         """Take a finding of an earlier run, which still shows. Says whether it needs more work."""
@@ -111,7 +120,8 @@ class Groups:
                 if owner == key or owner in merged or key in merged.values():
                     continue
                 hides = not is_known and self._baseline.reason_for(self.findings[owner])
-                if not is_known and _is_shown_by(own, cause, may_be_plainer=not hides):
+                is_shown = _is_shown_by(own, cause, may_be_plainer=not hides)
+                if is_shown and not is_known and self._can_stand_for(cause, finding):
                     merged[key] = owner
                     break
         return [Merged(*it) for it in merged.items()]

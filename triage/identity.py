@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from allocheck.checks.findings import Finding
 from allocheck.checks.judge import Run
 from allocheck.checks.violations import Violation, digest_id
+from allocheck.triage.ingredients import BASICS
 
 # The first release filed some breaches under a wider rule than the one that reports them now.
 _NOW_FILED_UNDER = {
@@ -37,6 +38,11 @@ class Cause:
     @property
     def is_disagreement(self) -> bool:
         return self.rule.startswith("agreement.")
+
+    @property
+    def is_bare(self) -> bool:
+        """Every scenario has this trigger and none can give it up, so having it proves nothing."""
+        return self.trigger <= BASICS
 
     def may_explain(self, violation: Violation, used: frozenset[str]) -> bool:
         """`used` are the scenario's ingredients. Any fault can also show as a disagreement."""
