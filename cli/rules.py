@@ -28,10 +28,10 @@ def run(arguments: Namespace, output: Output) -> int:
     return 0
 
 
-def _told(rule: Rule) -> str:
+def _told(rule: Rule) -> list[str]:
     lines = [rule.statement, f"Severity: {rule.severity}", f"Evidence: {rule.evidence}"]
     lines += [f"Exemption {it.name}: {it.condition} ({it.evidence})" for it in rule.exemptions]
-    return "\n".join(lines) + "\n"
+    return [*lines, ""]
 
 
 def _entry(rule: Rule) -> dict[str, object]:

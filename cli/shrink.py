@@ -41,6 +41,8 @@ def run(arguments: Namespace, output: Output) -> int:
             unit = Examine(hit, arguments.limit or _USUAL_SECONDS, listed=listed, is_wary=True)
             result = unit.run(judge, interrupted)
             if (finding := result.finding) is None:
+                rule = hit.finding.violation.rule
+                output.say(f"The breach of {rule} only follows from one of {hit.after}.")
                 continue
             unfinished += not result.cause
             finding = replace(finding, variants=(*finding.variants, *map(str, result.variants)))

@@ -8,6 +8,7 @@ from pathlib import Path
 from allocheck.checks.findings import Finding, runs_to_rule_out
 from allocheck.checks.formats.baseline import FINDING_ID
 from allocheck.checks.formats.scenario import read_scenario
+from allocheck.checks.rules import RULES_BY_ID
 from allocheck.reports.store import Store
 from allocheck.spec.errors import InputError
 from allocheck.spec.events import Event
@@ -25,7 +26,8 @@ class Subject:
 
 def subject_of(arguments: Namespace) -> Subject:
     name, path = arguments.scenario.lower(), Path(arguments.scenario)
-    if not os.path.isfile(path) and FINDING_ID.fullmatch(name):
+    is_an_id = FINDING_ID.fullmatch(name) or name.rpartition("-")[0] in RULES_BY_ID
+    if not os.path.isfile(path) and is_an_id:
         store = Store(arguments.out)
         stored = store.load(name)
         if not stored.events:

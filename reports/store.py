@@ -71,10 +71,8 @@ class Store:
                 earlier = self.load(finding.id)
                 same_target = earlier.provenance.target_flags == finding.provenance.target_flags
                 variants = tuple(dict.fromkeys((*earlier.variants, *finding.variants)))
-                gains_a_trigger = earlier.trigger is None and finding.trigger is not None
-                is_better = merit(earlier) > merit(finding) and not gains_a_trigger
-                if same_target and earlier.reproduced and is_better:
-                    finding = earlier
+                if same_target and earlier.reproduced and merit(earlier) > merit(finding):
+                    finding = replace(earlier, trigger=earlier.trigger or finding.trigger)
                 elif earlier.reproduced and earlier.provenance.target != finding.provenance.target:
                     earlier = replace(earlier, shows_on={earlier.provenance.target: True})
                     finding = replace(finding, shows_on={**earlier.shows_on, **finding.shows_on})

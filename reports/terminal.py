@@ -148,12 +148,14 @@ def print_excused(console: Console, excused: Mapping[str, int]) -> None:
     print_labelled(console, {f"{name} ({n:,})": EXEMPTIONS[name].condition for name, n in most})
 
 
-def print_labelled(console: Console, rows: Mapping[str, str]) -> None:
+def print_labelled(console: Console, rows: Mapping[str, str | list[str]]) -> None:
+    """A list is several lines. A line break within a text is shown, not obeyed."""
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for label, text in rows.items():
-        table.add_row(plain(label, "bold"), plain(text))
+        lines = [text] if isinstance(text, str) else text
+        table.add_row(plain(label, "bold"), Text("\n").join(map(plain, lines)))
     print_indented(console, table)
 
 

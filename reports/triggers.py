@@ -47,6 +47,9 @@ _WORDS = {
     "group.disconnect.lost_after_s": "a disconnect policy",
     "group.count=several": "a count above one",
     "group.count=none": "a count of zero",
+    "size.cpu": "an amount of CPU",
+    "size.memory": "an amount of memory",
+    "size.disk": "an amount of disk",
 }
 _UNITS = ("_s", "_mb", "_mhz")
 

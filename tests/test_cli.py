@@ -67,7 +67,7 @@ def test_the_example_keeps_every_rule():
 def test_rules_lists_every_rule(cli):
     assert {it["id"] for it in cli("rules", "--json").json["rules"]} == {it.id for it in RULES}
     text = cli("rules").out
-    assert all(rule.id in text for rule in RULES)
+    assert all(rule.id in text for rule in RULES) and "\\n" not in text
 
 
 @pytest.mark.parametrize(

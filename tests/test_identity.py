@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from allocheck.checks.findings import provenance_of
+from allocheck.checks.findings import finding_of, provenance_of
 from allocheck.checks.formats.scenario import format_scenario, read_scenario
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.targets import TargetChoice
@@ -21,6 +21,7 @@ from allocheck.triage.ingredients import ingredients
 from allocheck.triage.labels import fault_behind, resembled
 from allocheck.triage.replay import replay
 from tests.builders import job, node
+from tests.simple_scheduler import Simple
 
 MEMORY, DISK = "reserved-memory-ignored", "disk-unchecked"
 RESERVING = node(reserved=Reserved(memory_mb=500))
@@ -58,6 +59,71 @@ def test_a_hit_that_only_contains_a_known_trigger_is_shrunk_away_from_it():
     other = examined(events, (MEMORY, DISK), (known,))
     assert other.cause.rule == known.rule and not known.trigger <= other.cause.trigger
     assert examined(TOO_MUCH_MEMORY, (MEMORY, DISK), (known,)).cause == known
+
+
+class IgnoresCpu(Simple):
+    def fits(self, node, group, holders):
+        return super().fits(replace(node, core_mhz=10**6), group, holders)
+
+
+class IgnoresMemory(Simple):
+    def fits(self, node, group, holders):
+        return super().fits(replace(node, memory_mb=10**6), group, holders)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "size"), [("IgnoresCpu", "size.cpu"), ("IgnoresMemory", "size.memory")]
+)
+def test_faults_that_need_only_a_node_and_a_job_differ_by_their_sizes(scheduler, size):
+    large = {"IgnoresCpu": {"cpu_mhz": 3000}, "IgnoresMemory": {"memory_mb": 900}}[scheduler]
+    events = (node(disk_mb=7000), job(count=3, **{"cpu_mhz": 150, "memory_mb": 150, **large}))
+    [finding] = replay(events, TargetChoice(factory=f"{__name__}:{scheduler}")).findings
+    assert finding.trigger == ("add_node", "run_job", size)
+
+
+def test_several_small_allocations_give_way_to_one_large_one():
+    db, log = job("db", memory_mb=400, ports=(Port("http"),)), job("log", count=4, memory_mb=200)
+    events = (node(), ev.SetPreemption(("service",)), db, ev.RunJob(replace(log.job, priority=90)))
+    [finding] = found(events, "port-inflation")
+    assert "group.count=several" not in finding.trigger
+
+
+@pytest.mark.parametrize(
+    ("entry", "status", "said"),
+    [
+        ('"progres.placed-11111111" = "why"', 0, "matches nothing: no rule 'progres.placed'"),
+        ('"progres.placed-111111" = "why"', 0, "matches nothing: no rule 'progres.placed'"),
+        (
+            '"count.names-11111111" = { reason = "why", triggers = ["count.names: grup=several"] }',
+            2,
+            "known.count.names-11111111: triggers: no ingredient 'grup=several'",
+        ),
+    ],
+)
+def test_a_misspelling_in_a_baseline_is_told(cli, tmp_path, entry, status, said):
+    (tmp_path / "known.toml").write_text(f'format = "allocheck-baseline/2"\n[known]\n{entry}\n')
+    (tmp_path / "it.json").write_text(format_scenario((node(), job())))
+    done = cli("replay", "it.json", "--baseline", "known.toml")
+    assert done.status == status and said in " ".join((done.out + done.err).split())
+
+
+def test_a_stored_disagreement_still_shows_beside_a_broken_promise(cli, tmp_path):
+    target = TargetChoice(faults=(MEMORY,))
+    with closing(target.open()) as judge:
+        run = judge.play(TOO_MUCH_MEMORY, to_the_end=True)
+        [differs] = (it for it in (*run.violations, *run.later) if it.is_disagreement)
+        stored = finding_of(run, differs, judge.target, provenance_of(target, "random", 0))
+    Store(tmp_path / ".allocheck").save(replace(stored, id=(old := f"{differs.rule}-0a0a0a")))
+    for command in ("replay", "shrink"):
+        done = cli(command, old, "--fault", MEMORY, "--json")
+        assert done.status == 1 and old in {it["id"] for it in done.json["findings"]}
+
+
+def test_a_finding_that_gains_a_trigger_stays_confirmed(tmp_path):
+    [seen], store = found(TOO_MUCH_MEMORY, MEMORY), Store(tmp_path)
+    store.save(replace(seen, trigger=None, shrunk=True, reproduced=5, replays=5))
+    kept = store.keep(replace(seen, shrunk=False))
+    assert (kept.trigger, kept.shrunk, kept.reproduced) == (seen.trigger, True, 5)
 
 
 def test_a_breach_does_not_mask_a_later_one():

@@ -9,7 +9,7 @@ from allocheck.spec import events as ev
 from allocheck.spec.jobs import Disconnect, Port, Update
 from allocheck.spec.target import ALL_FEATURES
 from allocheck.spec.validity import event_problem
-from allocheck.triage.ingredients import BASICS, ingredients, without
+from allocheck.triage.ingredients import BASICS, ingredients, is_ingredient, without
 from tests.builders import burst, fail, job, node
 
 
@@ -38,7 +38,7 @@ def test_any_ingredient_of_any_scenario_can_be_taken_away():
             rest = without(events, ingredient)
             assert ingredient not in ingredients(rest)
             assert not any(map(event_problem, rest)), ingredient
-            assert trigger_in_words([ingredient])
+            assert is_ingredient(ingredient) and trigger_in_words([ingredient])
             met.add(ingredient)
     assert len(met) > 100
 

@@ -7,8 +7,12 @@ from pathlib import Path
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.findings import Finding
 from allocheck.checks.formats.baseline import Accepted, read_baseline
+from allocheck.checks.rules import RULES_BY_ID
+from allocheck.spec.errors import InputError
 from allocheck.triage.catalogue import faults_of, known_faults
 from allocheck.triage.identity import Cause, cause_of, causes_of, is_from_first_release, rules_of
+from allocheck.triage.ingredients import is_ingredient
+from allocheck.triage.sizes import SIZES
 
 USUAL_FILE = Path("allocheck-baseline.toml")
 _HOW_TO_NARROW = (
@@ -34,6 +38,19 @@ class Baseline:
         by_cause = self.causes.get(cause) if cause else None
         return self.reasons.get(finding.id) or by_cause or self.rules.get(finding.violation.rule)
 
+    def read(self, path: Path) -> dict[str, Accepted]:
+        """Take in a file's IDs, and give its entries."""
+        entries = read_baseline(path)
+        for finding_id, entry in entries.items():
+            used = (it for text in entry.triggers for it in sorted(Cause.parse(text).trigger))
+            if wrong := next((it for it in used if not is_ingredient(it) and it not in SIZES), ""):
+                raise InputError(f"{path}: known.{finding_id}: triggers: no ingredient {wrong!r}")
+            # Only a warning, since the first release took such a file.
+            if (rule := rules_of(finding_id)[0]) not in RULES_BY_ID:
+                self.warnings.append(f"{path}: {finding_id} matches nothing: no rule {rule!r}.")
+            self.reasons[finding_id] = entry.reason
+        return entries
+
     def add(self, causes: Iterable[Cause], reason: str) -> None:
         self._entries.append(list(causes))
         for cause in self._entries[-1]:
@@ -44,7 +61,8 @@ class Baseline:
         return [each for entry in self._entries if cause in entry for each in entry]
 
     def widen(self, path: Path, finding_id: str, reason: str, advice: str) -> None:
-        rules = rules_of(finding_id)
+        if (rules := rules_of(finding_id))[0] not in RULES_BY_ID:
+            return
         self.rules = dict.fromkeys(rules, reason) | self.rules
         self.warnings.append(
             f"{path}: {finding_id} is an ID of the first release with no scenario to go by, so it "
@@ -64,11 +82,15 @@ def load_baseline(
     """Each is a file, or the word `catalogue`. `version` is Nomad's, if that is the target."""
     known = Baseline()
     for path in (Path(it).expanduser() for it in baselines if not is_catalogue(it)):
-        for finding_id, entry in read_baseline(path).items():
-            known.reasons[finding_id] = entry.reason
+        for finding_id, entry in known.read(path).items():
             is_narrow = _add_entry(known, finding_id, entry, version, stored(finding_id))
             if not is_narrow and is_from_first_release(finding_id):
                 known.widen(path, finding_id, entry.reason, _HOW_TO_NARROW)
+    if version is None and any(map(is_catalogue, baselines)):
+        known.warnings.append(
+            "--baseline catalogue: it lists faults of Nomad, so on this target it makes nothing "
+            "known."
+        )
     for fault in faults_of(version) if any(map(is_catalogue, baselines)) else ():
         for cause in fault.causes:
             known.add([cause], f"catalogued as {fault.name}")
@@ -79,8 +101,7 @@ def audit_baseline(baselines: Sequence[str]) -> Baseline:
     """An audit has no scenario to experiment with, so only IDs count."""
     known = Baseline()
     for path in (Path(it).expanduser() for it in baselines if not is_catalogue(it)):
-        for finding_id, entry in read_baseline(path).items():
-            known.reasons[finding_id] = entry.reason
+        for finding_id, entry in known.read(path).items():
             if is_from_first_release(finding_id):
                 advice = "To narrow it, put the ID that this audit gives in its place."
                 known.widen(path, finding_id, entry.reason, advice)

@@ -25,6 +25,8 @@ _SHORTAGES = ("task", "node", "port", "device_ask", "constraint")  # what can le
 def compensated(events: Scenario, clusters: Sequence[Cluster], named: str) -> Iterator[Scenario]:
     """`clusters` were recorded around the events, and `named` is the breach in words."""
     used = ingredients(events)
+    if _COUNT in used:
+        yield without(rewritten(events, _as_large_as_all), _COUNT, named)
     for ingredient in (it for it in (*_SEVERAL, _COUNT) if it in used):
         fewer = without(events, ingredient, named)
         yield rewritten(fewer, _larger(_most_allocations(clusters)))
@@ -50,6 +52,11 @@ def _larger(times: int) -> Callable[[Any], Any]:
         return record
 
     return change
+
+
+def _as_large_as_all(record: Any) -> Any:
+    """One allocation of the group then takes what all of them took."""
+    return rewritten(record, _larger(record.count or 1)) if isinstance(record, Group) else record
 
 
 def _more_numerous(record: Any) -> Any:

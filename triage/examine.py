@@ -10,6 +10,7 @@ from allocheck.triage.hits import Hit
 from allocheck.triage.identity import Cause, suspects
 from allocheck.triage.labels import with_trigger
 from allocheck.triage.shrinker import confirm, isolate, prune, shrink
+from allocheck.triage.sizes import SIZES
 
 _CONFIRMING_SHARE = 0.2  # of the time that is given
 _TRIES_OF_A_LIKELY_REPEAT = 4
@@ -81,7 +82,7 @@ class Examine:
         counts = {"reproduced": experiment.hits, "replays": experiment.replays}
         finding = with_trigger(replace(experiment.best, shrunk=is_shrunk, **counts), cause.trigger)  # type: ignore[arg-type]
         # The last one from before a substitution. A hit that needs it is as good as this one.
-        others = [it for it in ways if not cause.trigger <= it][-1:]
+        others = [it for it in ways if not cause.trigger - SIZES <= it][-1:]
         return Examined(finding, cause, tuple(Cause(finding.violation.rule, it) for it in others))
 
     def _match(self, experiment: Experiment) -> Cause | None:

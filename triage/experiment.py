@@ -10,7 +10,8 @@ from allocheck.checks.findings import Finding, recorded
 from allocheck.checks.judge import Judge
 from allocheck.spec.errors import InputError
 from allocheck.spec.validity import event_problem
-from allocheck.triage.ingredients import Scenario, ingredients, job_ids, parts_of, without
+from allocheck.triage.ingredients import BASICS, Scenario, ingredients, job_ids, parts_of, without
+from allocheck.triage.sizes import SIZES, at_usual_size, sizes
 
 _MOST_TRIES = 20
 _HITS_TO_CALIBRATE = 3
@@ -50,7 +51,9 @@ class Experiment:
 
     @property
     def ingredients(self) -> frozenset[str]:
-        return ingredients(self.best.events)
+        """With the sizes, once there is nothing else to go by."""
+        used = ingredients(self.best.events)
+        return used | sizes(self.best.events) if used <= BASICS else used
 
     def calibrate(self, hits: int = _HITS_TO_CALIBRATE, most: int = _MOST_TRIES) -> bool:
         """Learn to try a candidate often enough to see, most times, a fault as shy as this one.
@@ -107,7 +110,10 @@ class Experiment:
     def without(self, unwanted: Iterable[str]) -> Scenario:
         events = self.best.events
         for ingredient in sorted(unwanted):
-            events = without(events, ingredient, self.best.summary)
+            if ingredient in SIZES:
+                events = at_usual_size(events, ingredient)
+            else:
+                events = without(events, ingredient, self.best.summary)
         return events
 
     def _allows(self, events: Scenario) -> bool:

@@ -10,6 +10,7 @@ from allocheck.checks.judge import Run
 from allocheck.spec.target import Target
 from allocheck.triage.identity import Cause, suspects
 from allocheck.triage.ingredients import ingredients
+from allocheck.triage.sizes import sizes
 
 
 class Bucket(NamedTuple):
@@ -25,7 +26,7 @@ class Bucket(NamedTuple):
 @dataclass(frozen=True)
 class Hit:
     finding: Finding
-    used: frozenset[str]  # its scenario's ingredients
+    used: frozenset[str]  # its scenario's ingredients and sizes
     after: str = ""  # the rule of a harmful breach that came before it
     may_follow: bool = False  # whether an earlier breach was about one of its jobs
     at_s: float = 0  # into the search
@@ -33,7 +34,7 @@ class Hit:
 
     @classmethod
     def of(cls, finding: Finding, after: str = "", may_follow: bool = False) -> "Hit":
-        return cls(finding, ingredients(finding.events), after, may_follow)
+        return cls(finding, ingredients(finding.events) | sizes(finding.events), after, may_follow)
 
     def bucket(self, causes: Iterable[Cause]) -> Bucket:
         violation, event = self.finding.violation, event_name(type(self.finding.events[-1]))

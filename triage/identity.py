@@ -15,6 +15,7 @@ _NOW_FILED_UNDER = {
     "count.at-most": "count.justified",
     "count.names": "count.justified",
     "reschedule.follow-up": "progress.wakes",
+    "reconnect.unknown": "reconnect.timer",
 }
 
 

@@ -48,6 +48,24 @@ def ingredients(events: Iterable[ev.Event]) -> frozenset[str]:
     return frozenset(found.union(name for name, holds in across_events.items() if holds))
 
 
+def is_ingredient(text: str) -> bool:
+    """Whether it is made of the names of events, records and fields. It catches a misspelling."""
+    return text == NAMESPACE or set(text.partition("=")[0].split(".")) <= _names()
+
+
+@cache
+def _names() -> frozenset[str]:
+    found, waiting = set[str](), list(_EVENTS)
+    for kind in waiting:
+        inner = get_args(kind)
+        if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+            hints = get_type_hints(kind)
+            found |= {event_name(kind), *hints}
+            inner = tuple(hints.values())
+        waiting += [it for it in dict.fromkeys(inner) if it not in waiting]
+    return frozenset(found)
+
+
 def parts_of(event: ev.Event) -> tuple[ev.Event, ...]:
     return event.events if isinstance(event, ev.Together) else (event,)
 

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from allocheck.checks.findings import Finding, Provenance, provenance_of, recorded, runs_to_rule_out
+from allocheck.checks.findings import (
+    Finding,
+    Provenance,
+    finding_of,
+    provenance_of,
+    recorded,
+    runs_to_rule_out,
+)
 from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.targets import TargetChoice
@@ -77,6 +84,8 @@ def played(
         key = hit.finding.violation.rule, hit.finding.violation.jobs
         is_own = own and own.rule == key[0] and own.shares_a_job(hit.finding.violation)
         hits.setdefault(OWN if is_own else key, hit)
+    if own and OWN not in hits:  # it still shows, though a search would report another for it
+        hits[OWN] = Hit.of(finding_of(run, own, judge.target, provenance))
     return hits
 
 
