@@ -87,7 +87,7 @@ class Stage:
         elif isinstance(event, ev.RunJob):
             namespace = namespace_of(event.job.id, self._base)
             self.namespaces += [namespace] * (namespace not in self.namespaces)
-        elif isinstance(event, ev.NodeUp) and cluster.nodes[event.node].status == "disconnected":
+        elif isinstance(event, ev.NodeUp) and _owes_a_report(cluster, event.node):
             # The node is let back in only once it has said what became of its allocations.
             self._report(
                 [
@@ -153,6 +153,12 @@ class Stage:
             own = by_secret.setdefault(node_secret(self._base, alloc.node), [])
             own.append(update | {"NodeID": self.node_ids[alloc.node]})
         self.raced |= self._clients.report(by_secret) > 1
+
+
+def _owes_a_report(cluster: Cluster, node: str) -> bool:
+    """A node that went on from disconnected to down can still have unknown allocations."""
+    is_unknown = any(it.client == "unknown" for it in cluster.allocs_on(node))
+    return is_unknown or cluster.nodes[node].status == "disconnected"
 
 
 def _wait(seconds: int) -> None:

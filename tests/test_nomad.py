@@ -117,6 +117,16 @@ def test_virtual_clients_register_and_report_as_real_ones_do(nomad):
     assert registration.arguments["Node"]["Status"] == "initializing"
 
 
+def test_a_node_that_comes_back_from_down_reports_what_is_still_unknown(nomad):
+    web, down = job(disconnect=Disconnect(3600)), ev.NodeDown("n1")
+    running = ev.Report(("web.app[0]",), "running")
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        run = judge.play([node(), web, running, down, ev.StopJob("web"), down, ev.NodeUp("n1")])
+    assert run.violations == []
+    assert run.clusters[-2].nodes["n1"].status == "down"
+    assert [it.client for it in run.clusters[-1].allocs.values()] == ["running"]
+
+
 def test_a_failure_that_was_replaced_without_a_stop_no_longer_counts(nomad):
     web = job(count=2, memory_mb=400, reschedule=ALWAYS, update=Update(2))
     events = [node(memory_mb=500), node("n2", memory_mb=500), web, ev.FailDeployment("web")]

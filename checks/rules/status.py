@@ -13,12 +13,13 @@ from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
 from allocheck.spec.cluster import Cluster
 from allocheck.spec.events import DryRun, job_id_of
-from allocheck.spec.intake import with_job
+from allocheck.spec.intake import with_allocs, with_job
 from allocheck.spec.jobs import Job
 from allocheck.spec.preemption import may_evict
 from allocheck.spec.records import replace
 from allocheck.spec.resources import shortage
 from allocheck.spec.status import status_of
+from allocheck.spec.updates import is_destructive, updated_in_place
 
 REPORT_OUTDATED = Exemption(
     "report-outdated",
@@ -105,6 +106,16 @@ def refusal(step: Step) -> Iterator[Verdict]:
                 yield STALE_SNAPSHOT if step.is_racing and breach is not DEVICE_ORDER else breach
 
 
+def _with_harmless_updates(cluster: Cluster, job: Job) -> Cluster:
+    """What may take the new version in place asks for no placement, and for no canary."""
+    kept = (
+        updated_in_place(it, job)
+        for it in cluster.allocs_of(job.id)
+        if it.live and (group := job.group(it.group)) and not is_destructive(it, group)
+    )
+    return with_allocs(cluster, kept)
+
+
 def _is_whole(cluster: Cluster, job_id: str, name: str) -> bool:
     """Whether a service or batch group runs its count of the present version, and nothing else."""
     job = cluster.jobs.get(job_id)
@@ -174,7 +185,7 @@ def forecast(step: Step) -> Iterator[Verdict]:
         and it.job.id != job.id
         and not (job.type in trial.preemption and may_evict(job, it))
     ]
-    slots = [] if job.per_node else missing(trial, job.id)
+    slots = [] if job.per_node else missing(_with_harmless_updates(trial, job), job.id)
     for slot in (it for it in slots if it.previous is None):
         found = openings_among(trial, job, slot, holders)
         has_hope = any(it.has_room or it.order_matters or it.node.core_speeds for it in found)

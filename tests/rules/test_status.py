@@ -8,7 +8,7 @@ from allocheck.checks.rules.exemptions import RANKING_FEATURES
 from allocheck.spec import events as ev
 from allocheck.spec.cluster import Incident
 from allocheck.spec.devices import IDS
-from allocheck.spec.jobs import Constraint, DeviceAsk, Group, Task
+from allocheck.spec.jobs import Constraint, DeviceAsk, Group, Task, Update
 from allocheck.spec.nodes import Device
 from allocheck.spec.target import ALL_FEATURES
 from tests.builders import PREEMPT, having, job, last_step, newest, node, verdicts
@@ -120,6 +120,13 @@ def test_a_report_need_name_no_resource_where_one_device_ask_may_starve_another(
 def test_a_dry_run_reports_a_group_that_fits_nowhere(memory_mb, said):
     step = last_step(node(), job("db", memory_mb=400), ev.DryRun(job(memory_mb=memory_mb)))
     assert verdicts("status.forecast", step) == []
+    assert verdicts("status.forecast", saying(step, forecast=frozenset())) == said
+
+
+@pytest.mark.parametrize(("changes", "said"), [({}, []), ({"config": "v2"}, BREACH)])
+def test_a_dry_run_owes_a_canary_only_for_an_update_that_restarts(changes, said):
+    trial = ev.DryRun(job(update=Update(1, canary=1), **changes))
+    step = last_step(node(), job(), ev.SetEligible("n1", eligible=False), trial)
     assert verdicts("status.forecast", saying(step, forecast=frozenset())) == said
 
 
