@@ -52,7 +52,7 @@ class RestWatcher:
                 evaluations = http.get("evaluations", **query)
                 if len(self._namespaces) > 1:
                     evaluations = self.evaluations()
-            elif all(each["Status"] != "blocked" for each in evaluations):
+            elif not any(map(_may_wake, evaluations)):
                 break
             elif self._marker_passes(deadline):
                 time.sleep(_OTHERS_FINISH_S * concurrent)
@@ -72,6 +72,12 @@ class RestWatcher:
             ):
                 return True
         return False
+
+
+def _may_wake(evaluation: Json) -> bool:
+    """One that was blocked for a node can still wake for it after it has been cancelled."""
+    is_for_node = evaluation["TriggeredBy"] == "queued-allocs" and evaluation.get("NodeID")
+    return evaluation["Status"] in (("blocked", "canceled") if is_for_node else ("blocked",))
 
 
 def _is_runnable(evaluation: Json) -> bool:

@@ -21,6 +21,11 @@ FAILED_IN_RECONNECT = Exemption(
     "The failed allocation was unknown itself, or replaced one that has come back in this step.",
     "Source: `reconcileReconnecting` stops the loser of a reconnect, and an original that failed.",
 )
+EVICTED_FIRST = Exemption(
+    "evicted-before-failing",
+    "The allocation was evicted in the same burst in which its client reported the failure.",
+    "Docs, preemption: a victim is stopped, and its job is evaluated to place it anew.",
+)
 
 
 def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
@@ -89,7 +94,7 @@ def history(step: Step) -> Iterator[Verdict]:
     "A failed allocation that its group still needs gives up its place only to a replacement "
     "that links to it, or to a new version of its batch job.",
     evidence="Docs, reschedule block: attempts are counted along the chain of replacements.",
-    exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST),
+    exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST, EVICTED_FIRST),
 )
 def chain(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -120,6 +125,8 @@ def chain(step: Step) -> Iterator[Verdict]:
             yield FAILED_IN_RECONNECT
         elif len(step.versions(job.id)) > 1 or step.has_come_back(failed.node):
             yield CHANGED_IN_BURST
+        elif step.is_burst and failed.desired == "evict" and (step.earlier(failed) or failed).live:
+            yield EVICTED_FIRST
         else:
             yield Breach(
                 f"{failed.name} keeps its place and its attempts until it is replaced",

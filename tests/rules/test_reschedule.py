@@ -142,6 +142,18 @@ def test_a_burst_excuses_a_broken_chain_only_if_it_changed_the_job_or_node(event
     assert verdicts(CHAIN, stopping(unanswered(node(), job(), burst(fail(), *events)))) == said
 
 
+@pytest.mark.parametrize(
+    ("events", "said"),
+    [
+        ((burst(fail(), node("n2")),), ["evicted-before-failing"]),
+        ((fail(),), ["breach"]),
+        ((fail(), burst(EVALUATE, node("n2"))), ["breach"]),
+    ],
+)
+def test_an_eviction_may_come_before_a_failure_only_in_the_same_burst(events, said):
+    assert verdicts(CHAIN, stopping(unanswered(node(), job(), *events), desired="evict")) == said
+
+
 @pytest.mark.parametrize(("event", "said"), [(UP, ["failed-in-reconnect"]), (EVALUATE, ["breach"])])
 def test_a_failed_replacement_may_be_dropped_only_as_its_original_comes_back(event, said):
     silent = [node(), job(disconnect=Disconnect(9 * HOUR), reschedule=ALWAYS), RUNNING, DOWN]
