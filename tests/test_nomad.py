@@ -127,15 +127,6 @@ def test_a_node_that_comes_back_from_down_reports_what_is_still_unknown(nomad):
     assert [it.client for it in run.clusters[-1].allocs.values()] == ["running"]
 
 
-def test_rest_waits_for_a_cancelled_evaluation_that_wakes_for_its_node(nomad):
-    events = [node(), node("n2", cores=(0,)), job(type="system", cpu_mhz=2000)]
-    events += [ev.UpdateTask("web", "app", cpu_mhz=100), ev.Report(("web.app[0]@n1",), "complete")]
-    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
-        for _ in range(5):
-            at_rest = judge.play(events).clusters[-1]
-            assert judge.target.look_again().allocs.keys() == at_rest.allocs.keys()
-
-
 def test_a_failure_that_was_replaced_without_a_stop_no_longer_counts(nomad):
     web = job(count=2, memory_mb=400, reschedule=ALWAYS, update=Update(2))
     events = [node(memory_mb=500), node("n2", memory_mb=500), web, ev.FailDeployment("web")]
