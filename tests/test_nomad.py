@@ -138,6 +138,12 @@ def test_a_failure_that_was_replaced_without_a_stop_no_longer_counts(nomad):
     assert any(it.superseded for it in judge.run.clusters[-1].allocs.values())
 
 
+def test_a_failure_that_was_replaced_and_still_waits_for_its_timer_counts(nomad):
+    events = read_scenario(known_faults()["failure-updated-and-delayed"].scenario)
+    with closing(TargetChoice(nomad("1.9.7")).open()) as judge:
+        assert judge.play(events).violation("count.justified")
+
+
 def test_a_catalogued_fault_replays_from_the_command_line(nomad, cli):
     nomad("1.9.7")
     done = cli("replay", "core-reassignment", "--nomad", "1.9.7", "--json")

@@ -81,8 +81,10 @@ def with_succession(allocs: dict[str, Alloc], release: Release) -> dict[str, All
     replaced = {alloc.previous for alloc in allocs.values()}
     for alloc in allocs.values():
         # A halted deployment may reschedule a failed one in place of a lost one, with no stop.
+        # It does that only to one that is due, so one that still waits for a timer keeps its slot.
         is_left = (alloc.client, alloc.desired) == ("failed", "run") and not alloc.job.per_node
-        if (is_left or alloc.client == "unknown") and alloc.id in replaced:
+        is_due = alloc.follow_up_at_s is None or alloc.forced
+        if ((is_left and is_due) or alloc.client == "unknown") and alloc.id in replaced:
             allocs[alloc.id] = replace(alloc, superseded=True)
         ended = (alloc.job.type, alloc.desired, alloc.client) == ("batch", "stop", "complete")
         # Older releases replace migrated batch work only until its client says that it has ended.
