@@ -44,6 +44,19 @@ def is_about_to_act(before: Cluster, after: Cluster, evaluations: Sequence[Json]
     return False
 
 
+def may_drain_on(before: Cluster, after: Cluster) -> bool:
+    """A drainer that has just marked allocations looks again at once, and any further marks come
+    with its next batch. The spec expects none, but a faulty one must not go unseen, nor spill into
+    the next scenario."""
+    allocs = after.allocs.values()
+    has_marked = any(
+        it.migration != "none" == before.allocs.get(it.id, it).migration for it in allocs
+    )
+    return has_marked and any(
+        it.live and it.migration == "none" and after.nodes[it.node].drain for it in allocs
+    )
+
+
 def _awaits_watcher(
     before: Cluster, after: Cluster, deployment: Deployment, evaluations: Sequence[Json]
 ) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from allocheck.nomad.abilities import features_of
 from allocheck.nomad.account import account_of
-from allocheck.nomad.background import is_about_to_act, may_stir
+from allocheck.nomad.background import is_about_to_act, may_drain_on, may_stir
 from allocheck.nomad.binaries import Binary
 from allocheck.nomad.debug_log import without_noise
 from allocheck.nomad.from_nomad import read_settings
@@ -206,7 +206,7 @@ class _Driver:
 
     def _read_at_rest(self) -> list[Json]:
         """Gives the evaluations."""
-        stage, deadline = self._stage, time.monotonic() + _PATIENCE_S
+        stage, changed_at = self._stage, time.monotonic()
         is_racing = stage.concurrent or stage.raced
         while True:
             evaluations = self._rest.wait(concurrent=is_racing)
@@ -225,8 +225,11 @@ class _Driver:
             if not (is_racing or may_stir(self.before) or may_stir(cluster)):
                 break
             if cluster.commits != earlier.commits:
-                deadline = time.monotonic() + _PATIENCE_S
-            if is_about_to_act(self.before, cluster, evaluations) and time.monotonic() < deadline:
+                changed_at = time.monotonic()
+            quiet_s = time.monotonic() - changed_at
+            if (quiet_s < _PATIENCE_S and is_about_to_act(self.before, cluster, evaluations)) or (
+                quiet_s < _WATCHERS_ACT_S and may_drain_on(self.before, cluster)
+            ):
                 time.sleep(_LATE_POLL_S)
             elif self._rest.evaluations() == evaluations:  # else it moved during the read
                 break

@@ -144,6 +144,14 @@ def test_a_failure_that_was_replaced_and_still_waits_for_its_timer_counts(nomad)
         assert judge.play(events).violation("count.justified")
 
 
+def test_a_drainer_that_marks_too_many_in_its_next_batch_is_seen_in_the_same_step(nomad):
+    """The mark is a race, which the job of higher priority makes all but certain."""
+    healthy = ev.ReportHealth(("web.app[0]", "web.app[1]", "db.app[0]"))
+    events = [node(), job(count=2), job("db", priority=70), healthy, ev.Drain("n1")]
+    with closing(TargetChoice(nomad("1.9.7")).open()) as judge:
+        assert any(judge.play(events).violation("disruption.drain") for _ in range(10))
+
+
 def test_a_catalogued_fault_replays_from_the_command_line(nomad, cli):
     nomad("1.9.7")
     done = cli("replay", "core-reassignment", "--nomad", "1.9.7", "--json")
