@@ -11,7 +11,7 @@ from allocheck.checks.rules.exemptions import (
 )
 from allocheck.checks.rules.missing import Opening, trial_in_place
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
+from allocheck.spec.cluster import Alloc, Deployment
 from allocheck.spec.distinct import limits
 from allocheck.spec.feasibility import resolve, unsuitable
 from allocheck.spec.jobs import Group, Job
@@ -131,7 +131,7 @@ def max_parallel(step: Step) -> Iterator[Verdict]:
     for alloc, job, group in updates(step):
         plans.setdefault((job.id, group, alloc.stopped_in), []).append(alloc)
     for (job_id, group, _), stopped in plans.items():
-        job, deployment = step.after.jobs[job_id], step.after.deployment_of(job_id)
+        job, deployment = step.after.jobs[job_id], _governing(step, job_id)
         most = _budget(step, job, group)
         if not deploys(step.after, job, group) or len(stopped) <= most:
             continue
@@ -145,9 +145,18 @@ def max_parallel(step: Step) -> Iterator[Verdict]:
         )
 
 
+def _governing(step: Step, job_id: str) -> Deployment | None:
+    """The deployment that the step's plans were made under. It can succeed in the step of its last
+    replacement, since a healthy member still counts after it was evicted or stopped."""
+    old = step.before.deployment_of(job_id)
+    is_current = old is not None and old.version == step.after.jobs[job_id].version
+    ended = step.after.deployments.get(old.id) if old and is_current else None
+    return step.after.deployment_of(job_id) or ended
+
+
 def _budget(step: Step, job: Job, group: Group) -> int:
     """How many may be replaced in one plan."""
-    after, deployment = step.after, step.after.deployment_of(job.id)
+    after, deployment = step.after, _governing(step, job.id)
     rollout = deployment.groups.get(group.name) if deployment else None
     old = step.before.deployments.get(deployment.id) if deployment else None
     if old and deployment and old.status == deployment.status != "running":

@@ -135,6 +135,31 @@ def test_a_rolling_update_keeps_to_max_parallel(shape, count, said):
     assert verdicts("disruption.max-parallel", step) == said
 
 
+def test_a_promotion_counts_in_the_step_in_which_its_deployment_succeeds():
+    step = last_step(
+        node(),
+        job(count=3, update=Update(1, canary=1, auto_promote=True)),
+        release(),
+        verdict(0, kind=":canary"),
+        ev.StopAlloc("web.app[0]"),
+        ev.ConfirmStop(),
+        verdict(0, 1),
+    )
+    assert [it.status for it in step.after.deployments.values()][-1] == "successful"
+    assert [it.index for it in step.stopped] == [2]
+    assert verdicts("disruption.max-parallel", step) == []
+
+
+def test_the_promotion_of_an_earlier_version_does_not_count():
+    web = job(count=2, update=Update(2, canary=1, auto_promote=True))
+    step = unanswered(node(), web, release(), verdict(0, kind=":canary"), release(config="v3"))
+    old = next(it for it in step.after.allocs.values() if it.live)
+    after = having(step.after, old, desired="stop")
+    heir = {"id": "heir", "previous": old.id, "job": after.jobs["web"]}
+    step = replace(step, after=having(after, old, **heir))
+    assert verdicts("disruption.max-parallel", step) == ["breach"]
+
+
 def test_nothing_is_replaced_before_the_canaries_are_promoted():
     step = replacing(node(), job(update=Update(1, canary=1)), verdict(0), release())
     assert verdicts("disruption.max-parallel", step) == ["breach"]
