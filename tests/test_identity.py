@@ -197,3 +197,9 @@ def test_a_catalogue_entry_is_whole(fault):
 def test_no_two_faults_of_a_release_share_a_trigger(version):
     causes = [it for fault in faults_of(version_in(version)) for it in fault.causes]
     assert len(causes) == len(set(causes))
+
+
+@pytest.mark.parametrize("version", REPLAYED)
+def test_no_stated_fix_contradicts_what_was_replayed(version):
+    seen = {it.name for it in known_faults().values() if version in it.faulty}
+    assert {it.name for it in faults_of(version_in(version))} == seen
