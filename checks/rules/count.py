@@ -29,6 +29,12 @@ STOPPED_HALFWAY = Exemption(
     "The sysbatch work that runs again was stopped, evicted or lost, and so had not finished.",
     "Docs, schedulers: they say what becomes of work that completes, and nothing of this.",
 )
+CANARIES_UNRECORDED = Exemption(
+    "canaries-unrecorded",
+    "The replacement runs the old version in a paused or failed deployment that has come to need "
+    "canaries, which it can neither place nor record.",
+    "Source: `computeCanaries` takes the group to await canaries even when it may place none.",
+)
 
 
 @state_rule(
@@ -111,6 +117,7 @@ def _most(step: Step, alloc: Alloc) -> int:
     "A new allocation runs its job's present version, unless it replaces an older one while "
     "canaries await promotion.",
     evidence="Docs, `job run`. Source: `downgradedJobForPlacement`.",
+    exemptions=(CANARIES_UNRECORDED,),
 )
 def right_version(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed + [new for _, new in step.updated]:
@@ -127,8 +134,25 @@ def right_version(step: Step) -> Iterator[Verdict]:
             if it.job == alloc.job.id and it.version > alloc.job.version
         )
         canaries = any(it and it.canarying for it in rollouts)
-        if not (canaries and alloc.previous and not alloc.canary):
+        is_stand_in = alloc.previous and not alloc.canary
+        if is_stand_in and not canaries and _needs_canaries_while_halted(step, alloc):
+            yield CANARIES_UNRECORDED
+        elif not (is_stand_in and canaries):
             yield Breach(f"{alloc.address} runs the present version", "it runs another")
+
+
+def _needs_canaries_while_halted(step: Step, alloc: Alloc) -> bool:
+    deployment = step.after.deployment_of(alloc.job.id)
+    if deployment is None or deployment.status == "running":
+        return False
+    job, rollout = step.after.jobs[alloc.job.id], deployment.groups.get(alloc.group)
+    group = job.group(alloc.group)
+    if not (group and group.update.canary) or (rollout and rollout.promoted):
+        return False
+    return any(
+        it.group == group.name and it.live and it.client != "unknown" and is_destructive(it, group)
+        for it in step.sent.allocs_of(job.id)
+    )
 
 
 @step_rule(

@@ -64,13 +64,20 @@ OLDER_VERSION = Exemption(
     "stand in.",
     "Source: `downgradedJobForPlacement` takes the last version that was promoted.",
 )
+PROPERTY_STILL_TAKEN = Exemption(
+    "property-still-taken",
+    "The node's distinct property was used by an allocation of the job that is still stopping, and "
+    "that may have been live when this placement was last tried.",
+    "Source: `computePlacements` stops an outdated allocation only when its turn comes, and the "
+    "blocked evaluation wakes when its client is done.",
+)
 SYSBATCH_OVERLOOKED = Exemption(
     "sysbatch-on-silent-node",
     "The allocation is sysbatch work, and this step did not evaluate its job with its node silent.",
     "Source: `createNodeEvals` leaves sysbatch jobs out, and says that it means to.",
 )
 OF_PLACES = (COMPLETED, SYSTEM_ENDED, NODE_CHANGED_LAST, UNHEALTHY_MEMBER, TIMER_LATE)
-OF_OPENINGS = (*OF_PLACES, TURN_IS_OVER, OLDER_VERSION, DEVICE_ORDER)
+OF_OPENINGS = (*OF_PLACES, TURN_IS_OVER, OLDER_VERSION, PROPERTY_STILL_TAKEN, DEVICE_ORDER)
 
 
 @dataclass(frozen=True)
@@ -307,8 +314,23 @@ def _openings(step: Step, job_id: str) -> Iterator[Opening | Exemption]:
                 yield from [OLDER_VERSION] * opening.has_room
             elif any(not any(it.has_room for it in its) for its in rivals):
                 yield from [TURN_IS_OVER] * opening.has_room
+            elif _was_property_taken(step, opening):
+                yield from [PROPERTY_STILL_TAKEN] * opening.has_room
             else:
                 yield opening
+
+
+def _was_property_taken(step: Step, opening: Opening) -> bool:
+    job, slot = step.after.jobs[opening.job.id], opening.slot
+    own = list(limits(opening.job, slot.group))
+    if not own:
+        return False
+    seen = last_seen(step, job)
+    gone = {it.id for it in _stopped_first(step, job, slot)}
+    gone |= {slot.previous.id} if slot.previous and _frees_room(slot) else set()
+    gone |= {it.id for it in seen.allocs_of(job.id) if not it.live} if seen else set()
+    crowd = [it for it in step.after.allocs_of(job.id) if it.holds and it.id not in gone]
+    return not all(admits(limit, opening.node, crowd, step.after.nodes) for limit in own)
 
 
 def _unknown_updates(step: Step, job_id: str) -> Iterator[Slot]:

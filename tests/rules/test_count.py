@@ -156,6 +156,31 @@ def test_beside_canaries_only_a_regular_replacement_runs_the_old_version(changes
     assert verdicts("count.version", with_newest(step, **changes)) == said
 
 
+def rescheduled_in_a_failed_deployment(event, canary=1):
+    """The new version arrives while nothing can take it, so its deployment has no canaries."""
+    policy = {"reschedule": ALWAYS, "disconnect": Disconnect(9 * HOUR)}
+    web = job(count=2, update=Update(1, canary=canary), **policy)
+    events = [node(), web, verdict(0), fail(), ev.Report(("web.app[1]",), "running")]
+    return last_step(*events, ev.NodeDown("n1"), release(), ev.FailDeployment("web"), event)
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [("failed", ["canaries-unrecorded"]), ("paused", ["canaries-unrecorded"]), ("running", BREACH)],
+)
+def test_only_a_halted_deployment_may_need_canaries_that_it_does_not_record(status, said):
+    step = rescheduled_in_a_failed_deployment(ev.NodeUp("n1"))
+    deployment = replace(step.after.deployment_of("web"), status=status)
+    after = replace(step.after, deployments={deployment.id: deployment})
+    assert verdicts("count.version", replace(step, after=after)) == said
+
+
+@pytest.mark.parametrize(("event", "canary"), [(ev.NodeUp("n1"), 0), (node("n2"), 1)])
+def test_a_halted_deployment_that_needs_no_canaries_replaces_by_its_own_version(event, canary):
+    step = rescheduled_in_a_failed_deployment(event, canary)
+    assert verdicts("count.version", with_newest(step, job=oldest(step.before).job)) == BREACH
+
+
 def test_without_canaries_a_replacement_runs_the_present_version():
     step = last_step(node(), job(), release())
     assert verdicts("count.version", with_newest(step, job=step.before.jobs["web"])) == BREACH

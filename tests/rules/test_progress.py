@@ -7,7 +7,7 @@ import pytest
 from allocheck.checks.rules.step import Step
 from allocheck.spec import events as ev
 from allocheck.spec.intake import recorded
-from allocheck.spec.jobs import DeviceAsk, Disconnect, Group, Update
+from allocheck.spec.jobs import Constraint, DeviceAsk, Disconnect, Group, Update
 from allocheck.spec.nodes import Device
 from tests.builders import (
     ALWAYS,
@@ -135,6 +135,17 @@ def test_an_update_that_fits_may_wait_only_behind_one_that_does_not(sizes, said)
     events = [node(memory_mb=sizes[0]), job(count=2, memory_mb=600), node("n2", memory_mb=sizes[1])]
     step = ignored(*events, ev.UpdateTask("web", "app", memory_mb=700), blocked=True)
     assert verdicts("progress.placed", step) == [said]
+
+
+def test_a_property_that_a_later_group_gives_up_is_owed_only_at_the_next_evaluation():
+    one_a_node = (Constraint("${node.unique.name}", "distinct_property"),)
+    web = ev.RunJob(replace(job().job, groups=(*job(memory_mb=800).job.groups, Group("aux"))))
+    events = [node(memory_mb=600), node("n2"), web, ev.UpdateJob("web", constraints=one_a_node)]
+    step = last_step(*events)
+    assert "web" in step.after.blocked
+    assert verdicts("progress.placed", step) == ["property-still-taken"]
+    for event, said in [(ev.Wait(1), "property-still-taken"), (ev.Evaluate("web"), "breach")]:
+        assert verdicts("progress.placed", Step(step.after, event, step.after)) == [said]
 
 
 def test_the_update_of_an_unknown_allocation_may_take_the_turn():
