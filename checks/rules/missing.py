@@ -136,9 +136,9 @@ def places(step: Step, job_id: str) -> list[Slot | Exemption]:
     if (key := ("places", job_id)) not in step.notes:
         job = step.after.jobs.get(job_id)
         slots = missing(step.after, job_id, _leavers(step, job)) if job else []
-        slots = (
-            [it for it in _updates_left_out(step, job) if it not in slots] + slots if job else []
-        )
+        # In the order of trying, since a group's first failure ends its turn.
+        first = _updates_left_out(step, job) if job else []
+        slots = first + [it for it in slots if it not in first]
         late = [
             TIMER_LATE for it in step.after.allocs_of(job_id) if is_just_due(it, step.after.now_s)
         ]

@@ -21,6 +21,7 @@ from tests.builders import (
     oldest,
     play,
     release,
+    touch,
     verdict,
     verdicts,
     without,
@@ -135,6 +136,14 @@ def test_an_update_that_fits_may_wait_only_behind_one_that_does_not(sizes, said)
     events = [node(memory_mb=sizes[0]), job(count=2, memory_mb=600), node("n2", memory_mb=sizes[1])]
     step = ignored(*events, ev.UpdateTask("web", "app", memory_mb=700), blocked=True)
     assert verdicts("progress.placed", step) == [said]
+
+
+def test_the_updates_of_a_deployments_first_plan_keep_their_order():
+    nodes = [node(memory_mb=100), node("n2", memory_mb=100)]
+    web = job(count=5, update=Update(4))
+    step = last_step(*nodes, web, verdict(1), fail("web.app[1]"), release(), touch())
+    assert verdicts("progress.placed", step).count("turn-is-over") == 1
+    assert "breach" not in verdicts("progress.placed", step)
 
 
 def test_a_property_that_a_later_group_gives_up_is_owed_only_at_the_next_evaluation():
