@@ -188,9 +188,16 @@ def _goes_anyway(step: Step, winner: Alloc, line: list[Alloc]) -> bool:
         if it.group == winner.group and it.id not in ids and fills_slot(it, job)
         and not step.after.allocs.get(it.id, it).canary
     ]  # fmt: skip
+    # Another original that is back counts again, though its replacement was evicted.
+    staying = [
+        it
+        for it in step.after.allocs_of(job.id)
+        if it.group == winner.group and it.id not in ids and it.live and step.earlier(it)
+        and it.client != "unknown" and not it.canary
+    ]  # fmt: skip
     expiry_s = expires_at_s(step.before.allocs[line[0].id])
     return (
-        (len(others) >= winner.ask.count and not winner.canary)
+        (max(len(others), len(staying)) >= winner.ask.count and not winner.canary)
         or winner.migration != "none"
         # A victim that then reconnects reads `stop`, not `evict`.
         or any(winner.id in it.victims for it in step.placed)

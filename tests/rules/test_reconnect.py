@@ -164,6 +164,22 @@ def test_the_strategy_names_the_one_that_survives_a_reconnect(reconcile, winner,
     assert verdicts(SURVIVES, stopping(step, loser)) == []
 
 
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({}, ["winner-goes-anyway"]),
+        ({"desired": "stop"}, ["breach"]),
+        ({"client": "unknown"}, ["breach"]),
+    ],
+)
+def test_a_replaced_original_that_is_back_counts_against_another_winner(changes, said):
+    step = stopping(unanswered(*silent(), UP))
+    other = replace(oldest(step.before), id="other", index=1, superseded=True)
+    before = having(step.before, other)
+    after = having(step.after, other, **{"client": "running", **changes})
+    assert verdicts(SURVIVES, replace(step, before=before, after=after))[:1] == said
+
+
 def test_an_outdated_winner_may_go():
     step = stopping(unanswered(*silent(), release(), UP))
     assert verdicts(SURVIVES, step) == ["winner-goes-anyway"]
