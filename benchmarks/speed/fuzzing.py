@@ -25,13 +25,16 @@ def search(
     workers: int,
     seconds: float,
     seed: int = 1,
-    enough: Callable[[Campaign], bool] = lambda campaign: False,
+    enough: Callable[[Campaign], bool] | None = None,
 ) -> Campaign:
-    """A campaign as `allocheck fuzz` runs it, cut off when its search ends."""
+    """A campaign as `allocheck fuzz` runs it, cut off when its search ends. One that looks for
+    certain faults keeps its grace period, since a hit has no name until it is examined."""
     deadline = time.monotonic() + seconds
     with closing(Pool(target, workers)) as pool:
         options = Options(target, seed, seconds, ("random",), Path())
-        campaign = Campaign(options, pool, lambda: time.monotonic() > deadline or enough(campaign))
+        campaign = Campaign(
+            options, pool, lambda: enough(campaign) if enough else time.monotonic() > deadline
+        )
         for _ in campaign.run():
             pass
     return campaign
