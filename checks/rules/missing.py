@@ -326,8 +326,7 @@ def _was_property_taken(step: Step, opening: Opening) -> bool:
     if not own:
         return False
     seen = last_seen(step, job)
-    gone = {it.id for it in _stopped_first(step, job, slot)}
-    gone |= {slot.previous.id} if slot.previous and _frees_room(slot) else set()
+    gone = _given_up(step, job, slot)
     gone |= {it.id for it in seen.allocs_of(job.id) if not it.live} if seen else set()
     crowd = [it for it in step.after.allocs_of(job.id) if it.holds and it.id not in gone]
     return not all(admits(limit, opening.node, crowd, step.after.nodes) for limit in own)
@@ -359,13 +358,21 @@ def _has_version_between(cluster: Cluster, older: Job) -> bool:
 
 def _openings_for(step: Step, job_id: str, slot: Slot) -> Iterator[Opening]:
     cluster, job = step.after, step.after.jobs[job_id]
-    # A target that ranks in its own way may also wait for any stop before it reuses what it held.
-    is_exact = not step.features.isdisjoint(RANKING_FEATURES)
-    gone = {it.id for it in _stopped_first(step, job, slot)} if is_exact else set()
-    gone |= {slot.previous.id} if slot.previous and _frees_room(slot) else set()
+    gone = _given_up(step, job, slot)
     holders = [each for each in cluster.allocs.values() if each.holds and each.id not in gone]
-    found = openings_among(cluster, slot.older or job, slot, holders, is_exact=is_exact)
+    found = openings_among(cluster, slot.older or job, slot, holders, is_exact=_is_exact(step))
     return (it for it in found if covers(job, it.node))
+
+
+def _is_exact(step: Step) -> bool:
+    """A target that ranks in its own way may also wait for a stop before it reuses what it held."""
+    return not step.features.isdisjoint(RANKING_FEATURES)
+
+
+def _given_up(step: Step, job: Job, slot: Slot) -> set[str]:
+    """The allocations whose grants the plan could reuse for this place."""
+    gone = {it.id for it in _stopped_first(step, job, slot)} if _is_exact(step) else set()
+    return gone | ({slot.previous.id} if slot.previous and _frees_room(slot) else set())
 
 
 def _stopped_first(step: Step, job: Job, slot: Slot) -> list[Alloc]:

@@ -132,7 +132,7 @@ def max_parallel(step: Step) -> Iterator[Verdict]:
         plans.setdefault((job.id, group, alloc.stopped_in), []).append(alloc)
     for (job_id, group, _), stopped in plans.items():
         job, deployment = step.after.jobs[job_id], _governing(step, job_id)
-        most = _budget(step, job, group)
+        most = _budget(step, job, group, deployment)
         if not deploys(step.after, job, group) or len(stopped) <= most:
             continue
         if len(step.versions(job_id)) > 1:
@@ -154,9 +154,9 @@ def _governing(step: Step, job_id: str) -> Deployment | None:
     return step.after.deployment_of(job_id) or ended
 
 
-def _budget(step: Step, job: Job, group: Group) -> int:
+def _budget(step: Step, job: Job, group: Group, deployment: Deployment | None) -> int:
     """How many may be replaced in one plan."""
-    after, deployment = step.after, _governing(step, job.id)
+    after = step.after
     rollout = deployment.groups.get(group.name) if deployment else None
     old = step.before.deployments.get(deployment.id) if deployment else None
     if old and deployment and old.status == deployment.status != "running":
