@@ -10,8 +10,6 @@ from contextlib import closing
 from functools import partial
 
 from allocheck.checks.judge import Judge
-from allocheck.checks.operators.audit import audit
-from allocheck.checks.operators.explain import explain
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.generator import swarm
 from allocheck.fuzz.moves.jobs import placeable
@@ -22,10 +20,11 @@ from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.live import read_cluster
 from allocheck.nomad.target import NomadTarget
+from allocheck.operators.audit import audit
+from allocheck.operators.explain import explain
 from allocheck.reports.words import describe
-from allocheck.spec import events as ev
-from allocheck.spec.jobs import JobSpec
-from allocheck.spec.records import replace
+from allocheck.spec.model import JobSpec, replace
+from allocheck.spec.model import events as ev
 from allocheck.triage.catalogue import causes_in
 from allocheck.triage.identity import suspects
 from allocheck.triage.ingredients import ingredients

@@ -10,8 +10,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from allocheck.checks.formats.scenario import read_scenario
 from allocheck.triage.catalogue import REPLAYED, KnownFault, known_faults, version_in
+from allocheck.triage.scenario_file import read_scenario
 
 HUNTS = Path(__file__).resolve().parent / "hunts.json"
 PAGE = HUNTS.parent.parent / "docs" / "track-record.md"

@@ -9,11 +9,11 @@ from typing import Any
 from allocheck.checks.judge import Run
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Severity
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.violations import Violation, digest_id
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import Event
-from allocheck.spec.target import Target
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import Event
+from allocheck.target import Target
 
 _MISS_CHANCE = 0.01
 _MOST_RUNS = 500

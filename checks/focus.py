@@ -3,7 +3,7 @@ looks at one node at a time need not look again at a node on which nothing happe
 
 from allocheck.checks.rules import capacity, cores, devices, ports, system
 from allocheck.checks.rules.step import Step
-from allocheck.spec.records import replace
+from allocheck.spec.model import replace
 
 BY_NODE = frozenset(
     rule.id

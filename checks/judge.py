@@ -11,13 +11,11 @@ from allocheck.checks.rules.base import Exemption, Rule
 from allocheck.checks.rules.step import Step
 from allocheck.checks.violations import Violation, violation_of
 from allocheck.checks.witnesses import witnessed
-from allocheck.spec.cluster import Cluster, Incident
-from allocheck.spec.errors import AllocheckError
-from allocheck.spec.events import Event
-from allocheck.spec.intake import effective
-from allocheck.spec.records import replace
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Target
+from allocheck.errors import AllocheckError
+from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.model import Cluster, Incident, replace
+from allocheck.spec.model.events import Event
+from allocheck.target import Target
 
 # After one of these the cluster cannot be trusted to be whole, so nothing more is judged.
 _FINAL = (

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.checks.formats.baseline import Accepted, accept
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
 from allocheck.reports.store import Store
 from allocheck.reports.summary import finding_entry
-from allocheck.spec.errors import InputError
 from allocheck.triage.baseline import USUAL_FILE, is_catalogue
+from allocheck.triage.baseline_file import Accepted, accept
 from allocheck.triage.identity import causes_of
 
 

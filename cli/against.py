@@ -6,12 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 
 from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.checks.targets.choice import TargetChoice, choose_target
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
 from allocheck.fuzz.pool import Pool
 from allocheck.nomad.server import cores
 from allocheck.reports.recorder import Recorder
-from allocheck.spec.errors import InputError
 from allocheck.triage.catalogue import KnownFault
 from allocheck.triage.regression import Checked, Regress
 from allocheck.triage.replay import Recheck

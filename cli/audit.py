@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from allocheck.checks.operators.audit import audit
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
+from allocheck.operators.audit import audit
 from allocheck.reports.operators import print_findings, print_notes, remark_entry
 from allocheck.reports.words import plural
 from allocheck.triage.baseline import audit_baseline

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from allocheck.checks.formats.capture import format_capture
-from allocheck.checks.formats.text import write_atomically
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
+from allocheck.files import write_atomically
+from allocheck.operators.capture_file import format_capture
 from allocheck.reports.words import plural
-from allocheck.spec.errors import InputError
 
 
 def run(arguments: Namespace, output: Output) -> int:

@@ -4,13 +4,13 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.checks.operators.explain import explain
-from allocheck.checks.operators.subjects import job_named, no_such_job
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
 from allocheck.nomad.inputs.capture import Capture
+from allocheck.operators.explain import explain
+from allocheck.operators.subjects import job_named, no_such_job
 from allocheck.reports.operators import explanation_entry, print_explanation
-from allocheck.spec.releases import LAST_KNOWN
+from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.triage.catalogue import known_faults
 
 _RUNS = 9

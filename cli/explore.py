@@ -9,18 +9,18 @@ from dataclasses import replace
 from allocheck.checks.explore.profiles import PROFILES, PROFILES_BY_NAME, Profile
 from allocheck.checks.explore.run import Explored
 from allocheck.checks.findings import Finding
-from allocheck.checks.formats.text import write_atomically
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
+from allocheck.errors import InputError
+from allocheck.files import write_atomically
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Explore
 from allocheck.nomad.server import cores
 from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
 from allocheck.reports.words import plural
-from allocheck.spec.errors import InputError
 from allocheck.triage.replay import named_on
 
 _MOST_STATES_DRAWN = 2000

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from importlib.util import find_spec
 
 from allocheck.checks.planted import FAULTS
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.output import Output
-from allocheck.reports.dossier import Entry, ways_to_reproduce
+from allocheck.reports.contents import Entry, ways_to_reproduce
 from allocheck.reports.publish import publish
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.store import Store

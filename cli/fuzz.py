@@ -8,8 +8,7 @@ from contextlib import closing
 
 from rich.live import Live
 
-from allocheck.checks.runs import Moment
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.witnesses import Witness
 from allocheck.cli.against import excuse_shared, note_gone, other_binary, replayed
 from allocheck.cli.findings import begin, conclude, report_findings
@@ -17,6 +16,7 @@ from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.own_jobs import own_jobs
 from allocheck.cli.targets import target_of
+from allocheck.errors import InputError
 from allocheck.fuzz.campaign import Campaign, Options, Progress
 from allocheck.fuzz.coverage import require_atheris
 from allocheck.fuzz.own import OwnJobs
@@ -24,10 +24,10 @@ from allocheck.fuzz.pool import Pool, Workers, usual_size
 from allocheck.fuzz.remote import DaskPool
 from allocheck.fuzz.shares import suitable_engines
 from allocheck.reports.recorder import Recorder
+from allocheck.reports.runs import Moment
 from allocheck.reports.terminal import print_excused, print_unreached
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural
-from allocheck.spec.errors import InputError
 from allocheck.triage.catalogue import faults_of
 from allocheck.triage.grouping import Found, Merged
 from allocheck.triage.labels import fault_behind

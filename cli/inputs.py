@@ -8,18 +8,18 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from allocheck.checks.formats.jobfile import JobReader
-from allocheck.checks.formats.snapshot import read_snapshot
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
 from allocheck.nomad.binaries import PACKAGED, Binary, find_binary, is_version
 from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import OwnJob
 from allocheck.nomad.inputs.live import read_cluster
+from allocheck.operators.job_file import JobReader
+from allocheck.operators.snapshot_file import read_snapshot
 from allocheck.reports.operators import print_gaps
-from allocheck.spec.errors import InputError
-from allocheck.spec.records import replace
-from allocheck.spec.releases import LAST_KNOWN
+from allocheck.spec.model import replace
+from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.triage.catalogue import version_in
 
 

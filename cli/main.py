@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from allocheck.cli.parser import build_parser
-from allocheck.spec.errors import AllocheckError
+from allocheck.errors import AllocheckError
 
 COULD_NOT_RUN = 2
 

@@ -3,18 +3,18 @@
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.own.adapting import adapted, cuts
 from allocheck.fuzz.own.clusters import made_for, picked_for
 from allocheck.nomad.abilities import Unsupported, require
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.errors import InputError
-from allocheck.spec.releases import LAST_KNOWN
-from allocheck.spec.validity import event_problem
+from allocheck.spec.model import Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.releases import LAST_KNOWN
+from allocheck.spec.model.validity import event_problem
 
 
 def own_jobs(

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import NoReturn
 
-from allocheck.spec.errors import InputError
+from allocheck.errors import InputError
 
 _EXIT_STATUS = "Exit status: 0 nothing found, 1 findings, 2 could not run or could not decide."
 

@@ -5,16 +5,16 @@ from contextlib import closing
 
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.contracts.prover import Verdict, require_crosshair
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
+from allocheck.errors import InputError
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Prove
 from allocheck.nomad.server import cores
 from allocheck.reports.terminal import print_labelled
-from allocheck.spec.errors import InputError
 
 _SECONDS_A_CONTRACT = 120  # twenty times what the slowest needs
 _STYLES = {"confirmed": "green", "unconfirmed": "bold yellow", "refuted": "bold red"}

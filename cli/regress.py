@@ -7,10 +7,10 @@ from allocheck.cli.findings import begin, conclude
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
-from allocheck.reports.dossier import Entry, ways_to_reproduce
+from allocheck.errors import InputError
+from allocheck.reports.contents import Entry, ways_to_reproduce
 from allocheck.reports.summary import finding_entry
 from allocheck.reports.terminal import print_entries
-from allocheck.spec.errors import InputError
 from allocheck.triage.catalogue import KnownFault, known_faults
 from allocheck.triage.labels import fault_behind
 

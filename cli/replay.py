@@ -5,14 +5,14 @@ from argparse import Namespace
 from dataclasses import replace
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.runs import Verdict
 from allocheck.cli.against import name_of
 from allocheck.cli.findings import baseline_of
 from allocheck.cli.output import Output
 from allocheck.cli.subjects import Subject, subject_of
 from allocheck.cli.targets import target_of
 from allocheck.nomad.abilities import Unsupported
-from allocheck.reports.dossier import Entry
+from allocheck.reports.contents import Entry
+from allocheck.reports.runs import Verdict
 from allocheck.reports.store import Store
 from allocheck.reports.summary import finding_entry
 from allocheck.reports.terminal import print_entries, print_steps

@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
 from allocheck.reports.publish import publish
 from allocheck.reports.store import Store
 from allocheck.reports.summary import stored_entry
-from allocheck.spec.errors import InputError
 
 
 def run(arguments: Namespace, output: Output) -> int:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from allocheck.checks.formats.text import MIB, read_text
-from allocheck.spec.errors import InputError
+from allocheck.errors import InputError
+from allocheck.files import MIB, read_text
 
 ENGINES = ("random", "hypothesis", "atheris")
 _UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}

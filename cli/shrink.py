@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.checks.targets.choice import TargetChoice, choose_target
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.subjects import Subject, subject_of
 from allocheck.cli.targets import target_of
+from allocheck.errors import InputError
 from allocheck.reports.words import plural
-from allocheck.spec.errors import InputError
 from allocheck.triage.catalogue import causes_in
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit

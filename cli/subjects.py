@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from allocheck.checks.findings import Finding, runs_to_rule_out
-from allocheck.checks.formats.baseline import FINDING_ID
-from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.rules import RULES_BY_ID
+from allocheck.errors import InputError
 from allocheck.reports.store import Store
-from allocheck.spec.errors import InputError
-from allocheck.spec.events import Event
+from allocheck.spec.model.events import Event
+from allocheck.triage.baseline_file import FINDING_ID
 from allocheck.triage.catalogue import fault_named
 from allocheck.triage.replay import USUAL_RUNS
+from allocheck.triage.scenario_file import read_scenario
 
 
 @dataclass(frozen=True)

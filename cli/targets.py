@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.checks.targets.choice import TargetChoice, choose_target
 from allocheck.cli.output import Output
 
 

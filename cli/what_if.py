@@ -3,17 +3,16 @@
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.checks.operators.subjects import copies_of, nodes_by, nodes_named, scaling
-from allocheck.checks.operators.what_if import Change, WhatIf
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
+from allocheck.errors import InputError
 from allocheck.nomad.inputs.jobs import OwnJob
+from allocheck.operators.subjects import copies_of, nodes_by, nodes_named, scaling
+from allocheck.operators.what_if import Change, WhatIf
 from allocheck.reports.operators import outcomes_entry, print_outcomes
 from allocheck.reports.words import plural
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.errors import InputError
-from allocheck.spec.records import replace
+from allocheck.spec.model import Cluster, replace
+from allocheck.spec.model import events as ev
 
 _RUNS, _RUNS_OF_EACH = 20, 5
 _FLAGS = ("add", "run", "scale", "lose", "drain")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import TargetError
 from allocheck.fuzz.coverage import CoverageSearch, Minimise
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Workers
@@ -17,7 +18,6 @@ from allocheck.fuzz.shares import Shares
 from allocheck.fuzz.slot import WorkerLost
 from allocheck.fuzz.tally import Tally
 from allocheck.fuzz.work import Canary, Search
-from allocheck.spec.errors import TargetError
 from allocheck.triage.backlog import Backlog, Urgency
 from allocheck.triage.baseline import Baseline
 from allocheck.triage.catalogue import causes_in

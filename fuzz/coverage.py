@@ -24,16 +24,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from allocheck.checks.findings import Provenance
-from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import InputError, TargetError
 from allocheck.fuzz.engine import guided
 from allocheck.fuzz.source import RandomSource
 from allocheck.fuzz.tally import Tally
-from allocheck.spec.errors import InputError, TargetError
-from allocheck.spec.target import ALL_FEATURES
+from allocheck.target import ALL_FEATURES
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
+from allocheck.triage.scenario_file import format_scenario
 
 MOST_BYTES = 2048
 # An input's first byte, modulo 16, picks its harness: 0-5 the narrow ones, 6 the scenario

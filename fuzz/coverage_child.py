@@ -13,10 +13,10 @@ with atheris.instrument_imports(include=["allocheck"], enable_loader_override=Fa
     import allocheck.spec.reference.scheduler
 
 with atheris.instrument_imports(include=["allocheck"], enable_loader_override=False):
-    import allocheck.checks.formats.scenario  # noqa: F401
+    import allocheck.triage.scenario_file  # noqa: F401
 
 from allocheck.checks.judge import Judge, Run
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.coverage import READER, SELECTORS, CoverageSearch
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.harnesses import HARNESSES, reader

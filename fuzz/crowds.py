@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import Source
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.records import replace
-from allocheck.spec.target import Feature
+from allocheck.spec.model import Cluster, NodeSpec, replace
+from allocheck.spec.model import events as ev
+from allocheck.target import Feature
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from allocheck.checks.judge import Judge, Run
 from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.source import Source
 from allocheck.impl.scheduler import Implementation
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import Event
-from allocheck.spec.target import Feature
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import Event
+from allocheck.target import Feature
 
 
 class Play:

@@ -12,11 +12,11 @@ from allocheck.fuzz.moves.jobs import run_job
 from allocheck.fuzz.moves.nodes import add_node
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import Source
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.releases import RELEASES
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Feature
+from allocheck.spec.intake import why_no_op
+from allocheck.spec.model import Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.releases import RELEASES
+from allocheck.target import Feature
 
 Generator = Callable[[Source, frozenset[Feature], Callable[[], Cluster]], Iterator[ev.Event]]
 # Features that mean nothing without another, and bring it along.

@@ -7,27 +7,31 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import get_args
 
-from allocheck.checks.formats.scenario import parse_scenario
-from allocheck.checks.formats.text import decode_text
+from allocheck.errors import InputError
+from allocheck.files import decode_text
 from allocheck.fuzz.source import Source
 from allocheck.impl.predicates import compile_constraint
-from allocheck.spec import events as ev
-from allocheck.spec.errors import InputError
-from allocheck.spec.feasibility import resolve
-from allocheck.spec.jobs import (
+from allocheck.spec.allocation.feasibility import resolve
+from allocheck.spec.allocation.operators import holds
+from allocheck.spec.model import (
     Constraint,
     DelayFunction,
     Group,
+    HostNetwork,
     JobSpec,
     Lifecycle,
+    Node,
+    NodeSpec,
     Operator,
     Port,
     Reschedule,
+    Reserved,
+    Resource,
     Task,
 )
-from allocheck.spec.nodes import HostNetwork, Node, NodeSpec, Reserved, Resource
-from allocheck.spec.operators import holds
-from allocheck.spec.validity import event_problem
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.validity import event_problem
+from allocheck.triage.scenario_file import parse_scenario
 
 Harness = Callable[[Source], Iterator[ev.Event]]
 _OPERATORS = [each for each in get_args(Operator) if not each.startswith("distinct_")]

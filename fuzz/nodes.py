@@ -2,7 +2,7 @@
 
 from allocheck.fuzz import vocabulary
 from allocheck.fuzz.parts import FIRST_DYNAMIC, STATIC_PORTS, Parts
-from allocheck.spec.nodes import Device, HostNetwork, NodeSpec, Reserved
+from allocheck.spec.model import Device, HostNetwork, NodeSpec, Reserved
 
 
 def draw_node(parts: Parts, name: str) -> NodeSpec:

@@ -4,7 +4,7 @@ from typing import get_args
 
 from allocheck.fuzz import vocabulary
 from allocheck.fuzz.source import Source
-from allocheck.spec.jobs import (
+from allocheck.spec.model import (
     Affinity,
     Constraint,
     DelayFunction,
@@ -21,7 +21,7 @@ from allocheck.spec.jobs import (
     Task,
     Update,
 )
-from allocheck.spec.target import Feature
+from allocheck.target import Feature
 
 HOUR_S = 3600  # a delay is over already or hours long, so the wall clock never matters
 # With "timers", deadlines and delays may be seconds instead, and a scenario waits for them.

@@ -14,7 +14,7 @@ from allocheck.checks.explore.run import explore
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.judge import Judge
 from allocheck.checks.planted import FAULTS
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.coverage import CoverageSearch
 from allocheck.fuzz.tally import Tally
 from allocheck.fuzz.work import Search

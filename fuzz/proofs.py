@@ -7,7 +7,7 @@ from allocheck.checks.contracts.prover import Verdict, prove
 from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.run import Explored, explore
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.triage.experiment import within
 
 

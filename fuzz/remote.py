@@ -19,12 +19,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import InputError, TargetError
 from allocheck.fuzz.pool import Workers
 from allocheck.fuzz.slot import Slot, WorkerLost
 from allocheck.fuzz.work import Unit
 from allocheck.nomad.binaries import find_binary
-from allocheck.spec.errors import InputError, TargetError
 
 _Result = TypeVar("_Result")
 _CONNECTING_S = 30

@@ -9,8 +9,8 @@ from allocheck.checks.witnesses import witnessed
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.scheduler import Implementation
-from allocheck.spec import events as ev
-from allocheck.spec.target import Feature
+from allocheck.spec.model import events as ev
+from allocheck.target import Feature
 
 CANDIDATES_A_SCENARIO = 3
 _STEPS_A_SECOND_OF_WAITING = 2  # waiting is cheap, since other servers use the cores meanwhile

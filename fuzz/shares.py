@@ -3,7 +3,7 @@
 import importlib.util
 from collections import Counter
 
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 
 _SHARES = {"random": 6, "atheris": 3, "hypothesis": 1}
 # The others take long to start, so a short campaign is all random.

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import TargetError
 from allocheck.fuzz import worker
 from allocheck.fuzz.work import Unit
-from allocheck.spec.errors import TargetError
 
 _Result = TypeVar("_Result")
 # Beyond a unit's own time, or a cancellation: enough to start a server and end one scenario.

@@ -20,13 +20,13 @@ from hypothesis.stateful import (
 )
 
 from allocheck.checks.judge import Judge, Run
+from allocheck.errors import TargetError
 from allocheck.fuzz.engine import Play
 from allocheck.fuzz.generator import draw, opening, swarm
 from allocheck.fuzz.moves import MOVES, Move
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import ByteSource, Source
-from allocheck.spec.errors import TargetError
-from allocheck.spec.events import Event
+from allocheck.spec.model.events import Event
 
 _STEPS = 50
 _EVENT_FEATURES = frozenset(move.needs for move in MOVES if move.needs)

@@ -5,8 +5,8 @@ from contextlib import closing
 
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge
+from allocheck.errors import AllocheckError
 from allocheck.fuzz.work import Search
-from allocheck.spec.errors import AllocheckError
 from allocheck.triage.examine import Examine
 
 _SHRINKING_S = 300

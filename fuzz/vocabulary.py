@@ -5,7 +5,7 @@ meets its edge cases.
 """
 
 from allocheck.fuzz.source import Source
-from allocheck.spec.jobs import Affinity, Constraint, DeviceAsk, Operator, Share, Spread
+from allocheck.spec.model import Affinity, Constraint, DeviceAsk, Operator, Share, Spread
 
 META = {
     "rack": ("a", "b", "c", ""),

@@ -9,14 +9,14 @@ from typing import Protocol, TypeVar
 from allocheck.checks.findings import Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import TargetError
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.screening import most_promising
 from allocheck.fuzz.source import RandomSource
 from allocheck.fuzz.tally import Tally
-from allocheck.spec.errors import TargetError
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
 
@@ -49,7 +49,7 @@ class Search:
             return has_time() and not (self.stops and tally.has_news(()))
 
         if self.provenance.engine == "hypothesis":
-            from allocheck.fuzz.stateful import run_machine  # slow to import
+            from allocheck.fuzz.stateful import run_machine
 
             run_machine(
                 judge, seed << 32 | self.scenarios.start, len(self.scenarios), goes_on_after

@@ -1,8 +1,7 @@
 """Reschedule delays and attempts."""
 
-from allocheck.spec.cluster import Alloc, Attempt
-from allocheck.spec.constants import ATTEMPTS_REMEMBERED
-from allocheck.spec.jobs import Reschedule
+from allocheck.spec.model import Alloc, Attempt, Reschedule
+from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
 
 
 def backoff_s(policy: Reschedule, history: tuple[Attempt, ...], failed_at_s: int) -> int:

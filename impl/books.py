@@ -8,11 +8,21 @@ from allocheck.impl.charges import charge, unpinned
 from allocheck.impl.journal import Journal
 from allocheck.impl.ledger import Ledger, overcommitted
 from allocheck.impl.predicates import eligible_instances
-from allocheck.spec.choices import ChoiceKind, Choose
-from allocheck.spec.cluster import Alloc, DeviceGrant, Grant, PortGrant, TaskGrant
-from allocheck.spec.jobs import DeviceAsk, Group, Port, Task
-from allocheck.spec.nodes import Node, Resource
-from allocheck.spec.records import replace
+from allocheck.spec.model import (
+    Alloc,
+    DeviceAsk,
+    DeviceGrant,
+    Grant,
+    Group,
+    Node,
+    Port,
+    PortGrant,
+    Resource,
+    Task,
+    TaskGrant,
+    replace,
+)
+from allocheck.spec.model.choices import ChoiceKind, Choose
 
 
 class Book:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from allocheck.impl.predicates import Getter
 from allocheck.impl.state import Family, State
-from allocheck.spec.nodes import Node
+from allocheck.spec.model import Node
 
 Values = tuple[str | None, ...]
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from allocheck.spec.cluster import TaskGrant
-from allocheck.spec.jobs import Task
+from allocheck.spec.model import Task, TaskGrant
 
 # The phases that a task runs in, as bits: 1 before the main tasks, 2 beside them, 4 after them.
 _PHASES = {"main": 2, "prestart": 1, "prestart-sidecar": 3, "poststart": 2, "poststop": 4}

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Mapping
 
 from allocheck.impl.books import Book
 from allocheck.impl.journal import Journal
-from allocheck.spec.nodes import Node
+from allocheck.spec.model import Node
 
 UNIQUE = "unique."  # as in Nomad, it marks the properties that tell one node from its kind
 

@@ -13,8 +13,7 @@ from allocheck.impl.predicates import (
     reaches,
 )
 from allocheck.impl.preferences import Preferences
-from allocheck.spec.jobs import DeviceAsk, Group, Job, Task
-from allocheck.spec.nodes import Node
+from allocheck.spec.model import DeviceAsk, Group, Job, Node, Task
 
 _OFF = frozenset({"false", "False", "FALSE", "f", "F", "0"})
 _NODES_REMEMBERED = 256  # by each group; all nodes by all groups would not fit in memory

@@ -9,9 +9,7 @@ from allocheck.impl.compiled import CompiledGroup, shape_of
 from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.pacing import Pace, enrol
 from allocheck.impl.reconnects import settle_reconnects
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.jobs import Job
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, Job, replace
 
 
 class _Vacancy(NamedTuple):

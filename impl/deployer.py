@@ -2,10 +2,8 @@
 
 from allocheck.impl.backoff import within_budget
 from allocheck.impl.state import Family, State
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Deployment, DeploymentStatus, Rollout
-from allocheck.spec.jobs import Job
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, Deployment, DeploymentStatus, Job, Rollout, replace
+from allocheck.spec.model import events as ev
 
 
 def watch_deployments(state: State) -> None:

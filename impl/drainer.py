@@ -1,8 +1,7 @@
 """Marking the allocations of draining nodes for migration."""
 
 from allocheck.impl.state import State
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, replace
 
 
 def advance_drains(state: State) -> None:

@@ -9,10 +9,8 @@ from allocheck.impl.compiled import CompiledGroup, shape_of
 from allocheck.impl.ranking import Ranking
 from allocheck.impl.selection import make_room, permitted, take_or_leave
 from allocheck.impl.state import State
-from allocheck.spec.choices import Choose
-from allocheck.spec.cluster import Alloc, Attempt, DesiredStatus, Grant, alloc_id
-from allocheck.spec.jobs import Job
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, Attempt, DesiredStatus, Grant, Job, alloc_id, replace
+from allocheck.spec.model.choices import Choose
 
 _Work = TypeVar("_Work")
 _BLANK = Alloc("", Job("", ()), "", 0, "", Grant((), 0))  # copying it is four times as fast

@@ -4,8 +4,7 @@ from allocheck.impl.compiled import CompiledGroup, shape_of
 from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.pacing import Pace, enrol
 from allocheck.impl.predicates import reaches
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.jobs import Job
+from allocheck.spec.model import Alloc, Job
 
 # A node, an index, the allocation that was last there under that name, and whether it is a canary.
 _Vacancy = tuple[str, int, Alloc | None, bool]

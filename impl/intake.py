@@ -7,12 +7,9 @@ from allocheck.impl.deployer import record_order
 from allocheck.impl.predicates import reaches
 from allocheck.impl.state import State
 from allocheck.impl.workloads import record_workload
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.jobs import Job
-from allocheck.spec.nodes import Draining, Node
-from allocheck.spec.records import replace
-from allocheck.spec.releases import release_of
+from allocheck.spec.model import Alloc, Draining, Job, Node, replace
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.releases import release_of
 
 
 def record(state: State, event: ev.Event) -> None:

@@ -1,10 +1,8 @@
 """One resource of one node: its budget, and running sums of what is reserved from it."""
 
 from allocheck.impl.journal import Journal
-from allocheck.spec.cluster import Account
-from allocheck.spec.events import Request
-from allocheck.spec.nodes import Workload
-from allocheck.spec.records import replace
+from allocheck.spec.model import Account, Workload, replace
+from allocheck.spec.model.events import Request
 
 
 def change_granted(spare: int, held: int, wanted: int, factor: int, forced_minimum: int) -> int:

@@ -1,9 +1,7 @@
 """What a deployment allows an evaluation to do, and what the evaluation adds to it."""
 
 from allocheck.impl.evaluation import Evaluation
-from allocheck.spec.cluster import Deployment, Rollout
-from allocheck.spec.jobs import Group, Job
-from allocheck.spec.records import replace
+from allocheck.spec.model import Deployment, Group, Job, Rollout, replace
 
 
 class Pace:

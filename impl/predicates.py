@@ -10,8 +10,7 @@ from typing import TypeVar
 import re2
 
 from allocheck.impl.versions import compile_requirement
-from allocheck.spec.jobs import Constraint, DeviceAsk, JobSpec
-from allocheck.spec.nodes import Device, Node
+from allocheck.spec.model import Constraint, Device, DeviceAsk, JobSpec, Node
 
 _Subject = TypeVar("_Subject")
 Getter = Callable[[Node], str | None]

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from allocheck.impl.predicates import compile_constraint, compile_side
-from allocheck.spec.constants import SCORE_ONE
-from allocheck.spec.jobs import Group, Job, Spread
-from allocheck.spec.nodes import Node
+from allocheck.spec.model import Group, Job, Node, Spread
+from allocheck.spec.model.constants import SCORE_ONE
 
 
 class Preferences:

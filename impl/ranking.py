@@ -9,8 +9,8 @@ from allocheck.impl.compiled import CompiledGroup
 from allocheck.impl.league import Division, League
 from allocheck.impl.selection import Choice, appraise, is_host_free, steered_from
 from allocheck.impl.state import Family, State
-from allocheck.spec.choices import Choose
-from allocheck.spec.cluster import Alloc
+from allocheck.spec.model import Alloc
+from allocheck.spec.model.choices import Choose
 
 
 class Ranking:

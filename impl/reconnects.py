@@ -1,8 +1,7 @@
 """Choosing between an allocation that has come back and what replaced it."""
 
 from allocheck.impl.evaluation import Evaluation
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, replace
 
 
 def settle_reconnects(run: Evaluation) -> None:

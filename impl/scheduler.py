@@ -7,12 +7,12 @@ from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.everywhere import schedule_everywhere
 from allocheck.impl.intake import record, register
 from allocheck.impl.state import State
-from allocheck.spec import events as ev
-from allocheck.spec.choices import Choose, seeded
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
-from allocheck.spec.releases import NEWEST, Release
-from allocheck.spec.target import Target
+from allocheck.spec.model import Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.choices import Choose, seeded
+from allocheck.spec.model.constants import MOST_EVALUATIONS_A_JOB
+from allocheck.spec.model.releases import NEWEST, Release
+from allocheck.target import Target
 
 
 class Implementation(Target):

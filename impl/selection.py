@@ -6,9 +6,9 @@ from allocheck.impl.books import Book
 from allocheck.impl.census import Census
 from allocheck.impl.compiled import CompiledGroup
 from allocheck.impl.state import Family, State
-from allocheck.spec.choices import Choose
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.constants import PRIORITY_GAP, SCORE_ONE, SHARE_STEPS, TEN_TO_THE
+from allocheck.spec.model import Alloc
+from allocheck.spec.model.choices import Choose
+from allocheck.spec.model.constants import PRIORITY_GAP, SCORE_ONE, SHARE_STEPS, TEN_TO_THE
 
 Choice = tuple[Book, int, bool]  # with its score, and whether it takes evictions
 

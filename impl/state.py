@@ -6,10 +6,17 @@ from allocheck.impl.books import Book
 from allocheck.impl.cohorts import Cohorts
 from allocheck.impl.compiled import CompiledGroup
 from allocheck.impl.journal import Journal
-from allocheck.spec.cluster import Algorithm, Alloc, Cluster, Deployment, JobStatus
-from allocheck.spec.jobs import Job, JobType
-from allocheck.spec.nodes import Node
-from allocheck.spec.releases import Release
+from allocheck.spec.model import (
+    Algorithm,
+    Alloc,
+    Cluster,
+    Deployment,
+    Job,
+    JobStatus,
+    JobType,
+    Node,
+)
+from allocheck.spec.model.releases import Release
 
 
 class Family:

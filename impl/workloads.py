@@ -1,9 +1,8 @@
 """Events of elastic workloads, on a node's book."""
 
 from allocheck.impl.books import Book
-from allocheck.spec import events as ev
-from allocheck.spec.nodes import Workload
-from allocheck.spec.records import replace
+from allocheck.spec.model import Workload, replace
+from allocheck.spec.model import events as ev
 
 
 def record_workload(book: Book, event: ev.LedgerEvent) -> bool:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from allocheck.spec import events as ev
-from allocheck.spec.devices import IDS, asks_of
-from allocheck.spec.errors import InputError
-from allocheck.spec.jobs import Disconnect, JobSpec
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.target import ALL_FEATURES, Feature
+from allocheck.errors import InputError
+from allocheck.spec.allocation.devices import IDS, asks_of
+from allocheck.spec.model import Disconnect, JobSpec, NodeSpec
+from allocheck.spec.model import events as ev
+from allocheck.target import ALL_FEATURES, Feature
 
 Version = tuple[int, int, int]
 _SINCE: dict[Feature, Version] = {

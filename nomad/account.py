@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from allocheck.errors import TargetError
 from allocheck.nomad.debug_log import scheduler_lines
 from allocheck.nomad.from_nomad import unix_time
 from allocheck.nomad.names import Names
 from allocheck.nomad.wire import Http, Json
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.errors import TargetError
+from allocheck.spec.model import Cluster
 
 _MOST_LINES = 60  # of the records, and again of the log
 _WIDEST = 400

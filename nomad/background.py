@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from allocheck.nomad.wire import Json
-from allocheck.spec import deployments, drains
-from allocheck.spec.cluster import Cluster, Deployment
+from allocheck.spec.model import Cluster, Deployment
+from allocheck.spec.rescheduling import drains
+from allocheck.spec.rollouts import deployments
 
 _SOON_S = 10
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from allocheck.spec.errors import InputError, TargetError
+from allocheck.errors import InputError, TargetError
 
 # What conda-forge held when this was written. Other versions are still asked for.
 PACKAGED = ("1.3.14", "1.4.9", "1.5.0", "1.5.6", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")

@@ -13,11 +13,10 @@ from allocheck.nomad.to_nomad import (
     node_payload,
 )
 from allocheck.nomad.wire import Json
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.disconnects import status_when_silent
-from allocheck.spec.jobs import JobType, split_id
-from allocheck.spec.subjects import submitted
+from allocheck.spec.allocation.job_events import submitted
+from allocheck.spec.model import Cluster, JobType, split_id
+from allocheck.spec.model import events as ev
+from allocheck.spec.rescheduling.disconnects import status_when_silent
 
 # Those that need no generated ID.
 PlainEvent = (
@@ -118,6 +117,8 @@ def calls_for(
             options = {"ForceReschedule": event.force_reschedule}
             body = {"JobID": split_id(event.job)[1], "EvalOptions": options}
             return [HttpCall("POST", job_path(event.job, base, "/evaluate"), body)]
+        case _:
+            pass
     job = submitted(cluster, event.change if isinstance(event, ev.DryRun) else event)
     require(version, job)
     namespace, calls = namespace_of(job.id, base), list[HttpCall | RpcCall]()

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 
 from allocheck.nomad.wire import Json, Rpc, go_time
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.jobs import Lifecycle
+from allocheck.spec.model import Alloc, Lifecycle
+from allocheck.spec.model import events as ev
 
 _METHOD = "Node.UpdateAlloc"
 # A server takes 100 connections from one address. More nodes than this report in several rounds.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from allocheck.nomad.wire import Json
-from allocheck.spec.cluster import Incident
+from allocheck.spec.model import Incident
 
 _FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", re.MULTILINE)
 # Nomad writes an entry and its newline apart, and Go's last words can land between the two.

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from allocheck.nomad.wire import Json
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import join_id
+from allocheck.spec.model import Cluster, join_id
 
 _UUID = re.compile(
     # A name says what it is, so the words that introduce an ID go with it.

@@ -21,9 +21,7 @@ from allocheck.nomad.from_nomad import (
     with_succession,
 )
 from allocheck.nomad.wire import Http, Json
-from allocheck.spec.cluster import Alloc, Cluster, Deployment, Incident
-from allocheck.spec.jobs import Job, join_id
-from allocheck.spec.nodes import Node
+from allocheck.spec.model import Alloc, Cluster, Deployment, Incident, Job, Node, join_id
 
 _EXPIRY = "max-disconnect-timeout"
 

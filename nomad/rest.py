@@ -8,11 +8,11 @@ it. The server has one scheduler, so once the marker is done, all that was awake
 import time
 from collections.abc import Callable
 
+from allocheck.errors import TargetError
 from allocheck.nomad.from_nomad import unix_time
 from allocheck.nomad.to_nomad import job_payload
 from allocheck.nomad.wire import Http, Json
-from allocheck.spec.errors import TargetError
-from allocheck.spec.jobs import Group, JobSpec
+from allocheck.spec.model import Group, JobSpec
 
 MARKER_PREFIX = "marker-"
 _TIMEOUT_S = 30

@@ -12,8 +12,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from allocheck.errors import TargetError
 from allocheck.nomad.binaries import Binary, scrubbed_environment
-from allocheck.spec.errors import TargetError
 
 LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 60

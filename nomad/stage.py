@@ -4,6 +4,7 @@ import random
 import time
 from typing import Any
 
+from allocheck.errors import InputError
 from allocheck.nomad.abilities import Version, require
 from allocheck.nomad.calls import (
     HttpCall,
@@ -21,12 +22,10 @@ from allocheck.nomad.clients import Clients, client_report
 from allocheck.nomad.server import cores
 from allocheck.nomad.to_nomad import namespace_of
 from allocheck.nomad.wire import Http, Json, Refused, Rpc
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Cluster, Rejection
-from allocheck.spec.errors import InputError
-from allocheck.spec.intake import recorded
-from allocheck.spec.jobs import join_id
-from allocheck.spec.subjects import reported, to_stop, why_no_op
+from allocheck.spec.intake import recorded, why_no_op
+from allocheck.spec.model import Alloc, Cluster, Rejection, join_id
+from allocheck.spec.model import events as ev
+from allocheck.spec.rescheduling.alloc_events import reported, to_stop
 
 _LONGEST_WAIT_S = 120
 _MOST_SCHEDULERS = 4

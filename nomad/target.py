@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
+from allocheck.errors import TargetError
 from allocheck.nomad.abilities import features_of
 from allocheck.nomad.account import account_of
 from allocheck.nomad.background import is_about_to_act, may_drain_on, may_stir
@@ -18,12 +19,11 @@ from allocheck.nomad.rest import Restless, RestWatcher
 from allocheck.nomad.server import LOOPBACK, start_server
 from allocheck.nomad.stage import Stage
 from allocheck.nomad.wire import Http, Json, Refused, Rpc, Unreachable
-from allocheck.spec.cluster import Cluster, Incident
-from allocheck.spec.errors import TargetError
-from allocheck.spec.events import Configure, Event, NodeUp, SetPreemption
-from allocheck.spec.releases import release_of
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Target
+from allocheck.spec.intake import why_no_op
+from allocheck.spec.model import Cluster, Incident
+from allocheck.spec.model.events import Configure, Event, NodeUp, SetPreemption
+from allocheck.spec.model.releases import release_of
+from allocheck.target import Target
 
 # A server keeps every scenario's records, so it is replaced before they slow it down or swell it.
 _SCENARIOS_A_SERVER = 50

@@ -2,14 +2,17 @@
 
 import re
 
+from allocheck.errors import InputError
 from allocheck.nomad.wire import Json
-from allocheck.spec.errors import InputError
-from allocheck.spec.jobs import (
+from allocheck.spec.allocation.resources import usable_cores
+from allocheck.spec.model import (
     Affinity,
     Constraint,
+    Device,
     Disconnect,
     Group,
     JobSpec,
+    NodeSpec,
     Port,
     Reschedule,
     Spread,
@@ -17,8 +20,6 @@ from allocheck.spec.jobs import (
     Update,
     split_id,
 )
-from allocheck.spec.nodes import Device, NodeSpec
-from allocheck.spec.resources import usable_cores
 
 NANOSECONDS = 10**9
 _NODE_ID = "${node.unique.id}"

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import msgpack
 import msgspec
 
+from allocheck.errors import TargetError
 from allocheck.nomad.server import LOOPBACK
-from allocheck.spec.errors import TargetError
 
 Json = dict[str, Any]
 _TIMEOUT_S = 60

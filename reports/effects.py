@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from allocheck.reports.words import label
-from allocheck.spec.cluster import Alloc, Cluster, Deployment
-from allocheck.spec.devices import instances_of
-from allocheck.spec.resources import cores_of
+from allocheck.spec.allocation.devices import instances_of
+from allocheck.spec.allocation.resources import cores_of
+from allocheck.spec.model import Alloc, Cluster, Deployment
 
 
 def effects(before: Cluster, after: Cluster) -> Iterator[str]:

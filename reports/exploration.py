@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from allocheck.checks.explore.interleaved import SCHEDULERS
 from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.search import Action
-from allocheck.checks.formats.codec import event_name
+from allocheck.codec import event_name
 from allocheck.reports.text import printable
 from allocheck.reports.words import describe, plural
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from allocheck.checks.formats.codec import encode
-from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.rules import EXEMPTIONS
-from allocheck.checks.runs import Moment, RunRecord
 from allocheck.checks.witnesses import WITNESSES
-from allocheck.reports.dossier import Dossier
+from allocheck.codec import encode
+from allocheck.reports.contents import Dossier
 from allocheck.reports.lanes import lanes_of
+from allocheck.reports.runs import Moment, RunRecord
 from allocheck.reports.text import printable, printable_lines
 from allocheck.reports.words import duration, plural
+from allocheck.triage.scenario_file import format_scenario
 
 _PAGE = Path(__file__).with_name("page")
 _PLOT_WIDTH, _PLOT_HEIGHT = 300, 90

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from allocheck.reports.dossier import Dossier
+from allocheck.reports.contents import Dossier
 from allocheck.reports.markdown import story
 from allocheck.reports.text import printable
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from allocheck.checks.findings import Finding
 from allocheck.reports.words import label
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.devices import instances_of
-from allocheck.spec.nodes import Node
-from allocheck.spec.resources import Amounts, capacity, cores_of, usage
+from allocheck.spec.allocation.devices import instances_of
+from allocheck.spec.allocation.resources import Amounts, capacity, cores_of, usage
+from allocheck.spec.model import Alloc, Cluster, Node
 
 _MOST_CORES_SHOWN = 32
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from textwrap import shorten
 
-from allocheck.checks.formats.scenario import format_scenario
-from allocheck.reports.dossier import Dossier, Entry
+from allocheck.reports.contents import Dossier, Entry
 from allocheck.reports.terminal import MOST_EXEMPTIONS_TOLD
 from allocheck.reports.text import printable, printable_lines
+from allocheck.triage.scenario_file import format_scenario
 
 _GIST_WIDTH = 200
 

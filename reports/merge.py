@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from allocheck.checks.findings import Finding, merit
+from allocheck.errors import InputError
 from allocheck.reports.store import Store
-from allocheck.spec.errors import InputError
 
 
 def merge(sources: Sequence[Store], into: Store) -> None:

@@ -6,12 +6,12 @@ from typing import Any, get_args
 
 from rich.console import Console
 
-from allocheck.checks.operators.audit import Remark
-from allocheck.checks.operators.explain import MOST_MORE, Explanation, GroupAccount
-from allocheck.checks.operators.survey import EVICTS, FITS, Verdict
-from allocheck.checks.operators.what_if import Change, Move, Outcome
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Severity
+from allocheck.operators.audit import Remark
+from allocheck.operators.explain import MOST_MORE, Explanation, GroupAccount
+from allocheck.operators.survey import EVICTS, FITS, Verdict
+from allocheck.operators.what_if import Change, Move, Outcome
 from allocheck.reports.terminal import print_indented, print_labelled
 from allocheck.reports.text import plain
 from allocheck.reports.words import plural

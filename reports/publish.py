@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from allocheck.checks.formats.text import write_atomically
-from allocheck.reports.dossier import Dossier, read_dossier
+from allocheck.files import write_atomically
+from allocheck.reports.contents import Dossier, read_dossier
 from allocheck.reports.html import render_html
 from allocheck.reports.junit import render_junit
 from allocheck.reports.markdown import render_bug_report, render_summary

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.runs import FAILING, Moment, RunRecord, Standing, Verdict
+from allocheck.reports.runs import FAILING, Moment, RunRecord, Standing, Verdict
 from allocheck.reports.store import Store
 from allocheck.triage.baseline import Baseline
 

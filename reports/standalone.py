@@ -23,12 +23,12 @@ from allocheck.nomad.calls import (
 from allocheck.nomad.clients import client_report
 from allocheck.reports.text import printable
 from allocheck.reports.words import describe
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.devices import instances_of
+from allocheck.spec.allocation.devices import instances_of
+from allocheck.spec.allocation.resources import cores_of
 from allocheck.spec.intake import recorded
-from allocheck.spec.releases import LAST_KNOWN
-from allocheck.spec.resources import cores_of
+from allocheck.spec.model import Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.releases import LAST_KNOWN
 
 SCRIPT = "reproduce.py"
 _NAMESPACE = "default"

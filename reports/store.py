@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from allocheck.checks.findings import Finding, merit
-from allocheck.checks.formats.finding import format_finding, read_finding
-from allocheck.checks.formats.run import format_run, read_run
-from allocheck.checks.formats.scenario import format_scenario
-from allocheck.checks.formats.text import write_atomically
-from allocheck.checks.runs import RunRecord
+from allocheck.errors import InputError
+from allocheck.files import write_atomically
+from allocheck.reports.finding_file import format_finding, read_finding
+from allocheck.reports.run_file import format_run, read_run
+from allocheck.reports.runs import RunRecord
 from allocheck.reports.standalone import SCRIPT, standalone_files
-from allocheck.spec.errors import InputError
+from allocheck.triage.scenario_file import format_scenario
 
 _RUNS_KEPT = 200
 _ABANDONED_AFTER_S = 3600

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from allocheck.checks.findings import Finding
-from allocheck.reports.dossier import Entry
+from allocheck.reports.contents import Entry
 from allocheck.reports.store import Store
 from allocheck.triage.labels import fault_behind, resembled
 

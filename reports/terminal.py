@@ -11,18 +11,18 @@ from rich.table import Table
 from rich.text import Text
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.formats.scenario import format_scenario
 from allocheck.checks.rules import EXEMPTIONS, RULES_BY_ID
 from allocheck.checks.witnesses import Witness
-from allocheck.reports.dossier import Entry, certainty
+from allocheck.reports.contents import Entry, certainty
 from allocheck.reports.effects import effects
 from allocheck.reports.text import plain
 from allocheck.reports.triggers import trigger_in_words
 from allocheck.reports.words import describe
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import Event
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import Event
 from allocheck.triage.catalogue import KnownFault
 from allocheck.triage.labels import fault_behind, resembled
+from allocheck.triage.scenario_file import format_scenario
 
 MOST_EXEMPTIONS_TOLD = 5
 _MOST_IN_FULL = 3

@@ -4,21 +4,23 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, assert_never
 
-from allocheck.checks.formats.codec import default_of
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.jobs import (
+from allocheck.codec import default_of
+from allocheck.spec.model import (
     Affinity,
+    Alloc,
     Constraint,
+    Device,
     DeviceAsk,
     Group,
+    HostNetwork,
     JobSpec,
+    NodeSpec,
     Port,
     Reschedule,
     Spread,
     Task,
 )
-from allocheck.spec.nodes import Device, HostNetwork, NodeSpec
+from allocheck.spec.model import events as ev
 
 _PHRASES = {
     "datacenter": "in {}",
@@ -222,6 +224,8 @@ def _value(item: Any) -> str:
             )
         case dict():
             return " ".join(f'{key}="{value}"' for key, value in item.items())
+        case _:
+            pass
     return ", ".join(_settings(item)) if dataclasses.is_dataclass(item) else str(item)
 
 

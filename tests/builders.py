@@ -5,10 +5,8 @@ from dataclasses import fields, replace
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.step import Step
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Constraint, Group, JobSpec, Reschedule, Task
-from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.model import Cluster, Constraint, Group, JobSpec, NodeSpec, Reschedule, Task
+from allocheck.spec.model import events as ev
 from allocheck.spec.reference.scheduler import step
 
 HOUR = 3600

@@ -8,8 +8,8 @@ from functools import cache
 import hypothesis
 import pytest
 
+from allocheck.errors import AllocheckError
 from allocheck.nomad.binaries import find_binary
-from allocheck.spec.errors import AllocheckError
 
 COMMAND = [sys.executable, "-m", "allocheck"]
 

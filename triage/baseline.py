@@ -6,9 +6,9 @@ from pathlib import Path
 
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.findings import Finding
-from allocheck.checks.formats.baseline import Accepted, read_baseline
 from allocheck.checks.rules import RULES_BY_ID
-from allocheck.spec.errors import InputError
+from allocheck.errors import InputError
+from allocheck.triage.baseline_file import Accepted, read_baseline
 from allocheck.triage.catalogue import faults_of, known_faults
 from allocheck.triage.identity import Cause, cause_of, causes_of, is_from_first_release, rules_of
 from allocheck.triage.ingredients import is_ingredient

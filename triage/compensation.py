@@ -7,11 +7,8 @@ task. Without this, each of those ways would be a trigger of its own.
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Group, Task
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.records import replace
-from allocheck.spec.resources import left_over
+from allocheck.spec.allocation.resources import left_over
+from allocheck.spec.model import Cluster, Group, NodeSpec, Task, replace
 from allocheck.triage.ingredients import SEVERAL_JOBS, Scenario, ingredients, without
 from allocheck.triage.renaming import rewritten
 

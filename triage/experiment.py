@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from allocheck.checks.findings import Finding, recorded
 from allocheck.checks.judge import Judge
-from allocheck.spec.errors import InputError
-from allocheck.spec.validity import event_problem
+from allocheck.errors import InputError
+from allocheck.spec.model.validity import event_problem
 from allocheck.triage.ingredients import BASICS, Scenario, ingredients, job_ids, parts_of, without
 from allocheck.triage.sizes import SIZES, at_usual_size, sizes
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from allocheck.checks.findings import Finding, Provenance, finding_of
-from allocheck.checks.formats.codec import event_name
 from allocheck.checks.judge import Run
-from allocheck.spec.target import Target
+from allocheck.codec import event_name
+from allocheck.target import Target
 from allocheck.triage.identity import Cause, suspects
 from allocheck.triage.ingredients import ingredients
 from allocheck.triage.sizes import sizes

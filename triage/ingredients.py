@@ -11,11 +11,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from allocheck.checks.formats.codec import default_of, event_name
-from allocheck.spec import events as ev
-from allocheck.spec.jobs import JobSpec, split_id
-from allocheck.spec.records import replace
-from allocheck.spec.validity import event_problem
+from allocheck.codec import default_of, event_name
+from allocheck.spec.model import JobSpec, replace, split_id
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.validity import event_problem
 from allocheck.triage.renaming import with_job_renamed
 
 Scenario = tuple[ev.Event, ...]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from allocheck.checks.findings import Finding, Provenance
-from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.judge import Judge
 from allocheck.nomad.abilities import Unsupported
 from allocheck.triage.catalogue import KnownFault, causes_in
@@ -15,6 +14,7 @@ from allocheck.triage.identity import Cause
 from allocheck.triage.ingredients import Scenario
 from allocheck.triage.labels import version_of, with_trigger
 from allocheck.triage.replay import NAMING_S
+from allocheck.triage.scenario_file import read_scenario
 
 
 @dataclass(frozen=True)

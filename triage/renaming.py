@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from allocheck.spec.events import Event
-from allocheck.spec.jobs import JobSpec
-from allocheck.spec.records import replace
+from allocheck.spec.model import JobSpec, replace
+from allocheck.spec.model.events import Event
 
 
 def rewritten(value: Any, change: Callable[[Any], Any]) -> Any:

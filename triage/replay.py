@@ -13,11 +13,10 @@ from allocheck.checks.findings import (
     recorded,
     runs_to_rule_out,
 )
-from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.judge import Judge, Run
-from allocheck.checks.targets import TargetChoice
-from allocheck.spec.errors import InputError
-from allocheck.spec.events import Event
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import InputError
+from allocheck.spec.model.events import Event
 from allocheck.triage.baseline import Baseline
 from allocheck.triage.catalogue import causes_in, faults_of
 from allocheck.triage.examine import Examine
@@ -25,6 +24,7 @@ from allocheck.triage.experiment import within
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.identity import Cause, causes_of, recurrence, rules_of
 from allocheck.triage.labels import version_of, with_trigger
+from allocheck.triage.scenario_file import read_scenario
 
 USUAL_RUNS = 5
 OWN = "own"

@@ -7,7 +7,7 @@ from itertools import islice
 
 from allocheck.checks.findings import Finding, recorded
 from allocheck.checks.judge import Judge
-from allocheck.spec import events as ev
+from allocheck.spec.model import events as ev
 from allocheck.triage.compensation import compensated
 from allocheck.triage.experiment import Experiment
 from allocheck.triage.ingredients import Scenario, dropping, parts_of

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from allocheck.checks.formats.codec import default_of
-from allocheck.spec import events as ev
-from allocheck.spec.validity import event_problem
+from allocheck.codec import default_of
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.validity import event_problem
 from allocheck.triage.ingredients import Scenario
 
 # Nodes and jobs must give up these together, or the job fits nowhere.
@@ -107,6 +107,8 @@ def merged(registration: ev.Event, change: ev.Event) -> ev.Event | None:
             return ev.RunJob(ev.edited(job, change))
         case ev.Report(status="failed", ago_s=ago_s) as report, ev.Wait(seconds):
             return replace(report, ago_s=ago_s + seconds)
+        case _:
+            pass
     return None
 
 

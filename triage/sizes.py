@@ -6,7 +6,7 @@ breach needs only a node and a job, they are all that tells one fault from anoth
 
 from typing import Any
 
-from allocheck.spec.records import replace
+from allocheck.spec.model import replace
 from allocheck.triage.ingredients import Scenario, fields_of
 from allocheck.triage.renaming import rewritten
 

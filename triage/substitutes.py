@@ -9,13 +9,21 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Constraint, Job, JobSpec, JobType, Reschedule, Spread, Task
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.records import replace
-from allocheck.spec.triggers import evaluated_jobs
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.intake import effect
+from allocheck.spec.model import (
+    Cluster,
+    Constraint,
+    Job,
+    JobSpec,
+    JobType,
+    NodeSpec,
+    Reschedule,
+    Spread,
+    Task,
+    replace,
+)
+from allocheck.spec.model import events as ev
+from allocheck.spec.rollouts.updates import is_destructive
 from allocheck.triage.ingredients import Scenario, fields_of, ingredients, job_ids
 from allocheck.triage.renaming import rewritten, with_allocs_renamed
 from allocheck.triage.simplify import merged
@@ -67,7 +75,7 @@ def _parts(event: ev.Event, before: Cluster, after: Cluster) -> Iterator[ev.Even
     if isinstance(event, ev.Together):
         return
     yield from (
-        ev.Evaluate(it) for it in sorted(evaluated_jobs(before, event) & before.jobs.keys())
+        ev.Evaluate(it) for it in sorted(effect(before, event).evaluates & before.jobs.keys())
     )
     live = [it for it in before.allocs.values() if it.live]
     stopped = (it for it in live if after.allocs.get(it.id, it).desired == "stop")

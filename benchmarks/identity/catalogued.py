@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from allocheck.checks.findings import Provenance, provenance_of
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets import choose_target
+from allocheck.checks.targets.choice import choose_target
 from allocheck.fuzz.pool import Pool
 from allocheck.triage.catalogue import REPLAYED, KnownFault, faults_of, known_faults, version_in
 from allocheck.triage.examine import Examine

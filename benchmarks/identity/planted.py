@@ -11,9 +11,8 @@ from math import inf
 from pathlib import Path
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.formats.scenario import read_scenario
 from allocheck.checks.planted import FAULTS
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.campaign import Campaign, Options
 from allocheck.fuzz.pool import Workers
 from allocheck.fuzz.work import Canary
@@ -21,6 +20,7 @@ from allocheck.triage.baseline import Baseline
 from allocheck.triage.grouping import Found, Merged
 from allocheck.triage.identity import causes_of
 from allocheck.triage.replay import replay
+from allocheck.triage.scenario_file import read_scenario
 
 SCENARIOS = Path(__file__).parents[2] / "tests" / "planted"
 SEEDS, LEAST_SHARE, MOST_IDS = 5, 57 / 60, 3

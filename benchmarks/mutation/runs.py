@@ -7,12 +7,11 @@ from allocheck.fuzz.crowds import Crowd
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.harnesses import HARNESSES
 from allocheck.fuzz.source import RandomSource
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import Event
-from allocheck.spec.intake import effective
+from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import Event
 from allocheck.spec.reference.scheduler import step
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import ALL_FEATURES
+from allocheck.target import ALL_FEATURES
 
 # Their stories are long, so the generator seldom tells them to the end.
 THEMES = ("disconnects", "reconnect-strategies", "canaries", "drains")

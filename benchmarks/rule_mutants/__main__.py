@@ -19,7 +19,7 @@ from _pytest.runner import runtestprotocol
 
 from benchmarks.rule_mutants.weaken import RULES, Mutant, mutants
 
-TESTS = Path(__file__).resolve().parent.parent.parent / "tests" / "rules"
+TESTS = Path(__file__).resolve().parent.parent.parent / "tests" / "checks" / "rules"
 AIM, SECONDS_A_MUTANT = 0.9, 120
 _Place = tuple[str, str]  # a file's stem, and a function in it
 _MUTANTS: list[Mutant] = []

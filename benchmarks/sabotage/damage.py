@@ -5,15 +5,14 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from allocheck.checks.rules.step import Step
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Cluster, Grant
-from allocheck.spec.feasibility import unsuitable
-from allocheck.spec.intake import effective, with_allocs
-from allocheck.spec.preemption import may_evict
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.feasibility import unsuitable
+from allocheck.spec.allocation.resources import fits, offer
+from allocheck.spec.intake import effective
+from allocheck.spec.model import Alloc, Cluster, Grant, replace, with_allocs
+from allocheck.spec.model import events as ev
+from allocheck.spec.preemption.priorities import may_evict
 from allocheck.spec.reference import scheduler
-from allocheck.spec.resources import fits, offer
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.rollouts.updates import is_destructive
 
 
 class Damaged(NamedTuple):

@@ -9,15 +9,13 @@ from allocheck.checks.rules import UNSCORED_RULES
 from allocheck.checks.rules.step import Step
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource
-from allocheck.spec import deployments
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.elastic import accounts
-from allocheck.spec.intake import effective
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.status import status_of
+from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.model import Cluster, replace
+from allocheck.spec.preemption.elastic import accounts
 from allocheck.spec.reference import scheduler
-from allocheck.spec.status import status_of
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import ALL_FEATURES, Feature
+from allocheck.spec.rollouts import deployments
+from allocheck.target import ALL_FEATURES, Feature
 from benchmarks.sabotage.damage import KINDS
 from benchmarks.sabotage.legality import fingerprint, is_legal
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from allocheck.checks.targets import TargetChoice, choose_target
+from allocheck.checks.targets.choice import TargetChoice, choose_target
 from allocheck.fuzz.campaign import Campaign, Options
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.pool import Pool, usual_size

@@ -15,8 +15,8 @@ from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import find_binary, scrubbed_environment
 from allocheck.nomad.target import NomadTarget
 from allocheck.nomad.wire import Http
-from allocheck.spec import events as ev
-from allocheck.spec.jobs import Group, JobSpec, Port, Reschedule, Task
+from allocheck.spec.model import Group, JobSpec, Port, Reschedule, Task
+from allocheck.spec.model import events as ev
 from benchmarks.speed import Row
 from benchmarks.speed.placement import node
 

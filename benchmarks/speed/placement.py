@@ -15,11 +15,8 @@ from allocheck.nomad.calls import settings_call
 from allocheck.nomad.target import NomadTarget
 from allocheck.nomad.to_nomad import job_payload, node_payload
 from allocheck.nomad.wire import Http, Rpc
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Group, JobSpec, Port, Spread, Task
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.records import replace
+from allocheck.spec.model import Cluster, Group, JobSpec, NodeSpec, Port, Spread, Task, replace
+from allocheck.spec.model import events as ev
 from benchmarks.speed import Row
 
 NODES, COUNT, RACKS, REPEATS = 5000, 1200, 50, 3

@@ -3,13 +3,12 @@
 from allocheck.checks.contracts.base import contract
 from allocheck.impl.journal import Journal
 from allocheck.impl.ledger import Ledger, change_granted, overcommitted
-from allocheck.spec import elastic
-from allocheck.spec.cluster import Account
-from allocheck.spec.events import Request
-from allocheck.spec.nodes import NodeSpec, Reserved, Workload
-from allocheck.spec.resources import capacity
+from allocheck.spec.allocation.resources import capacity
+from allocheck.spec.model import Account, NodeSpec, Reserved, Workload
+from allocheck.spec.model.events import Request
+from allocheck.spec.preemption import elastic
 
-_SPEC, _IMPL = "spec.elastic:granted_level", "impl.ledger:change_granted"
+_SPEC, _IMPL = "spec.preemption.elastic:granted_level", "impl.ledger:change_granted"
 
 
 @contract("elastic.grant", _SPEC)
@@ -152,7 +151,7 @@ def only_committed_trials_last(
     return ledger.reserved == reserved + ((first + (second if inner else 0)) if outer else 0)
 
 
-@contract("capacity.fits", "impl.ledger:overcommitted", "spec.resources:capacity")
+@contract("capacity.fits", "impl.ledger:overcommitted", "spec.allocation.resources:capacity")
 def a_budget_is_rounded_down_once(memory: int, kept: int, numerator: int, denominator: int) -> bool:
     """A budget is the largest whole number within the ratio of what is not reserved, on both sides.
 

@@ -11,12 +11,12 @@ from typing import Any, Literal
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.contracts.base import Contract
 from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.patches import patched
 from allocheck.checks.planted import patches_of
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.planted.patches import patched
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.violations import Violation
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.errors import InputError
+from allocheck.errors import InputError
+from allocheck.spec.model import Cluster
 
 
 @dataclass(frozen=True)

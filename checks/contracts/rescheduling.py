@@ -4,12 +4,14 @@ from typing import get_args
 
 from allocheck.checks.contracts.base import contract
 from allocheck.impl import backoff
-from allocheck.spec import rescheduling
-from allocheck.spec.cluster import Alloc, Attempt, Grant
-from allocheck.spec.constants import ATTEMPTS_REMEMBERED
-from allocheck.spec.jobs import DelayFunction, Group, Job, Reschedule
+from allocheck.spec.model import Alloc, Attempt, DelayFunction, Grant, Group, Job, Reschedule
+from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
+from allocheck.spec.rescheduling import backoff as rescheduling
 
-_DELAY, _ATTEMPTS = "spec.rescheduling:next_delay_s", "spec.rescheduling:has_attempts_left"
+_DELAY, _ATTEMPTS = (
+    "spec.rescheduling.backoff:next_delay_s",
+    "spec.rescheduling.backoff:has_attempts_left",
+)
 
 
 def _policy(function: int, delay: int, ceiling: int) -> Reschedule:
@@ -100,7 +102,7 @@ def attempts_in_the_interval_are_spent(
 
 @contract(
     "agreement.same-cluster",
-    "spec.rescheduling:due_at_s",
+    "spec.rescheduling.backoff:due_at_s",
     "impl.backoff:retry_time_s",
     "impl.backoff:within_budget",
 )
@@ -118,7 +120,11 @@ def due_times_agree(
     return rescheduling.due_at_s(alloc) == backoff.retry_time_s(alloc)
 
 
-@contract("reschedule.history", "spec.rescheduling:inherited_attempts", "impl.backoff:next_history")
+@contract(
+    "reschedule.history",
+    "spec.rescheduling.backoff:inherited_attempts",
+    "impl.backoff:next_history",
+)
 def a_history_is_bounded_and_ends_now(
     attempts: int, interval: int, times: list[int], now: int
 ) -> bool:

@@ -4,12 +4,24 @@ from typing import get_args
 
 from allocheck.checks.contracts.base import contract
 from allocheck.impl import charges
-from allocheck.spec.cluster import Alloc, Grant, PortGrant, TaskGrant
-from allocheck.spec.jobs import Group, Job, Lifecycle, Port, Task
-from allocheck.spec.nodes import HostNetwork, Node, Reserved, Workload
-from allocheck.spec.resources import charge, fits, offer, usage
+from allocheck.spec.allocation.resources import charge, fits, offer, usage
+from allocheck.spec.model import (
+    Alloc,
+    Grant,
+    Group,
+    HostNetwork,
+    Job,
+    Lifecycle,
+    Node,
+    Port,
+    PortGrant,
+    Reserved,
+    Task,
+    TaskGrant,
+    Workload,
+)
 
-_CHARGE, _OFFER = "spec.resources:charge", "spec.resources:offer"
+_CHARGE, _OFFER = "spec.allocation.resources:charge", "spec.allocation.resources:offer"
 _ADDRESS = HostNetwork.address
 
 
@@ -59,7 +71,7 @@ def charges_agree(first: int, second: int, ours: int, theirs: int, pinned: bool)
     return charge(Grant(tasks, 0))[:2] == charges.charge(tasks)
 
 
-@contract("capacity.fits", "spec.resources:usage")
+@contract("capacity.fits", "spec.allocation.resources:usage")
 def usage_adds_up(sizes: list[int]) -> bool:
     """Allocations share nothing: a node's usage is the sum of their charges.
 
@@ -69,7 +81,7 @@ def usage_adds_up(sizes: list[int]) -> bool:
     return tuple(usage([Grant((_task(0, size),), size) for size in sizes])) == (sum(sizes),) * 3
 
 
-@contract("capacity.fits", _OFFER, "spec.resources:left_over")
+@contract("capacity.fits", _OFFER, "spec.allocation.resources:left_over")
 def a_fit_to_the_last_unit_is_accepted(
     total: int, kept: int, elastic: int, used: int, asked: int
 ) -> bool:
@@ -86,7 +98,11 @@ def a_fit_to_the_last_unit_is_accepted(
     return fits(node, group, others) == (asked <= total - kept - elastic - used)
 
 
-@contract("ports.as-asked", "spec.resources:_offer_ports", "spec.resources:_free_numbers")
+@contract(
+    "ports.as-asked",
+    "spec.allocation.resources:_offer_ports",
+    "spec.allocation.resources:_free_numbers",
+)
 def dynamic_ports_are_counted_exactly(width: int, asked: int, held: int, kept: int) -> bool:
     """A group gets as many distinct, free ports of the range as it asks for, whenever there are
     that many.
@@ -103,7 +119,11 @@ def dynamic_ports_are_counted_exactly(width: int, asked: int, held: int, kept: i
     return [port.number for port in grant.ports] == free[:asked] and len(grant.ports) == asked
 
 
-@contract("ports.exclusive", "spec.resources:_offer_ports", "spec.resources:_free_numbers")
+@contract(
+    "ports.exclusive",
+    "spec.allocation.resources:_offer_ports",
+    "spec.allocation.resources:_free_numbers",
+)
 def a_static_port_is_exclusive(wanted: int, held: int, same_address: bool, ignoring: bool) -> bool:
     """A static port is refused exactly when that address and number are held, unless it ignores
     collisions; and a dynamic port of the same group never takes it.
@@ -120,7 +140,7 @@ def a_static_port_is_exclusive(wanted: int, held: int, same_address: bool, ignor
     return isinstance(grant, Grant) and [it.number == wanted for it in grant.ports] == [True, False]
 
 
-@contract("cores.exclusive", _OFFER, "spec.resources:usable_cores")
+@contract("cores.exclusive", _OFFER, "spec.allocation.resources:usable_cores")
 def tasks_get_the_lowest_free_cores(first: int, second: int, held: int, kept: int) -> bool:
     """Two tasks get disjoint sets of the lowest cores that are neither held nor reserved,
     whenever there are enough, on a node whose core IDs have gaps.

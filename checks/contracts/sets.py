@@ -5,10 +5,18 @@ from allocheck.checks.contracts.resources import holder
 from allocheck.impl.bitsets import Pool, mask_of, positions_in
 from allocheck.impl.books import Book
 from allocheck.impl.journal import Journal
-from allocheck.spec.cluster import Grant, PortGrant, TaskGrant
-from allocheck.spec.jobs import Group, Port, Task
-from allocheck.spec.nodes import HostNetwork, Node, Reserved
-from allocheck.spec.resources import offer
+from allocheck.spec.allocation.resources import offer
+from allocheck.spec.model import (
+    Grant,
+    Group,
+    HostNetwork,
+    Node,
+    Port,
+    PortGrant,
+    Reserved,
+    Task,
+    TaskGrant,
+)
 
 
 def _members(mask: int, low: int = 0) -> tuple[int, ...]:

@@ -11,13 +11,13 @@ from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.judge import violations_in
 from allocheck.checks.rules import RULES
 from allocheck.checks.rules.step import Step
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.intake import effect
+from allocheck.spec.model import Alloc, Cluster
+from allocheck.spec.model import events as ev
 from allocheck.spec.reference.commit import commit, enqueue
 from allocheck.spec.reference.intake import take_in
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.reference.propose import propose
-from allocheck.spec.triggers import freed_nodes
 
 SCHEDULERS = 2
 # Every rule about a state, or a state at rest, must survive. Of those about a step, these must
@@ -89,7 +89,7 @@ class Interleaved:
         if outside:
             events += [(event, False) for event in self._profile.outside_events(cluster)]
         for event, inevitable in events:
-            overtaken = busy if freed_nodes(cluster, event) else world.overtaken
+            overtaken = busy if effect(cluster, event).frees else world.overtaken
             yield (
                 Action(event, (), inevitable),
                 World(take_in(cluster, event), world.plans, overtaken),

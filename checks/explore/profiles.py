@@ -4,11 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import Constraint, Group, JobSpec, Port, Reschedule, Task, Update
-from allocheck.spec.nodes import NodeSpec, Reserved
-from allocheck.spec.subjects import why_no_op
+from allocheck.spec.intake import why_no_op
+from allocheck.spec.model import (
+    Cluster,
+    Constraint,
+    Group,
+    JobSpec,
+    NodeSpec,
+    Port,
+    Reschedule,
+    Reserved,
+    Task,
+    Update,
+)
+from allocheck.spec.model import events as ev
 
 
 @dataclass(frozen=True)

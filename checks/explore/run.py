@@ -13,12 +13,12 @@ from allocheck.checks.explore.search import Action, Path, Search
 from allocheck.checks.explore.sequential import Sequential
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.formats.codec import encode
-from allocheck.checks.patches import patched
 from allocheck.checks.planted import patches_of
-from allocheck.checks.targets import TargetChoice
+from allocheck.checks.planted.patches import patched
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.violations import Violation
-from allocheck.spec.cluster import Cluster
+from allocheck.codec import encode
+from allocheck.spec.model import Cluster
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import networkx
 
 from allocheck.checks.violations import Violation
-from allocheck.spec.choices import ChoiceKind, Choose
-from allocheck.spec.events import Event
+from allocheck.spec.model.choices import ChoiceKind, Choose
+from allocheck.spec.model.events import Event
 
 State = TypeVar("State")
 _Result = TypeVar("_Result")

@@ -11,14 +11,14 @@ from functools import partial
 from allocheck.checks.explore.profiles import Profile, inevitable_events
 from allocheck.checks.explore.search import Action, Path, Transition, every_outcome
 from allocheck.checks.explore.symmetry import Keys
-from allocheck.checks.following import Follower
-from allocheck.checks.indexes import IndexChecked
 from allocheck.checks.judge import outcome_of, violations_in
 from allocheck.checks.rules import UNSCORED_RULES
 from allocheck.checks.rules.step import Step
+from allocheck.checks.targets.following import Follower
+from allocheck.checks.targets.indexes import IndexChecked
 from allocheck.impl.scheduler import Implementation
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import Event
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import Event
 from allocheck.spec.reference.scheduler import step
 
 

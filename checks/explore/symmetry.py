@@ -8,10 +8,8 @@ the search takes every node that fits, whatever its score, and a profile treats 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.jobs import Job, JobSpec
-from allocheck.spec.nodes import Node
-from allocheck.spec.reconciler import fills_slot
+from allocheck.spec.allocation.slots import fills_slot
+from allocheck.spec.model import Alloc, Cluster, Job, JobSpec, Node
 
 
 class Keys:

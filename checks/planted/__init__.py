@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Sequence
 
-from allocheck.checks.patches import Patch
 from allocheck.checks.planted import operations, placement
-from allocheck.spec.errors import InputError
+from allocheck.checks.planted.patches import Patch
+from allocheck.errors import InputError
 
 FAULTS = {fault.name: fault for fault in placement.FAULTS + operations.FAULTS}
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from allocheck.checks.patches import Patch
+from allocheck.checks.planted.patches import Patch
 
 
 @dataclass(frozen=True)

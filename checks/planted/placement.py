@@ -1,7 +1,7 @@
 """Faults of placement, preemption, rescheduling and the ledger."""
 
-from allocheck.checks.patches import Patch
 from allocheck.checks.planted.base import Fault, fault
+from allocheck.checks.planted.patches import Patch
 
 FAULTS = (
     fault(
@@ -201,7 +201,7 @@ FAULTS = (
         "equals-evict", "evaluation.comes-to-rest",
         "by design, a job may evict one of equal priority",
         (
-            Patch("spec.preemption:outranks", "PRIORITY_GAP", "0"),
+            Patch("spec.preemption.priorities:outranks", "PRIORITY_GAP", "0"),
             Patch("impl.selection:make_room", "- PRIORITY_GAP", ""),
         ),
     ),

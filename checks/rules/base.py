@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
+from allocheck.spec.model import Alloc, Cluster
 
 Scope = Literal["state", "rest", "step"]
 # The worst first. Critical: a crash, healthy work stopped, or a resource given twice. Major: work

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.resources import Amounts, capacity, cpu_charge, usage
+from allocheck.spec.allocation.resources import Amounts, capacity, cpu_charge, usage
+from allocheck.spec.model import Cluster
 
 
 @step_rule(

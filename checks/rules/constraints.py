@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Verdict, names, step_rule
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.distinct import limits, sharing
-from allocheck.spec.feasibility import resolve, unsuitable
+from allocheck.spec.allocation.distinct import limits, sharing
+from allocheck.spec.allocation.feasibility import resolve, unsuitable
+from allocheck.spec.model import Alloc
 
 
 @step_rule(

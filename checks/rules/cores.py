@@ -2,16 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from allocheck.checks.rules.base import (
-    Breach,
-    live_by_node,
-    names,
-    state_rule,
-    step_rule,
-)
+from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.resources import cores_of, usable_cores
+from allocheck.spec.allocation.resources import cores_of, usable_cores
+from allocheck.spec.model import Alloc, Cluster
 
 
 @state_rule(

@@ -4,15 +4,11 @@ from collections.abc import Iterator
 
 from allocheck.checks.rules import meaning
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    RETIRED_BEFORE_PROMISED,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, RETIRED_BEFORE_PROMISED
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.reconciler import fills_slot
-from allocheck.spec.records import replace
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.allocation.slots import fills_slot
+from allocheck.spec.model import Alloc, Cluster, replace
+from allocheck.spec.rollouts.updates import is_destructive
 
 UNKNOWN_NOT_COUNTED = Exemption(
     "unknown-not-counted",

@@ -4,22 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
-from allocheck.checks.rules.exemptions import (
-    TIMER_EARLY,
-    TIMER_LATE,
-)
+from allocheck.checks.rules.exemptions import TIMER_EARLY, TIMER_LATE
 from allocheck.checks.rules.missing import missing
 from allocheck.checks.rules.step import Step
-from allocheck.spec import deployments
-from allocheck.spec.cluster import Cluster, Deployment
-from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.events import FailDeployment, Pause, Promote
-from allocheck.spec.jobs import Job
-from allocheck.spec.reconciler import fills_slot, is_stale_canary
-from allocheck.spec.records import replace
-from allocheck.spec.rescheduling import due_at_s
-from allocheck.spec.rollouts import deploys
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.allocation.slots import fills_slot, is_stale_canary
+from allocheck.spec.model import Cluster, Deployment, Job, replace
+from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.spec.model.events import FailDeployment, Pause, Promote
+from allocheck.spec.rescheduling.backoff import due_at_s
+from allocheck.spec.rollouts import deployments
+from allocheck.spec.rollouts.limits import deploys
+from allocheck.spec.rollouts.updates import is_destructive
 
 NO_NODE = Exemption(
     "system-group-without-node",

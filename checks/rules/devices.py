@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster, DeviceGrant
-from allocheck.spec.devices import instances_of, matching
-from allocheck.spec.jobs import DeviceAsk
-from allocheck.spec.nodes import Node
+from allocheck.spec.allocation.devices import instances_of, matching
+from allocheck.spec.model import Alloc, Cluster, DeviceAsk, DeviceGrant, Node
 
 
 @state_rule(

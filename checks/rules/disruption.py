@@ -3,19 +3,14 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    TIMER_EARLY,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY
 from allocheck.checks.rules.reconnect import returned
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.constants import TIMER_EARLY_S
-from allocheck.spec.disconnects import expires_at_s, is_lost
-from allocheck.spec.feasibility import covers
-from allocheck.spec.jobs import Group, Job
-from allocheck.spec.reconciler import fills_slot, is_stale_canary
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.feasibility import covers
+from allocheck.spec.allocation.slots import fills_slot, is_stale_canary
+from allocheck.spec.model import Alloc, Group, Job, replace
+from allocheck.spec.model.constants import TIMER_EARLY_S
+from allocheck.spec.rescheduling.disconnects import expires_at_s, is_lost
 
 EXPIRED_ON_RETURN = Exemption(
     "expired-on-return",

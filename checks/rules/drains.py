@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Verdict, names, step_rule
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    TIMER_EARLY,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.constants import TIMER_EARLY_S
-from allocheck.spec.nodes import Draining
+from allocheck.spec.model import Alloc, Draining
+from allocheck.spec.model.constants import TIMER_EARLY_S
 
 
 @step_rule(

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, state_rule, step_rule
 from allocheck.checks.rules.step import Step
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Account, Cluster
-from allocheck.spec.elastic import accounts, workload_after
-from allocheck.spec.nodes import Workload
+from allocheck.spec.model import Account, Cluster, Workload
+from allocheck.spec.model import events as ev
+from allocheck.spec.preemption.elastic import accounts
+from allocheck.spec.preemption.ledger_events import workload_after
 
 
 @state_rule(

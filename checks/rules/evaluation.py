@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Rule, Severity, state_rule
-from allocheck.spec.cluster import Cluster, IncidentKind
+from allocheck.spec.model import Cluster, IncidentKind
 
 _EVIDENCE: dict[IncidentKind, str] = {
     "crash": "The changelog lists each panic that ends a server as a bug.",

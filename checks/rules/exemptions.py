@@ -1,8 +1,8 @@
 """The exemptions that several families of rules share. The others stand beside their rules."""
 
 from allocheck.checks.rules.base import Exemption
-from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.target import Feature
+from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.target import Feature
 
 # A target that claims none of these may rank nodes and victims in a way of its own.
 RANKING_FEATURES: frozenset[Feature] = frozenset({"affinity", "spread", "algorithms"})

@@ -11,12 +11,10 @@ from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.deployment import ended
 from allocheck.checks.rules.differences import differences
 from allocheck.checks.rules.step import Step
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Cluster, Deployment
-from allocheck.spec.nodes import Draining
-from allocheck.spec.records import replace
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Feature
+from allocheck.spec.intake import why_no_op
+from allocheck.spec.model import Alloc, Cluster, Deployment, Draining, replace
+from allocheck.spec.model import events as ev
+from allocheck.target import Feature
 
 # Under these it matters whether an allocation has started, and when it has ended.
 _CLIENT_FEATURES: frozenset[Feature] = frozenset({"deployments", "drains", "disconnects"})
@@ -225,7 +223,7 @@ def _is_written_off(step: Step, old: Alloc, held: Alloc) -> bool:
 )
 def order(step: Step) -> Iterator[Verdict]:
     after = step.after
-    for before, event, sent in step.arrivals:
+    for before, event, sent, *_ in step.arrivals:
         if isinstance(event, ev.StopAlloc | ev.Evaluate) and sent.allocs is not before.allocs:
             for alloc in (it for it in sent.allocs.values() if it != before.allocs[it.id]):
                 held = after.allocs.get(alloc.id)

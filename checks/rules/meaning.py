@@ -1,8 +1,16 @@
 """Jobs and nodes without what has no effect, so that a target may store them in its own way."""
 
-from allocheck.spec.jobs import Disconnect, Group, Job, JobSpec, Reschedule, Task, Update
-from allocheck.spec.nodes import Node
-from allocheck.spec.records import replace
+from allocheck.spec.model import (
+    Disconnect,
+    Group,
+    Job,
+    JobSpec,
+    Node,
+    Reschedule,
+    Task,
+    Update,
+    replace,
+)
 
 
 def of_job(job: Job) -> Job:

@@ -12,22 +12,19 @@ from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.exemptions import DEVICE_ORDER, RANKING_FEATURES, TIMER_LATE
 from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.constants import TIMER_LATE_S
-from allocheck.spec.distinct import admits, limits
-from allocheck.spec.events import NodeUp, Wait
-from allocheck.spec.feasibility import covers, unsuitable
-from allocheck.spec.intake import with_allocs
-from allocheck.spec.jobs import Group, Job
-from allocheck.spec.node_reconciler import reconcile_nodes
-from allocheck.spec.nodes import Node
-from allocheck.spec.reconciler import Slot, fills_slot, reconcile
-from allocheck.spec.records import replace
-from allocheck.spec.rescheduling import is_due
-from allocheck.spec.resources import exclusive_ports, fits, left_over
-from allocheck.spec.rollouts import deploys, paced
-from allocheck.spec.triggers import evaluated_jobs, freed_nodes
-from allocheck.spec.updates import is_destructive, still_fits, updated_in_place
+from allocheck.spec.allocation.distinct import admits, limits
+from allocheck.spec.allocation.feasibility import covers, unsuitable
+from allocheck.spec.allocation.node_reconciler import reconcile_nodes
+from allocheck.spec.allocation.reconciler import reconcile
+from allocheck.spec.allocation.resources import exclusive_ports, fits, left_over
+from allocheck.spec.allocation.slots import Slot, fills_slot
+from allocheck.spec.model import Alloc, Cluster, Group, Job, Node, replace, with_allocs
+from allocheck.spec.model.constants import TIMER_LATE_S
+from allocheck.spec.model.events import NodeUp, Wait
+from allocheck.spec.rescheduling.backoff import is_due
+from allocheck.spec.rollouts.limits import deploys
+from allocheck.spec.rollouts.pacing import paced
+from allocheck.spec.rollouts.updates import is_destructive, still_fits, updated_in_place
 
 COMPLETED = Exemption(
     "service-completed",
@@ -224,12 +221,12 @@ def last_seen(step: Step, job: Job) -> Cluster | None:
     may_be_released = step.is_burst and any(
         it.job.id == job.id and it.desired == "evict" for it in step.stopped
     )
-    for before, event, after in step.arrivals:
-        freed = [after.nodes[name] for name in freed_nodes(before, event)]
+    for _, _, after, evaluates, frees in step.arrivals:
+        freed = [after.nodes[name] for name in frees]
         # One that a burst has released may have been released before this room came.
         may_be_released |= step.is_burst and len(freed) > 1
         waits = is_blocked and (job.id in step.after.blocked or not may_be_released)
-        may_be_released |= bool(freed) or job.id in evaluated_jobs(before, event)
+        may_be_released |= bool(freed) or job.id in evaluates
         freed = [node for node in freed if node.status == "ready"]
         # A blocked job need wake only for a node that suits whichever group it is blocked for.
         suits = [not any(unsuitable(job, group, node) for group in job.groups) for node in freed]

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.exemptions import RANKING_FEATURES
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, replace
 
 _MOST_FREE = 7
 NO_ORDER_FITS = Exemption(

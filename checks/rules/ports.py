@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.resources import exclusive_ports, reserved_ports
+from allocheck.spec.allocation.resources import exclusive_ports, reserved_ports
+from allocheck.spec.model import Alloc, Cluster
 
 
 @state_rule(

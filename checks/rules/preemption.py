@@ -12,13 +12,11 @@ from allocheck.checks.rules.exemptions import (
 )
 from allocheck.checks.rules.missing import OF_OPENINGS, Opening, openings, openings_among
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.constants import PRIORITY_GAP
-from allocheck.spec.devices import order_matters
-from allocheck.spec.jobs import Group
-from allocheck.spec.nodes import Node
-from allocheck.spec.preemption import could_make_room, may_evict, outranks
-from allocheck.spec.reconciler import Slot
+from allocheck.spec.allocation.devices import order_matters
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model import Alloc, Group, Node
+from allocheck.spec.model.constants import PRIORITY_GAP
+from allocheck.spec.preemption.priorities import could_make_room, may_evict, outranks
 
 VICTIM_UPDATED = Exemption(
     "victim-updated",

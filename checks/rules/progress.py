@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.exemptions import (
-    TIMER_LATE,
-)
+from allocheck.checks.rules.exemptions import TIMER_LATE
 from allocheck.checks.rules.missing import (
     COMPLETED,
     OF_OPENINGS,
@@ -18,10 +16,10 @@ from allocheck.checks.rules.missing import (
     places,
 )
 from allocheck.checks.rules.step import Step
-from allocheck.spec.constants import TIMER_LATE_S
-from allocheck.spec.drains import has_work, is_over
-from allocheck.spec.reconciler import Slot
-from allocheck.spec.resources import fits
+from allocheck.spec.allocation.resources import fits
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model.constants import TIMER_LATE_S
+from allocheck.spec.rescheduling.drains import has_work, is_over
 
 STOPPING = Exemption(
     "still-stopping",

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    TIMER_EARLY,
-    TIMER_LATE,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY, TIMER_LATE
 from allocheck.checks.rules.missing import SYSBATCH_OVERLOOKED, is_overlooked
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.disconnects import expires_at_s, heirs_of, is_lost, original_wins, turns_unknown
-from allocheck.spec.events import NodeDown
-from allocheck.spec.reconciler import fills_slot, is_held, is_stale_canary
-from allocheck.spec.rescheduling import due_at_s
+from allocheck.spec.allocation.slots import fills_slot, is_held, is_stale_canary
+from allocheck.spec.model import Alloc
+from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.spec.model.events import NodeDown
+from allocheck.spec.rescheduling.backoff import due_at_s
+from allocheck.spec.rescheduling.disconnects import (
+    expires_at_s,
+    heirs_of,
+    is_lost,
+    original_wins,
+    turns_unknown,
+)
 
 KEPT_UNKNOWN = Exemption(
     "kept-unknown",

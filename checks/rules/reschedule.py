@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    TIMER_EARLY,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY
 from allocheck.checks.rules.missing import last_seen
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Attempt
-from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.disconnects import heirs_of
-from allocheck.spec.reconciler import fills_slot, is_held, is_stale_canary
-from allocheck.spec.rescheduling import due_at_s, inherited_attempts
+from allocheck.spec.allocation.slots import fills_slot, is_held, is_stale_canary
+from allocheck.spec.model import Alloc, Attempt
+from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.spec.rescheduling.backoff import due_at_s, inherited_attempts
+from allocheck.spec.rescheduling.disconnects import heirs_of
 
 _AT_ONCE_S = 2  # what is due within 1 s is not given a timer, and times are rounded
 FAILED_IN_RECONNECT = Exemption(

@@ -6,8 +6,8 @@ from dataclasses import fields
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
 from allocheck.checks.rules.differences import differences
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import DryRun
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import DryRun
 
 _KEPT = ("nodes", "jobs", "allocs", "blocked", "preemption", "deployments")
 TIMER_RAN = Exemption(

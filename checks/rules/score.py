@@ -12,13 +12,13 @@ from allocheck.checks.rules.exemptions import (
 from allocheck.checks.rules.missing import Opening, openings_among
 from allocheck.checks.rules.placements import NO_ORDER_FITS, TOO_MANY_ORDERS, Orders
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Grant
-from allocheck.spec.constants import SCORE_ONE
-from allocheck.spec.events import NodeUp
-from allocheck.spec.feasibility import covers
-from allocheck.spec.reconciler import Slot
-from allocheck.spec.resources import offer
-from allocheck.spec.scoring import compared, failed_on, score, terms
+from allocheck.spec.allocation.feasibility import covers
+from allocheck.spec.allocation.resources import offer
+from allocheck.spec.allocation.scoring import compared, failed_on, score, terms
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model import Alloc, Grant
+from allocheck.spec.model.constants import SCORE_ONE
+from allocheck.spec.model.events import NodeUp
 
 TOLERANCE = SCORE_ONE // 100  # the table of powers is good to a seventh of this
 Terms = dict[str, int]

@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from itertools import combinations
 
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.devices import asks_of, instances_of, matching, order_matters
-from allocheck.spec.jobs import DeviceAsk, Group
-from allocheck.spec.nodes import NodeSpec
+from allocheck.spec.allocation.devices import asks_of, instances_of, matching, order_matters
+from allocheck.spec.model import Alloc, DeviceAsk, Group, NodeSpec
 
 _MOST_TRIED = 8  # instances; with more, it is taken to be possible
 

@@ -3,23 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
-from allocheck.checks.rules.exemptions import (
-    DEVICE_ORDER,
-    RANKING_FEATURES,
-    STALE_SNAPSHOT,
-)
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, RANKING_FEATURES, STALE_SNAPSHOT
 from allocheck.checks.rules.missing import Opening, missing, openings, openings_among
 from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.events import DryRun, job_id_of
-from allocheck.spec.intake import with_allocs, with_job
-from allocheck.spec.jobs import Job
-from allocheck.spec.preemption import may_evict
-from allocheck.spec.records import replace
-from allocheck.spec.resources import shortage
-from allocheck.spec.status import status_of
-from allocheck.spec.updates import is_destructive, updated_in_place
+from allocheck.spec.allocation.job_events import with_job
+from allocheck.spec.allocation.resources import shortage
+from allocheck.spec.allocation.status import status_of
+from allocheck.spec.model import Cluster, Job, replace, with_allocs
+from allocheck.spec.model.events import DryRun, job_id_of
+from allocheck.spec.preemption.priorities import may_evict
+from allocheck.spec.rollouts.updates import is_destructive, updated_in_place
 
 REPORT_OUTDATED = Exemption(
     "report-outdated",

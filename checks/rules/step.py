@@ -1,20 +1,19 @@
 """A step, and what the rules read off it."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.events import ClientEvent, Event, NodeUp, StopJob, Together
-from allocheck.spec.intake import recorded
-from allocheck.spec.jobs import Job
-from allocheck.spec.nodes import Node
-from allocheck.spec.subjects import reported, why_no_op
-from allocheck.spec.target import ALL_FEATURES, Feature
-from allocheck.spec.triggers import evaluated_jobs, freed_nodes, timers_by
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.intake import effect, why_no_op
+from allocheck.spec.model import Alloc, Cluster, Job, Node
+from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
+from allocheck.spec.model.events import ClientEvent, Event, NodeUp, StopJob, Together
+from allocheck.spec.rescheduling.alloc_events import reported
+from allocheck.spec.rescheduling.backoff import timers_by
+from allocheck.spec.rollouts.updates import is_destructive
+from allocheck.target import ALL_FEATURES, Feature
 
 
 class Arrival(NamedTuple):
@@ -23,6 +22,8 @@ class Arrival(NamedTuple):
     before: Cluster
     event: Event
     after: Cluster
+    evaluates: Set[str]  # the jobs that it obliges the scheduler to look at
+    frees: Set[str]  # the nodes that may have more to offer
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Step:
         for position, event in enumerate(self.events):
             # Only a rejection can leave a later event of a burst without its subject.
             if position not in rejected and not (rejected and why_no_op(cluster, event)):
-                arrivals.append(Arrival(cluster, event, recorded(cluster, event)))
+                arrivals.append(Arrival(cluster, event, *effect(cluster, event)))
                 cluster = arrivals[-1].after
         return arrivals
 
@@ -107,11 +108,10 @@ class Step:
             return self.sent
         is_evicted = any((it.job.id, it.desired) == (job_id, "evict") for it in self.stopped)
         is_awake, first = is_evicted or not self.unhurried, self.before
-        for before, event, after in self.arrivals:
+        for before, _, after, evaluates, freed in self.arrivals:
             if is_awake and (placed is None or _may_have_asked(first.jobs.get(job_id), placed)):
                 return first
-            freed = freed_nodes(before, event)
-            is_awake |= job_id in evaluated_jobs(before, event)
+            is_awake |= job_id in evaluates
             is_awake |= bool(freed) and job_id in self.before.blocked
             first = before if len(freed) > 1 else after  # each node reports by itself
         return first if is_awake else self.before
@@ -149,11 +149,7 @@ class Step:
     @cached_property
     def obliged(self) -> dict[str, Cluster]:
         """The jobs that an event obliged the scheduler to look at, and how things stood then."""
-        return {
-            job_id: each.after
-            for each in self.arrivals
-            for job_id in evaluated_jobs(each.before, each.event)
-        }
+        return {job_id: each.after for each in self.arrivals for job_id in each.evaluates}
 
     @cached_property
     def evaluated(self) -> set[str]:
@@ -183,7 +179,7 @@ class Step:
 
     @cached_property
     def freed(self) -> set[str]:
-        return {name for each in self.arrivals for name in freed_nodes(each.before, each.event)}
+        return {name for each in self.arrivals for name in each.frees}
 
     @cached_property
     def unhurried(self) -> bool:

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
-from allocheck.checks.rules.exemptions import (
-    DEVICE_ORDER,
-)
+from allocheck.checks.rules.exemptions import DEVICE_ORDER
 from allocheck.checks.rules.missing import (
     NODE_CHANGED_LAST,
     SYSTEM_ENDED,
@@ -15,11 +13,11 @@ from allocheck.checks.rules.missing import (
 )
 from allocheck.checks.rules.starvation import may_starve
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.jobs import Job
-from allocheck.spec.node_reconciler import reconcile_nodes
-from allocheck.spec.reconciler import Slot
-from allocheck.spec.rollouts import deploys, paced
+from allocheck.spec.allocation.node_reconciler import reconcile_nodes
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model import Alloc, Cluster, Job
+from allocheck.spec.rollouts.limits import deploys
+from allocheck.spec.rollouts.pacing import paced
 
 PACED = Exemption(
     "system-update-paced",

@@ -4,19 +4,14 @@ from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
 from allocheck.checks.rules.disruption import updates
-from allocheck.checks.rules.exemptions import (
-    CHANGED_IN_BURST,
-    DEVICE_ORDER,
-    RECONNECTING_NODE,
-)
+from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, DEVICE_ORDER, RECONNECTING_NODE
 from allocheck.checks.rules.missing import Opening, trial_in_place
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc, Deployment
-from allocheck.spec.distinct import limits
-from allocheck.spec.feasibility import resolve, unsuitable
-from allocheck.spec.jobs import Group, Job
-from allocheck.spec.rollouts import deploys
-from allocheck.spec.updates import is_destructive
+from allocheck.spec.allocation.distinct import limits
+from allocheck.spec.allocation.feasibility import resolve, unsuitable
+from allocheck.spec.model import Alloc, Deployment, Group, Job
+from allocheck.spec.rollouts.limits import deploys
+from allocheck.spec.rollouts.updates import is_destructive
 
 STAND_IN = Exemption(
     "placed-at-older-version",

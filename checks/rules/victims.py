@@ -18,10 +18,10 @@ from allocheck.checks.rules.preemption import (
     priorities,
 )
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.devices import instances_of, order_matters
-from allocheck.spec.reconciler import Slot
-from allocheck.spec.resources import cores_of, fits, left_over
+from allocheck.spec.allocation.devices import instances_of, order_matters
+from allocheck.spec.allocation.resources import cores_of, fits, left_over
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model import Alloc
 
 GREEDY = Exemption(
     "greedy-victims",

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from allocheck.spec.releases import Release, release_of
-from allocheck.spec.target import Feature
+from allocheck.spec.model.releases import Release, release_of
+from allocheck.target import Feature
 
 Need = Feature | frozenset[Feature]  # of a set, any one will do
 TargetKind = Literal["implementation", "nomad", "adapter"]

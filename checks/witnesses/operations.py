@@ -9,13 +9,12 @@ from allocheck.checks.rules.score import choosing, roomy
 from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses.base import NEW_VERSION, PORTS, TIME, Need, Witness, either
 from allocheck.checks.witnesses.succession import plans_in, predecessor
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.devices import IDS, asks_of
-from allocheck.spec.jobs import split_id
-from allocheck.spec.releases import Release
-from allocheck.spec.resources import cores_of
-from allocheck.spec.scoring import affinities_of
+from allocheck.spec.allocation.devices import IDS, asks_of
+from allocheck.spec.allocation.resources import cores_of
+from allocheck.spec.allocation.scoring import affinities_of
+from allocheck.spec.model import Alloc, split_id
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.releases import Release
 
 _CANARIES: tuple[Need, ...] = ("deployments", "canaries")
 

@@ -7,12 +7,12 @@ from allocheck.checks.rules.reschedule import reschedules
 from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses.base import NEW_VERSION, PORTS, TIME, Need, Witness, either
 from allocheck.checks.witnesses.succession import plans_in, predecessor
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc
-from allocheck.spec.distinct import limits, sharing
-from allocheck.spec.feasibility import constraints_of, resolve, unsuitable
-from allocheck.spec.rescheduling import due_at_s
-from allocheck.spec.resources import capacity, charge, cores_of, offer, usage
+from allocheck.spec.allocation.distinct import limits, sharing
+from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
+from allocheck.spec.allocation.resources import capacity, charge, cores_of, offer, usage
+from allocheck.spec.model import Alloc
+from allocheck.spec.model import events as ev
+from allocheck.spec.rescheduling.backoff import due_at_s
 
 _SHORTAGES: dict[str, tuple[Need, ...]] = {
     "cpu": (), "memory": (), "disk": ("disk",), "cores": ("cores",),

@@ -1,7 +1,7 @@
 """What witnesses infer for an adapter that neither links allocations nor numbers its commits."""
 
 from allocheck.checks.rules.step import Step
-from allocheck.spec.cluster import Alloc
+from allocheck.spec.model import Alloc
 
 
 def predecessor(step: Step, alloc: Alloc) -> Alloc | None:

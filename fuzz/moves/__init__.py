@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from allocheck.fuzz.moves import allocs, jobs, nodes, workloads
 from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Algorithm, Cluster
-from allocheck.spec.constants import TIMER_LATE_S
-from allocheck.spec.deployments import promotable
-from allocheck.spec.intake import recorded
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Feature
+from allocheck.spec.intake import recorded, why_no_op
+from allocheck.spec.model import Algorithm, Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.constants import TIMER_LATE_S
+from allocheck.spec.rollouts.deployments import promotable
+from allocheck.target import Feature
 
 _TIMELY = 4
 # A wait ends this long after a timer, so that the rules demand what follows it. The extra second
@@ -47,11 +46,13 @@ def configure(parts: Parts, cluster: Cluster) -> ev.Event | None:
 
 def burst(parts: Parts, cluster: Cluster) -> ev.Event | None:
     """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
-    moves = [(it, it.weight) for it in MOVES if it.hasty and it.needs in (None, *parts.features)]
-    events: list[ev.Hasty] = []
+    moves = [
+        (it, it.weight) for it in MOVES if it.in_bursts and it.needs in (None, *parts.features)
+    ]
+    events: list[ev.BurstEvent] = []
     for _ in range(parts.source.pick((2, 3, 5, 8))):
         event = parts.source.weighted(moves).draw(parts, cluster)
-        if isinstance(event, ev.Hasty) and not why_no_op(cluster, event):
+        if isinstance(event, ev.BurstEvent) and not why_no_op(cluster, event):
             events.append(event)
             cluster = recorded(cluster, event)
     return ev.Together(tuple(events)) if len(events) > 1 else None
@@ -64,7 +65,7 @@ class Move:
     draw: Callable[[Parts, Cluster], ev.Event | None]
     weight: int
     needs: Feature | None = None
-    hasty: bool = False  # whether it can be part of a burst
+    in_bursts: bool = False  # whether it can be part of a burst
     # Whether it would take something further that is under way. Long stories need that.
     is_timely: Callable[[Cluster], bool] = lambda cluster: False
 
@@ -107,20 +108,20 @@ def _is_soon(cluster: Cluster, *times: int | None) -> bool:
 
 
 MOVES = (
-    Move(jobs.run_job, 8, hasty=True),
-    Move(allocs.confirm_stop, 8, hasty=True),
-    Move(nodes.add_node, 1, hasty=True),
+    Move(jobs.run_job, 8, in_bursts=True),
+    Move(allocs.confirm_stop, 8, in_bursts=True),
+    Move(nodes.add_node, 1, in_bursts=True),
     Move(allocs.report_running, 1),
-    Move(allocs.report_complete, 3, hasty=True),
-    Move(allocs.report_failed, 9, "failures", hasty=True),
-    Move(jobs.scale, 7, "scaling", hasty=True),
-    Move(jobs.update, 12, "updates", hasty=True),
-    Move(jobs.stop_job, 3, "stopping", hasty=True),
-    Move(jobs.evaluate, 3, "evaluate", hasty=True),
+    Move(allocs.report_complete, 3, in_bursts=True),
+    Move(allocs.report_failed, 9, "failures", in_bursts=True),
+    Move(jobs.scale, 7, "scaling", in_bursts=True),
+    Move(jobs.update, 12, "updates", in_bursts=True),
+    Move(jobs.stop_job, 3, "stopping", in_bursts=True),
+    Move(jobs.evaluate, 3, "evaluate", in_bursts=True),
     Move(jobs.dry_run, 3, "dry-run"),
-    Move(nodes.node_status, 5, "node-down", hasty=True),
-    Move(nodes.eligibility, 5, "eligibility", hasty=True),
-    Move(nodes.set_meta, 3, "meta-changes", hasty=True),
+    Move(nodes.node_status, 5, "node-down", in_bursts=True),
+    Move(nodes.eligibility, 5, "eligibility", in_bursts=True),
+    Move(nodes.set_meta, 3, "meta-changes", in_bursts=True),
     Move(nodes.update_node, 3, "node-changes"),
     Move(set_preemption, 1, "preemption"),
     Move(configure, 1, "algorithms"),

@@ -1,10 +1,10 @@
 """What clients report, and what operators do to single allocations."""
 
 from allocheck.fuzz.parts import HOUR_S, Parts
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.rescheduling import next_delay_s
-from allocheck.spec.subjects import awaits_verdict
+from allocheck.spec.model import Alloc, Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.rescheduling.alloc_events import awaits_verdict
+from allocheck.spec.rescheduling.backoff import next_delay_s
 
 
 def _some_allocs(parts: Parts, allocs: list[Alloc]) -> tuple[Alloc, ...]:

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from allocheck.fuzz.parts import Parts
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.constants import PRIORITY_GAP
-from allocheck.spec.deployments import promotable
-from allocheck.spec.feasibility import unsuitable
-from allocheck.spec.jobs import Group, Job, JobSpec
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Feature
+from allocheck.spec.allocation.feasibility import unsuitable
+from allocheck.spec.intake import why_no_op
+from allocheck.spec.model import Cluster, Group, Job, JobSpec
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.constants import PRIORITY_GAP
+from allocheck.spec.rollouts.deployments import promotable
+from allocheck.target import Feature
 
 _JOB_IDS = ("web", "db", "log", "etl")
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from allocheck.fuzz import vocabulary
 from allocheck.fuzz.nodes import draw_node
 from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.target import Feature
+from allocheck.spec.model import Cluster
+from allocheck.spec.model import events as ev
+from allocheck.target import Feature
 
 _MOST_NODES = 5
 

@@ -1,9 +1,8 @@
 """What elastic workloads do."""
 
 from allocheck.fuzz.parts import Parts
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.nodes import Resource
+from allocheck.spec.model import Cluster, Resource
+from allocheck.spec.model import events as ev
 
 _RESOURCES: tuple[Resource, ...] = ("memory", "memory", "cpu")
 

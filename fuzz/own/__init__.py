@@ -7,13 +7,10 @@ from allocheck.fuzz.generator import swarm
 from allocheck.fuzz.moves import MOVES, Move, jobs, nodes
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import Source
-from allocheck.spec import events as ev
-from allocheck.spec.cluster import Cluster
-from allocheck.spec.jobs import JobSpec
-from allocheck.spec.nodes import NodeSpec
-from allocheck.spec.records import replace
-from allocheck.spec.subjects import why_no_op
-from allocheck.spec.target import Feature
+from allocheck.spec.intake import why_no_op
+from allocheck.spec.model import Cluster, JobSpec, NodeSpec, replace
+from allocheck.spec.model import events as ev
+from allocheck.target import Feature
 
 MOST_COUNT = 12
 # What befalls any job. The other features would change the jobs into ones that nobody runs.

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import TypeVar
 
+from allocheck.errors import InputError
 from allocheck.fuzz.own import MOST_COUNT
-from allocheck.spec.errors import InputError
-from allocheck.spec.jobs import Constraint, Group, JobSpec, Reschedule, Task, Update
-from allocheck.spec.records import replace
-from allocheck.spec.validity import job_problem
-from allocheck.spec.validity.base import MAX_SECONDS
+from allocheck.spec.model import Constraint, Group, JobSpec, Reschedule, Task, Update, replace
+from allocheck.spec.model.validity import job_problem
+from allocheck.spec.model.validity.base import MAX_SECONDS
 
 _Wish = TypeVar("_Wish", bound=Constraint)
 

@@ -4,16 +4,24 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from allocheck.errors import InputError
 from allocheck.fuzz.own import MOST_COUNT
 from allocheck.fuzz.own.values import meeting
-from allocheck.spec.devices import asks_of
-from allocheck.spec.distinct import limits
-from allocheck.spec.errors import InputError
-from allocheck.spec.feasibility import constraints_of, resolve, unsuitable
-from allocheck.spec.jobs import Constraint, DeviceAsk, Group, JobSpec
-from allocheck.spec.nodes import Device, HostNetwork, Node, NodeSpec
-from allocheck.spec.records import replace
-from allocheck.spec.scoring import affinities_of
+from allocheck.spec.allocation.devices import asks_of
+from allocheck.spec.allocation.distinct import limits
+from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
+from allocheck.spec.allocation.scoring import affinities_of
+from allocheck.spec.model import (
+    Constraint,
+    Device,
+    DeviceAsk,
+    Group,
+    HostNetwork,
+    JobSpec,
+    Node,
+    NodeSpec,
+    replace,
+)
 
 _LEAST_NODES = 3
 _TIGHTNESS = (2, 1, 4)  # how many of the largest group's allocations a node holds

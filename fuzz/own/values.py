@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from allocheck.spec.jobs import Constraint
-from allocheck.spec.operators import holds
+from allocheck.spec.allocation.operators import holds
+from allocheck.spec.model import Constraint
 
 _EXAMPLES = 12
 

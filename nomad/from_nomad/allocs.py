@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from allocheck.nomad.from_nomad.common import Clock, lifecycle_of, ports_of, unix_time
 from allocheck.nomad.to_nomad import NANOSECONDS
 from allocheck.nomad.wire import Json
-from allocheck.spec.cluster import (
+from allocheck.spec.model import (
     Alloc,
     Attempt,
     Deployment,
     DeviceGrant,
     Grant,
+    Job,
     PortGrant,
     TaskGrant,
+    replace,
 )
-from allocheck.spec.constants import SCORE_ONE
-from allocheck.spec.jobs import Job
-from allocheck.spec.records import replace
-from allocheck.spec.releases import Release
+from allocheck.spec.model.constants import SCORE_ONE
+from allocheck.spec.model.releases import Release
 
 
 def read_alloc(record: Json, job: Job, node_names: Mapping[str, str], clock: Clock) -> Alloc:

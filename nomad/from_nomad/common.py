@@ -4,9 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from allocheck.nomad.wire import Json
-from allocheck.spec.jobs import (
-    Lifecycle,
-)
+from allocheck.spec.model import Lifecycle
 
 Clock = Callable[[float], int]  # from Unix time to the cluster's seconds
 

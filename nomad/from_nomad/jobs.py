@@ -3,7 +3,7 @@
 from allocheck.nomad.from_nomad.common import lifecycle_of, ports_of
 from allocheck.nomad.to_nomad import CONFIG_KEY, NANOSECONDS
 from allocheck.nomad.wire import Json
-from allocheck.spec.jobs import (
+from allocheck.spec.model import (
     Affinity,
     Constraint,
     DeviceAsk,

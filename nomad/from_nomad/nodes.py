@@ -2,7 +2,7 @@
 
 from allocheck.nomad.from_nomad.common import Clock, ports_of, unix_time
 from allocheck.nomad.wire import Json
-from allocheck.spec.nodes import Device, Draining, HostNetwork, Node, Reserved
+from allocheck.spec.model import Device, Draining, HostNetwork, Node, Reserved
 
 _LONG_AGO_S = 3600
 

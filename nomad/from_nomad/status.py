@@ -6,11 +6,7 @@ from typing import Any
 from allocheck.nomad.calls import PREEMPTION_SWITCHES
 from allocheck.nomad.from_nomad.common import Clock, unix_time
 from allocheck.nomad.wire import Json
-from allocheck.spec.cluster import (
-    Deployment,
-    JobStatus,
-    Rollout,
-)
+from allocheck.spec.model import Deployment, JobStatus, Rollout
 
 _SUMMARY_COLUMNS = {
     "Starting": "pending", "Running": "running", "Complete": "complete", "Failed": "failed",

@@ -11,8 +11,8 @@ import msgspec
 import urllib3
 from urllib3.util import Retry, Timeout, parse_url
 
+from allocheck.errors import InputError, TargetError
 from allocheck.nomad.wire import decode_answer
-from allocheck.spec.errors import InputError, TargetError
 
 MOST_AT_ONCE = 8  # far below the 100 connections that a server allows one address
 _TIMEOUT = Timeout(connect=10, read=120)

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, TypeVar, get_args
 
 import msgspec
 
+from allocheck.errors import InputError
 from allocheck.nomad.from_nomad import (
     awaits_room,
     read_alloc,
@@ -21,12 +22,17 @@ from allocheck.nomad.inputs.evaluations import Evaluations, job_id_of
 from allocheck.nomad.inputs.jobs import OwnJob, stored_job
 from allocheck.nomad.inputs.shapes import shaped
 from allocheck.nomad.wire import Json
-from allocheck.spec.cluster import Alloc, ClientStatus, Cluster, Deployment, DesiredStatus
-from allocheck.spec.errors import InputError
-from allocheck.spec.jobs import Job
-from allocheck.spec.nodes import Node
-from allocheck.spec.records import replace
-from allocheck.spec.releases import LAST_KNOWN, release_of
+from allocheck.spec.model import (
+    Alloc,
+    ClientStatus,
+    Cluster,
+    Deployment,
+    DesiredStatus,
+    Job,
+    Node,
+    replace,
+)
+from allocheck.spec.model.releases import LAST_KNOWN, release_of
 
 _T = TypeVar("_T")
 Version = tuple[int, int, int]

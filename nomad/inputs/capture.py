@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from allocheck.spec.cluster import Cluster
+from allocheck.spec.model import Cluster
 
 MOST_NODES, MOST_ALLOCS = 50_000, 1_000_000
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from allocheck.nomad.from_nomad import is_blocked, unix_time
 from allocheck.nomad.wire import Json
-from allocheck.spec.jobs import join_id
+from allocheck.spec.model import join_id
 
 # The deployment watcher answers a report after about a second, with nothing pending meanwhile.
 _WATCHER_ACTS_S = 10

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from allocheck.errors import InputError
 from allocheck.nomad.from_nomad import read_job
 from allocheck.nomad.inputs.defaults import fill_in
 from allocheck.nomad.inputs.fields import JOB
 from allocheck.nomad.inputs.shapes import shaped
 from allocheck.nomad.to_nomad import CONFIG_KEY
 from allocheck.nomad.wire import Json
-from allocheck.spec.errors import InputError
-from allocheck.spec.feasibility import constraints_of
-from allocheck.spec.jobs import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy, join_id
-from allocheck.spec.scoring import affinities_of
-from allocheck.spec.validity.base import MAX_AMOUNT, MAX_COUNT, between, unique
+from allocheck.spec.allocation.feasibility import constraints_of
+from allocheck.spec.allocation.scoring import affinities_of
+from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy, join_id
+from allocheck.spec.model.validity.base import MAX_AMOUNT, MAX_COUNT, between, unique
 
 LAUNCHES = "periodic or parameterized launches"
 

@@ -16,7 +16,7 @@ from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.evaluations import job_id_of
 from allocheck.nomad.inputs.shapes import OPAQUE, Each, shaped
 from allocheck.nomad.wire import Json
-from allocheck.spec.jobs import split_id
+from allocheck.spec.model import split_id
 
 _MOST_LOOKS = 4
 _BATCH = 64  # nodes whose answers may wait in memory

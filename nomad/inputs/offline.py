@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from allocheck.errors import InputError
 from allocheck.nomad.binaries import Binary, scrubbed_environment
-from allocheck.spec.errors import InputError
 
 _TIMEOUT_S = 600
 # Neither command dials, and with this address neither could.

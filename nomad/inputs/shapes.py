@@ -8,7 +8,7 @@ any may be a secret.
 from dataclasses import dataclass
 from typing import Any
 
-from allocheck.spec.errors import InputError
+from allocheck.errors import InputError
 
 OPAQUE = object()  # anything; it may be looked at for a digest or for its presence, but not kept
 _LARGEST = 2**63

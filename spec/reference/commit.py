@@ -1,10 +1,9 @@
 """The second move: the plan applier. It commits node by node, on the cluster as it is now."""
 
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.devices import instances_of
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.devices import instances_of
+from allocheck.spec.allocation.resources import charge, cores_of, exclusive_ports, left_over
+from allocheck.spec.model import Alloc, Cluster, replace
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.resources import charge, cores_of, exclusive_ports, left_over
 
 
 def commit(cluster: Cluster, plan: Plan) -> Cluster:

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from allocheck.spec.cluster import Cluster, Deployment, Rollout
-from allocheck.spec.jobs import Job
-from allocheck.spec.records import replace
+from allocheck.spec.model import Cluster, Deployment, Job, Rollout, replace
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.rollouts import canaries_wanted, deploys
+from allocheck.spec.rollouts.limits import canaries_wanted, deploys
 
 
 class Work(NamedTuple):

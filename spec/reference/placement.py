@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 
-from allocheck.spec.choices import Choose, canonical
-from allocheck.spec.cluster import Alloc, Cluster, Grant, alloc_id
-from allocheck.spec.distinct import admits, limits
-from allocheck.spec.feasibility import unsuitable
-from allocheck.spec.jobs import Group, Job
-from allocheck.spec.nodes import Node
-from allocheck.spec.preemption import could_make_room, pick_victims
-from allocheck.spec.reconciler import Slot
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.distinct import admits, limits
+from allocheck.spec.allocation.feasibility import unsuitable
+from allocheck.spec.allocation.resources import fits, offer, shortage
+from allocheck.spec.allocation.scoring import failed_on, score, terms
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, Node, alloc_id, replace
+from allocheck.spec.model.choices import Choose, canonical
+from allocheck.spec.preemption.priorities import could_make_room
+from allocheck.spec.preemption.victims import pick_victims
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.rescheduling import inherited_attempts
-from allocheck.spec.resources import fits, offer, shortage
-from allocheck.spec.scoring import failed_on, score, terms
+from allocheck.spec.rescheduling.backoff import inherited_attempts
 
 
 def allows(snapshot: Cluster, job: Job, group: Group, node: Node, holders: Sequence[Alloc]) -> bool:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from allocheck.spec.cluster import Alloc, Cluster, Deployment
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, Cluster, Deployment, replace
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
-from allocheck.spec.choices import Choose
-from allocheck.spec.cluster import Alloc, Cluster
-from allocheck.spec.disconnects import expires_at_s, reconnections, turns_unknown
-from allocheck.spec.jobs import Group, Job
-from allocheck.spec.node_reconciler import reconcile_nodes
-from allocheck.spec.reconciler import Slot, fills_slot, free_index, is_held, reconcile
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.node_reconciler import reconcile_nodes
+from allocheck.spec.allocation.reconciler import free_index, reconcile
+from allocheck.spec.allocation.slots import Slot, fills_slot, is_held
+from allocheck.spec.model import Alloc, Cluster, Group, Job, replace
+from allocheck.spec.model.choices import Choose
 from allocheck.spec.reference.deploy import Work, enrolled
 from allocheck.spec.reference.placement import allows, place, refused
 from allocheck.spec.reference.plan import Plan
-from allocheck.spec.rescheduling import due_at_s
-from allocheck.spec.rollouts import paced
-from allocheck.spec.updates import is_destructive, still_fits, updated_in_place
+from allocheck.spec.rescheduling.backoff import due_at_s
+from allocheck.spec.rescheduling.disconnects import expires_at_s, reconnections, turns_unknown
+from allocheck.spec.rollouts.pacing import paced
+from allocheck.spec.rollouts.updates import is_destructive, still_fits, updated_in_place
 
 
 def propose(snapshot: Cluster, job_id: str, choose: Choose) -> Plan:

@@ -1,19 +1,16 @@
 """The reference scheduler as a whole: take an event in, then propose and commit until rest."""
 
-from allocheck.spec import events as ev
-from allocheck.spec.choices import Choose, canonical, seeded
-from allocheck.spec.cluster import Cluster, Incident, JobStatus
-from allocheck.spec.constants import MOST_EVALUATIONS_A_JOB
-from allocheck.spec.elastic import accounts
-from allocheck.spec.intake import with_job
-from allocheck.spec.records import replace
+from allocheck.spec.allocation.job_events import with_job
+from allocheck.spec.allocation.status import status_of
+from allocheck.spec.model import Cluster, Incident, JobStatus, replace
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.choices import Choose, canonical, seeded
+from allocheck.spec.model.constants import MOST_EVALUATIONS_A_JOB
+from allocheck.spec.preemption.elastic import accounts
 from allocheck.spec.reference.commit import commit
 from allocheck.spec.reference.intake import take_in
 from allocheck.spec.reference.propose import propose
 from allocheck.spec.reference.watchers import watched
-from allocheck.spec.releases import NEWEST, Release
-from allocheck.spec.status import status_of
-from allocheck.spec.target import Target
 
 
 def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Cluster:
@@ -46,17 +43,3 @@ def dequeue(cluster: Cluster, choose: Choose) -> tuple[str, Cluster]:
     ranked = sorted(cluster.queue, key=lambda each: -jobs[each].priority if each in jobs else 0)
     job_id = choose("evaluation", ranked)
     return job_id, replace(cluster, queue=tuple(each for each in cluster.queue if each != job_id))
-
-
-class Reference(Target):
-    def __init__(self, release: Release = NEWEST, choose: Choose | None = None) -> None:
-        self._choose, self._release = choose, release
-        self._cluster = Cluster(release=release)
-
-    def reset(self) -> Cluster:
-        self._cluster = Cluster(release=self._release)
-        return self._cluster
-
-    def apply(self, event: ev.Event) -> Cluster:
-        self._cluster = step(self._cluster, event, self._choose)
-        return self._cluster

@@ -1,11 +1,9 @@
 """What happens between evaluations: deployments are judged, and drains go on."""
 
-from allocheck.spec import deployments, drains
-from allocheck.spec.cluster import Alloc, Cluster, Deployment
-from allocheck.spec.intake import with_allocs
-from allocheck.spec.jobs import Job
-from allocheck.spec.records import replace
+from allocheck.spec.model import Alloc, Cluster, Deployment, Job, replace, with_allocs
 from allocheck.spec.reference.commit import enqueue
+from allocheck.spec.rescheduling import drains
+from allocheck.spec.rollouts import deployments
 
 
 def watched(cluster: Cluster) -> Cluster:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from allocheck.spec.errors import AllocheckError
+from allocheck.errors import AllocheckError
 
 if TYPE_CHECKING:
     from allocheck.model import Target
@@ -26,9 +26,9 @@ def check(factory: Callable[[], "Target"], *, examples: int = 100, seed: int = 0
     Raises `AllocheckError` if it cannot run, or cannot decide because nothing was ever placed.
     """
     from allocheck.checks.findings import provenance_of
-    from allocheck.checks.foreign import Foreign
+    from allocheck.checks.targets.adapter import Foreign
     from allocheck.checks.judge import Judge
-    from allocheck.checks.targets import TargetChoice
+    from allocheck.checks.targets.choice import TargetChoice
     from allocheck.fuzz.suite import first_finding
     from allocheck.reports.terminal import as_text
 
@@ -56,8 +56,8 @@ def replay(
     from pathlib import Path
 
     from allocheck.triage import replay as replaying
-    from allocheck.checks.formats.scenario import read_scenario
-    from allocheck.checks.targets import choose_target
+    from allocheck.triage.scenario_file import read_scenario
+    from allocheck.checks.targets.choice import choose_target
 
     choice = choose_target(nomad=nomad, fault=fault, target=target)
     result = replaying.replay(read_scenario(Path(scenario)), choice, runs)

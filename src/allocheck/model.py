@@ -1,11 +1,12 @@
 """What an adapter needs: the `Target` to subclass, the events it gets, the data it gives back."""
 
-from allocheck.spec import events
-from allocheck.spec.cluster import Alloc, Attempt, Cluster, Grant, PortGrant, TaskGrant
-from allocheck.spec.jobs import Group, Job, JobSpec, Task
-from allocheck.spec.nodes import Node, NodeSpec
-from allocheck.spec.subjects import reported, submitted
-from allocheck.spec.target import Feature, Target
+from allocheck.spec.model import events
+from allocheck.spec.model import Alloc, Attempt, Cluster, Grant, PortGrant, TaskGrant
+from allocheck.spec.model import Group, Job, JobSpec, Task
+from allocheck.spec.model import Node, NodeSpec
+from allocheck.spec.rescheduling.alloc_events import reported
+from allocheck.spec.allocation.job_events import submitted
+from allocheck.target import Feature, Target
 
 __all__ = [
     "Alloc",

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
-from allocheck.checks.formats.codec import decode
+from allocheck.codec import decode
 from allocheck.triage.identity import Cause, rules_of
 
 _FOLDER = Path(__file__).parent

@@ -1,1 +1,0 @@
-"""Versioned files that people type and that allocheck stores."""

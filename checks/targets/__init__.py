@@ -1,0 +1,1 @@
+"""The schedulers that the judge can be given, and how a command line chooses one."""

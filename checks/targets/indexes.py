@@ -1,0 +1,71 @@
+"""Comparing the implementation's running accounts and indexes with a rebuild from its cluster."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from allocheck.impl.books import Book
+from allocheck.impl.scheduler import Implementation
+from allocheck.impl.state import State
+from allocheck.spec.allocation.devices import instances_of
+from allocheck.spec.allocation.resources import cores_of, reserved_ports, usable_cores, usage
+from allocheck.spec.model import Cluster, Incident
+from allocheck.spec.model.events import Event
+from allocheck.spec.preemption.elastic import account_of
+
+
+class IndexChecked(Implementation):
+    """Reports an index that has drifted as an incident, before any placement shows it."""
+
+    def apply(self, event: Event) -> Cluster:
+        cluster = super().apply(event)
+        for name, kept, rebuilt in _comparisons(self.state, cluster):
+            if kept != rebuilt:
+                incident = Incident("stale-index", name, f"it is {kept}; rebuilt, {rebuilt}")
+                return replace(cluster, incidents=(*cluster.incidents, incident))
+        return cluster
+
+
+def _comparisons(state: State, cluster: Cluster) -> Iterator[tuple[str, object, object]]:
+    for book in state.books.values():
+        yield from _of_a_book(book, cluster)
+    for job_id, family in state.families.items():
+        allocs = cluster.allocs_of(job_id)
+        for name, kept, counted in (
+            ("held", family.held, [each for each in allocs if each.holds]),
+            ("live", family.live, [each for each in allocs if each.live]),
+        ):
+            keys = [(scope, each.node) for each in counted for scope in (None, each.group)]
+            yield name, kept, dict(Counter(keys))
+        by_status = Counter((it.job.created, it.group, it.client) for it in allocs)
+        yield "summary", family.summary, dict(by_status)
+        by_health = Counter((it.deployment, it.group, it.healthy) for it in allocs)
+        yield "verdicts", family.verdicts, dict(by_health)
+        yield "allocs", list(family.allocs.values()), allocs
+    timers = {key: each.follow_up_at_s for key, each in cluster.allocs.items()}
+    yield "timers", state.timers, {key: at_s for key, at_s in timers.items() if at_s is not None}
+    yield "journal", state.journal.undo, []
+
+
+def _of_a_book(book: Book, cluster: Cluster) -> Iterator[tuple[str, object, object]]:
+    node = book.node
+    holders = [alloc for alloc in cluster.allocs_on(node.name) if alloc.holds]
+    yield "holders", book.holders, {alloc.id: alloc for alloc in holders}
+    yield "cpu", book.cpu.account(), account_of(cluster, node, "cpu")
+    yield "memory", book.memory.account(), account_of(cluster, node, "memory")
+    yield "disk", book.disk.reserved, usage(alloc.grant for alloc in holders).disk
+    cores = Counter(core for alloc in holders for core in cores_of(alloc))
+    yield "cores", book.cores.holders, dict(cores)
+    yield "cores", set(book.cores.free_numbers()), usable_cores(node) - cores.keys()
+    yield (
+        "devices",
+        book.devices,
+        dict(Counter(it for each in holders for it in instances_of(each))),
+    )
+    low, high = node.dynamic_ports
+    for address, pool in book.ports.items():
+        held = [it.number for each in holders for it in each.grant.ports if it.address == address]
+        barred = {number for each, number in reserved_ports(node) if each == address}
+        taken = sum(1 << (number - low) for number in barred.union(held) if low <= number <= high)
+        yield "ports", pool.holders, dict(Counter(held))
+        yield "ports", hex(pool.free ^ ((1 << (high - low + 1)) - 1)), hex(taken)

@@ -1,0 +1,22 @@
+"""The reference scheduler as a target."""
+
+from allocheck.spec.model import Cluster
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.choices import Choose
+from allocheck.spec.model.releases import NEWEST, Release
+from allocheck.spec.reference.scheduler import step
+from allocheck.target import Target
+
+
+class Reference(Target):
+    def __init__(self, release: Release = NEWEST, choose: Choose | None = None) -> None:
+        self._choose, self._release = choose, release
+        self._cluster = Cluster(release=release)
+
+    def reset(self) -> Cluster:
+        self._cluster = Cluster(release=self._release)
+        return self._cluster
+
+    def apply(self, event: ev.Event) -> Cluster:
+        self._cluster = step(self._cluster, event, self._choose)
+        return self._cluster

@@ -1,0 +1,202 @@
+"""The rules that need no history, on a cluster as it stands. What can be legal is only a note."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from allocheck.checks.rules import capacity, cores, count, devices, ports, progress, system
+from allocheck.checks.rules.base import Breach, Rule, names
+from allocheck.checks.rules.missing import Opening, is_update, missing, places
+from allocheck.checks.rules.step import Step
+from allocheck.checks.violations import Violation
+from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.jobs import LAUNCHES
+from allocheck.operators.survey import Survey
+from allocheck.spec.allocation.devices import order_matters
+from allocheck.spec.allocation.distinct import limits
+from allocheck.spec.allocation.feasibility import unsuitable
+from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.model import Alloc, Cluster, Job, replace
+from allocheck.spec.model.events import Evaluate, Wait
+
+_NODE_CHANGED = "the node has changed since the placement, which evicts nothing"
+_BUSY = "the job was being scheduled"
+_OF_A_NODE = (
+    ports.node_record, ports.exclusive, cores.exclusive, devices.exclusive, capacity.fits,
+    system.once_a_node,
+)  # fmt: skip
+_OF_AN_ALLOCATION = (ports.as_asked, cores.as_asked, devices.as_asked)
+_OF_A_JOB = (count.at_most, progress.lost)
+
+
+@dataclass(frozen=True)
+class Remark:
+    violation: Violation
+    allocs: tuple[Alloc, ...]
+    excuse: str = ""  # why it may be legal; without one it is a finding
+
+    @property
+    def id(self) -> str:
+        """A cluster as it stands has no scenario to experiment with, and so no trigger."""
+        return self.violation.symptom
+
+
+def audit(capture: Capture) -> list[Remark]:
+    auditor = _Auditor(capture)
+    return [*auditor.of_nodes(), *auditor.of_jobs()]
+
+
+class _Auditor:
+    def __init__(self, capture: Capture) -> None:
+        self._capture, self._cluster = capture, capture.cluster
+        self._survey = Survey(capture.cluster)
+
+    def _part(self, allocs: Iterable[Alloc], **changes: object) -> Step:
+        """The rules go through all that they are given, so they are given a little at a time."""
+        part: Cluster = replace(self._cluster, allocs={it.id: it for it in allocs})
+        vars(part).update(changes)
+        return Step(part, Wait(0), part)
+
+    def of_nodes(self) -> Iterator[Remark]:
+        for name, node in self._cluster.nodes.items():
+            live = [alloc for alloc in self._survey.holders[name] if alloc.live]
+            step = self._part(live, nodes={name: node})
+            for rule in _OF_A_NODE:
+                yield from _judged(rule, step)
+            for remark in (it for rule in _OF_AN_ALLOCATION for it in _judged(rule, step)):
+                yield replace(remark, excuse=self._doubt_about(remark.allocs))
+
+    def _doubt_about(self, allocs: Iterable[Alloc]) -> str:
+        for alloc in allocs:
+            if gaps := self._capture.not_modelled.get(alloc.job.id):
+                return f"not modelled: {', '.join(gaps)}"
+            if self._has_changed_under(alloc):
+                return _NODE_CHANGED
+        return ""
+
+    def _has_changed_under(self, alloc: Alloc) -> bool:
+        return self._capture.changed_in.get(alloc.node, alloc.placed_in) >= alloc.placed_in
+
+    def of_jobs(self) -> Iterator[Remark]:
+        deployments: dict[str, dict[str, object]] = {}
+        for key, deployment in self._cluster.deployments.items():
+            deployments.setdefault(deployment.job, {})[key] = deployment
+        for job_id, allocs in self._survey.by_job.items():
+            step = self._part(allocs, deployments=deployments.get(job_id, {}))
+            excuse = _BUSY * (job_id in self._capture.busy)
+            for remark in (it for rule in _OF_A_JOB for it in _judged(rule, step)):
+                yield replace(remark, excuse=excuse)
+            live = [alloc for alloc in allocs if alloc.live]
+            yield from self._misplaced(live)
+            yield from self._crowded(live)
+            job = self._cluster.jobs.get(job_id)
+            if job and LAUNCHES not in self._capture.not_modelled.get(job_id, ()):
+                yield from self._missing(step.after, job)
+        for job_id, reason in self._capture.failed.items():
+            rule = "plan-attempts" if "maximum attempts" in reason else "no-panic"
+            breach = Breach(f"the last evaluation of {job_id} completes", f"it failed: {reason}")
+            excuse = _BUSY * (job_id in self._capture.busy)
+            yield _remark(f"evaluation.{rule}", breach, [], excuse)
+
+    def _misplaced(self, live: list[Alloc]) -> Iterator[Remark]:
+        for alloc in live:
+            if found := unsuitable(alloc.job, alloc.ask, self._cluster.nodes[alloc.node]):
+                expected = f"{alloc.name} may not run on {alloc.node}: {found[1]}"
+                breach = Breach(expected, "it runs there")
+                yield _remark(
+                    "constraints.suitable-node", breach, [alloc], self._doubt_about([alloc])
+                )
+
+    def _crowded(self, live: list[Alloc]) -> Iterator[Remark]:
+        versions = {(it.job.version, it.group): it for it in live}
+        own = {key: set(limits(it.job, it.ask)) for key, it in versions.items()}
+        for limit in sorted(set().union(*own.values()), key=repr):
+            bound = (it for it in live if limit in own[it.job.version, it.group])
+            for value, crowd in self._survey.sharing(limit, bound).items():
+                if value is None or len(crowd) <= limit.most:
+                    continue
+                # However a node changes, those on it share a value.
+                sure = [it for it in crowd if not it.was_unknown]
+                nodes = [it.node for it in sure]
+                steady = sum(not self._has_changed_under(it) for it in sure)
+                certain = max(steady, *map(nodes.count, set(nodes)), 0) > limit.most
+                scope = crowd[0].job.id + (f".{limit.group}" if limit.group else "")
+                breach = Breach(
+                    f'{limit.attribute} "{value}" may hold {limit.most} of {scope}',
+                    f"it holds {len(crowd)}: {names(crowd)}",
+                )
+                rule = f"constraints.{limit.operator.replace('_', '-')}"
+                yield _remark(rule, breach, crowd, "" if certain else _NODE_CHANGED)
+
+    def _missing(self, part: Cluster, job: Job) -> Iterator[Remark]:
+        """`part` has the job's own allocations. Of a group's missing ones, one stands for all."""
+        slots = [it for it in missing(part, job.id) if self._is_promised(job, it)]
+        event = Evaluate(job.id) if job.id in self._capture.caught_up else Wait(0)
+        due = places(Step(part, event, part), job.id) if slots else []
+        by_group: dict[tuple[str, str | None], Slot] = {}
+        for slot in sorted(slots, key=lambda it: it not in due):
+            by_group.setdefault((slot.group.name, slot.node), slot)
+        for slot in by_group.values():
+            if opening := self._opening(job, slot):
+                excuse = self._why_it_may_wait(part, opening, is_due=slot in due)
+                yield _remark(*self._lack(opening), [], excuse)
+
+    def _is_promised(self, job: Job, slot: Slot) -> bool:
+        """No change of a node evaluates a sysbatch job. And while there are canaries, which older
+        version stands in is the scheduler's choice."""
+        changed_in = self._capture.changed_in.get(slot.node or "", job.version)
+        return slot.older is None and (job.type != "sysbatch" or changed_in < job.version)
+
+    def _opening(self, job: Job, slot: Slot) -> Opening | None:
+        nodes = [self._cluster.nodes[slot.node]] if slot.node else self._cluster.nodes.values()
+        roomy = self._survey.with_room(job, slot.group, nodes)
+        node = next((it for it in roomy if not order_matters(it, slot.group)), None)
+        return Opening(job, slot, node, self._survey.holders[node.name]) if node else None
+
+    def _lack(self, opening: Opening) -> tuple[str, Breach]:
+        job, node = opening.job, opening.node
+        blocked = job.id in self._cluster.blocked
+        breach = Breach(
+            f"{opening.name} is placed: it fits {node.name} ({opening.room})",
+            f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked",
+        )
+        rule = "progress.placed" if blocked else "progress.wakes"
+        return "system.every-node" if job.per_node else rule, breach
+
+    def _why_it_may_wait(self, part: Cluster, opening: Opening, *, is_due: bool) -> str:
+        capture, job, slot = self._capture, opening.job, opening.slot
+        if gaps := capture.not_modelled.get(job.id):
+            return f"not modelled: {', '.join(gaps)}"
+        if job.id in capture.busy:
+            return _BUSY
+        if not is_due:
+            return "what ends by itself is replaced only at the job's next evaluation"
+        if job.id in self._cluster.blocked:
+            return ""
+        # What was collected may have been a failure that keeps its place, or finished work.
+        if job.id in capture.pruned and not (slot.previous and slot.previous.desired == "run"):
+            return "some of the job's history has been collected as garbage"
+        own = [it for it in part.allocs.values() if it.group == slot.group.name]
+        deployment = part.deployment_of(job.id)
+        if (
+            deployment
+            and is_update(slot)
+            and any(it.live and it.deployment == deployment.id and it.healthy is None for it in own)
+        ):
+            return "its deployment goes on at the next report of health"
+        has_ended = any(not it.live for it in part.allocs.values())
+        if job.per_node and has_ended and any(limits(job, slot.group)):
+            return "a value of a distinct property that comes free wakes no system job"
+        return ""
+
+
+def _judged(rule: Rule, step: Step) -> Iterator[Remark]:
+    for breach in (it for it in rule.check(step) if isinstance(it, Breach)):
+        text = f"{breach.expected} {breach.observed}"
+        allocs = step.after.allocs.values()
+        named = [it for it in allocs if it.live and (it.address in text or f"{it.name} " in text)]
+        yield _remark(rule.id, breach, named)
+
+
+def _remark(rule: str, breach: Breach, allocs: Iterable[Alloc], excuse: str = "") -> Remark:
+    violation = Violation(rule, breach.expected, breach.observed, 0)
+    return Remark(violation, tuple(allocs), excuse)

@@ -1,0 +1,33 @@
+"""Nomad's job files: its JSON, or HCL."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from allocheck.documents import parse_json
+from allocheck.errors import InputError
+from allocheck.files import MIB, read_text
+from allocheck.nomad.binaries import Binary
+from allocheck.nomad.inputs.jobs import OwnJob, submitted_job
+from allocheck.nomad.inputs.offline import job_as_json
+
+MAX_BYTES = 10 * MIB
+
+
+@dataclass(frozen=True)
+class JobReader:
+    binary: Callable[[], Binary]  # asked for only if there is HCL
+    version: tuple[int, ...]  # of the server that would take the job
+    variables: Sequence[str] = ()
+    variable_files: Sequence[Path] = ()
+    namespace: str = "default"
+
+    def read(self, path: Path) -> OwnJob:
+        text = read_text(path, MAX_BYTES)
+        if text.strip() and not re.match(r"\s*[\[{]", text):
+            if any("=" not in each for each in self.variables):
+                raise InputError("--var: expected NAME=VALUE")
+            files = {each: read_text(each, MAX_BYTES) for each in self.variable_files}
+            text = job_as_json(self.binary(), path, text, self.variables, files).decode()
+        return submitted_job(parse_json(text, str(path)), str(path), self.version, self.namespace)

@@ -1,0 +1,90 @@
+"""Finding the nodes and jobs that an operator names."""
+
+import difflib
+from collections.abc import Collection
+
+from allocheck.errors import InputError
+from allocheck.spec.allocation.feasibility import resolve
+from allocheck.spec.model import Cluster, Job, Node, join_id, replace
+from allocheck.spec.model.events import Scale
+from allocheck.spec.model.validity.base import MAX_COUNT
+
+_PROPERTIES = {
+    "node": "node.unique.name", "datacenter": "node.datacenter", "class": "node.class",
+    "pool": "node.pool",
+}  # fmt: skip
+_SHORTEST_ID = 4
+
+
+def nodes_by(cluster: Cluster, key: str, flag: str) -> dict[str, list[str]]:
+    """By each value of a property, the nodes that have it."""
+    scope, dot, rest = key.partition(".")
+    if (path := _PROPERTIES.get(key.lower())) is None:
+        if scope.lower() not in ("meta", "attr") or not rest:
+            raise InputError(f"{flag}: expected {', '.join(_PROPERTIES)}, meta.KEY or attr.KEY")
+        path = scope.lower() + dot + rest
+    found: dict[str, list[str]] = {}
+    for name, node in sorted(cluster.nodes.items()):
+        if (value := resolve(f"${{{path}}}", node)) is not None:
+            found.setdefault(value, []).append(name)
+    if not found:
+        raise InputError(f"{flag}: no node has {key}")
+    return dict(sorted(found.items()))
+
+
+def nodes_named(cluster: Cluster, text: str, flag: str) -> list[str]:
+    """A node's name or ID, or KEY=VALUE."""
+    flag, (key, equals, value) = f"{flag} {text}", text.partition("=")
+    if text in cluster.nodes:
+        return [text]
+    if equals:
+        by_value = nodes_by(cluster, key, flag)
+        if value not in by_value:
+            raise InputError(f"{flag}: no node has that value{_hint(value, by_value)}")
+        return by_value[value]
+    found = [name for name, it in cluster.nodes.items() if it.id.startswith(text.lower())]
+    if len(found) != 1 or len(text) < _SHORTEST_ID:
+        raise InputError(f"{flag}: no one node has that name or ID{_hint(text, cluster.nodes)}")
+    return found
+
+
+def copies_of(cluster: Cluster, text: str) -> list[Node]:
+    """NODE, or NODE=COUNT."""
+    name, _, count = text.rpartition("=") if "=" in text else (text, "", "1")
+    if not (count.isascii() and count.isdigit() and len(count) < 9 and 0 < int(count) <= 10_000):
+        raise InputError(f"--add {text}: expected NODE or NODE=COUNT, with a count up to 10000")
+    model = cluster.nodes[nodes_named(cluster, name, "--add")[0]]
+    fresh = replace(model, id="", status="ready", eligible=True, drain=None, recorded_ports=())
+    return [replace(fresh, name=f"{model.name}+{number + 1}") for number in range(int(count))]
+
+
+def job_named(cluster: Cluster, text: str, namespace: str) -> Job | None:
+    return cluster.jobs.get(join_id(namespace, text)) or cluster.jobs.get(text)
+
+
+def scaling(jobs: Cluster, text: str, namespace: str) -> Scale:
+    """JOB.GROUP=COUNT, or JOB=COUNT for a job with one group."""
+    name, _, count = text.rpartition("=")
+    if not (count.isascii() and count.isdigit() and len(count) < 9 and int(count) <= MAX_COUNT):
+        raise InputError(
+            f"--scale {text}: expected JOB.GROUP=COUNT, with a count up to {MAX_COUNT}"
+        )
+    groups = {f"{job.id}.{it.name}": (job, it) for job in jobs.jobs.values() for it in job.groups}
+    if (job := job_named(jobs, name, namespace)) and len(job.groups) == 1:
+        name = f"{job.id}.{job.groups[0].name}"
+    if (found := groups.get(join_id(namespace, name)) or groups.get(name)) is None:
+        raise InputError(f"--scale {text}: no such job and group{_hint(name, groups)}")
+    job, group = found
+    if job.stopped or (job.type == "system" and int(count) > 1):
+        why = "it is stopped" if job.stopped else "a system job has a count of 0 or 1"
+        raise InputError(f"--scale {text}: {why}")
+    return Scale(job.id, group.name, int(count))
+
+
+def no_such_job(cluster: Cluster, text: str) -> InputError:
+    return InputError(f"{text}: no such file, and no such job{_hint(text, cluster.jobs)}")
+
+
+def _hint(text: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(text[:100], known, n=1, cutoff=0.5)
+    return f"; did you mean {close[0]}?" if close else ""

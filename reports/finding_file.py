@@ -1,0 +1,52 @@
+"""Finding files: all that is known about a finding, the recorded run included."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from allocheck.checks.findings import Finding
+from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.violations import first_release_id
+from allocheck.codec import decode, encode
+from allocheck.documents import format_name, parse_document
+from allocheck.errors import InputError
+from allocheck.files import MIB, read_text
+from allocheck.triage.baseline_file import FINDING_ID, cause_problem
+from allocheck.triage.scenario_file import check_events
+
+VERSION = 2
+_MOST_REPLAYS = 10**6
+MAX_BYTES = 256 * MIB
+
+
+def read_finding(path: Path) -> Finding:
+    document = parse_document(read_text(path, MAX_BYTES), str(path), "finding", VERSION)
+    finding = decode(Finding, document if "id" in document else _from_1(document), str(path))
+    if not FINDING_ID.fullmatch(finding.id):  # it names a folder
+        raise InputError(f"{path}: id: not a finding's ID")
+    for text in finding.variants:
+        if problem := cause_problem(text):
+            raise InputError(f"{path}: variants: {problem}")
+    if finding.violation.rule not in RULES_BY_ID:
+        raise InputError(f"{path}: violation.rule: unknown rule {finding.violation.rule!r}")
+    if len(finding.clusters) != len(finding.events) + 1:
+        raise InputError(f"{path}: clusters: expected one more than there are events")
+    if not 0 <= finding.reproduced <= finding.replays <= _MOST_REPLAYS:
+        raise InputError(f"{path}: replays: expected between `reproduced` and {_MOST_REPLAYS}")
+    check_events(finding.events, str(path))
+    return finding
+
+
+def _from_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 stored the words that its ID was a hash of, and not the ID."""
+    violation = document.get("violation")
+    if not isinstance(violation, dict) or not isinstance(tags := violation.get("tags"), list):
+        return document  # for the decoder to refuse
+    rest = {key: value for key, value in violation.items() if key != "tags"}
+    finding_id = first_release_id(str(violation.get("rule")), map(str, tags))
+    return document | {"id": finding_id, "violation": rest}
+
+
+def format_finding(finding: Finding) -> str:
+    document = {"format": format_name("finding", VERSION), **encode(finding)}
+    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,87 @@
+"""Devices: which instances can meet a task's ask. Each instance has one holder."""
+
+from collections.abc import Iterable, Iterator
+
+from allocheck.spec.allocation.operators import holds
+from allocheck.spec.model import Alloc, Device, DeviceAsk, DeviceGrant, Group, NodeSpec
+from allocheck.spec.model.choices import Choose, canonical
+
+IDS = "${device.ids}"
+
+
+def _resolve(side: str, device: Device) -> str | None:
+    if not side.startswith("${"):
+        return side
+    if side.startswith("${device.attr."):
+        return dict(device.attributes).get(side.removeprefix("${device.attr.").removesuffix("}"))
+    return {
+        IDS: ",".join(device.instances),
+        "${device.vendor}": device.vendor,
+        "${device.type}": device.type,
+        "${device.model}": device.model,
+    }.get(side)
+
+
+def matching(ask: DeviceAsk, device: Device) -> list[str]:
+    """The healthy instances that would do. A constraint on IDs lists those that would."""
+    if ask.name not in (device.type, f"{device.vendor}/{device.type}", device.name):
+        return []
+    instances = [each for each in device.instances if each not in device.unhealthy]
+    for each in ask.constraints:
+        if not holds(each.operator, _resolve(each.attribute, device), _resolve(each.value, device)):
+            return []
+        if each.attribute == IDS:
+            instances = [it for it in instances if holds(each.operator, each.value, it)]
+    return instances
+
+
+def asks_of(group: Group) -> list[DeviceAsk]:
+    return [ask for task in group.tasks for ask in task.devices]
+
+
+def instances_of(alloc: Alloc) -> Iterator[tuple[str, str]]:
+    for task in alloc.grant.tasks:
+        yield from ((each.device, it) for each in task.devices for it in each.instances)
+
+
+def offer_devices(
+    node: NodeSpec, group: Group, holders: Iterable[Alloc], choose: Choose
+) -> list[DeviceGrant] | None:
+    """Each ask in turn, from a single model. With several asks, one choice could starve the
+    next, so the choices are canonical."""
+    asks = asks_of(group)
+    taken = {each for holder in holders for each in instances_of(holder)} if asks else set()
+    choose, granted = choose if len(asks) == 1 else canonical, []
+    for ask in asks:
+        for device in node.devices:
+            free = [each for each in matching(ask, device) if (device.name, each) not in taken]
+            if len(free) >= ask.count:
+                picked = [free.pop(free.index(choose("device", free))) for _ in range(ask.count)]
+                taken.update((device.name, each) for each in picked)
+                granted.append(DeviceGrant(device.name, tuple(sorted(picked))))
+                break
+        else:
+            return None
+    return granted
+
+
+def _pool(ask: DeviceAsk, node: NodeSpec) -> frozenset[tuple[str, str]]:
+    return frozenset((each.name, it) for each in node.devices for it in matching(ask, each))
+
+
+def unmet_ask(node: NodeSpec, group: Group) -> DeviceAsk | None:
+    """One that even the empty node cannot meet, beside the asks that can use only the same."""
+    asks = [(ask, _pool(ask, node)) for task in group.tasks for ask in task.devices]
+    for ask, pool in asks:
+        no_model = all(len(matching(ask, device)) < ask.count for device in node.devices)
+        if no_model or sum(other.count for other, its in asks if its <= pool) > len(pool):
+            return ask
+    return None
+
+
+def order_matters(node: NodeSpec, group: Group) -> bool:
+    """Whether one way of meeting an ask could starve another. Then no placement is promised."""
+    pools = {_pool(ask, node) for ask in asks_of(group)}
+    overlapping = sum(map(len, pools)) > len(frozenset().union(*pools))
+    mixed = any(len({model for model, _ in pool}) > 1 for pool in pools)
+    return overlapping or (mixed and len(asks_of(group)) > 1)

@@ -1,0 +1,132 @@
+"""Allocations."""
+
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
+
+from allocheck.spec.model.jobs import Group, Job, Lifecycle
+
+DesiredStatus = Literal["run", "stop", "evict"]
+
+
+ClientStatus = Literal["pending", "running", "complete", "failed", "lost", "unknown"]
+
+
+@dataclass(frozen=True)
+class DeviceGrant:
+    device: str  # vendor/type/model
+    instances: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TaskGrant:
+    name: str
+    cpu_mhz: int
+    memory_mb: int
+    cores: tuple[int, ...] = ()
+    lifecycle: Lifecycle = "main"
+    devices: tuple[DeviceGrant, ...] = ()  # one for each of the task's asks
+    memory_max_mb: int = 0
+
+
+@dataclass(frozen=True)
+class PortGrant:
+    label: str
+    address: str
+    number: int
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What an allocation was given. Tasks are in the job's order; static ports come first."""
+
+    tasks: tuple[TaskGrant, ...]
+    disk_mb: int
+    ports: tuple[PortGrant, ...] = ()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One reschedule in an allocation's ancestry."""
+
+    at_s: int
+    delay_s: int
+    failed_on: str
+
+
+@dataclass(frozen=True)
+class Alloc:
+    """One instance of a group on one node."""
+
+    id: str
+    job: Job  # the version that it runs
+    group: str
+    index: int
+    node: str
+    grant: Grant
+    desired: DesiredStatus = "run"
+    client: ClientStatus = "pending"
+    # Commits order all that a scheduler does. Allocations of one plan share theirs.
+    placed_in: int = 0
+    stopped_in: int | None = None
+    previous: str | None = None
+    victims: tuple[str, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    failed_at_s: int | None = None  # or when it turned unknown
+    follow_up_at_s: int | None = None  # when a timer will evaluate its job
+    forced: bool = False  # an operator asked for it to be rescheduled, whatever the policy
+    deployment: str | None = None
+    canary: bool = False  # until it is promoted
+    healthy: bool | None = None  # its client's verdict
+    # Set by a drain or an operator. Drained batch work is retired rather than replaced.
+    migration: Literal["none", "replace", "retire"] = "none"
+    was_unknown: bool = False  # at any time
+    superseded: bool = False  # it was replaced with no stop: an unknown one may yet come back
+    score: int = 0  # of its placement, where a reconnect may ask for it
+
+    @property
+    def name(self) -> str:
+        return f"{self.job.id}.{self.group}[{self.index}]"
+
+    @property
+    def address(self) -> str:
+        """The name, made exact for jobs that use one name on every node."""
+        return f"{self.name}@{self.node}"
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """All that an event may call it. A canary shares its name with what it will replace."""
+        name = self.name
+        return name, f"{name}@{self.node}", f"{name}:{'canary' if self.canary else 'regular'}"
+
+    @property
+    def holds(self) -> bool:
+        """Whether its tasks may still run. Then it holds its grant, and excuses a refusal."""
+        return self.client in ("pending", "running", "unknown")
+
+    @property
+    def live(self) -> bool:
+        """Whether it holds its grant and is meant to. Safety rules count only these."""
+        return self.desired == "run" and self.holds
+
+    @property
+    def stopping(self) -> bool:
+        return self.desired != "run" and self.holds
+
+    @property
+    def ask(self) -> Group:
+        """Its group, in the version that it runs."""
+        group = self.job.group(self.group)
+        if group is None:
+            raise LookupError(f"{self.name} runs a version of {self.job.id} without its group")
+        return group
+
+
+def alloc_id(job_id: str, group: str, index: int, node: str, serial: int) -> str:
+    """Readable, and escaped so that no two allocations share one, whatever their names hold."""
+    return f"{job_id}.{_escaped(group)}[{index}]@{_escaped(node)}#{serial}"
+
+
+def _escaped(name: str) -> str:
+    plain = name.isascii() and name.replace("-", "").isalnum()
+    return name if plain else quote(name, safe="").replace(".", "%2E")

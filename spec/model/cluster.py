@@ -1,0 +1,116 @@
+"""Allocations, and the cluster as every target reports it."""
+
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from allocheck.spec.model.allocs import (
+    Alloc,
+)
+from allocheck.spec.model.deployments import Deployment
+from allocheck.spec.model.jobs import Job, JobType
+from allocheck.spec.model.nodes import Node
+from allocheck.spec.model.records import replace
+from allocheck.spec.model.releases import NEWEST, Release
+
+Algorithm = Literal["binpack", "spread"]
+IncidentKind = Literal[
+    "crash", "panic", "restless", "plan-attempts", "wrong-scheduler", "stale-index", "dangling"
+]
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """What a scheduler derives about a job."""
+
+    status: Literal["pending", "running", "dead"]
+    summary: Mapping[str, int] = field(default_factory=dict)  # by "group/client status"
+    waiting: bool = False  # an evaluation of it is blocked, or waits for a timer
+
+
+@dataclass(frozen=True)
+class Account:
+    """A node's ledger for one resource."""
+
+    budget: int
+    reserved: int
+    buffer: int = 0
+    pressure: int = 0
+    pressure_accounted_for: int = 0  # what migrations under way will free
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Something that went wrong in the scheduler itself."""
+
+    kind: IncidentKind
+    where: str  # a stable word or function name, which tells causes apart
+    detail: str
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """An event that the target answered with an error."""
+
+    position: int  # within its burst, or 0
+    reason: str
+
+
+@dataclass(frozen=True)
+class Cluster:
+    nodes: Mapping[str, Node] = field(default_factory=dict)
+    jobs: Mapping[str, Job] = field(default_factory=dict)
+    allocs: Mapping[str, Alloc] = field(default_factory=dict)  # by ID, oldest first
+    preemption: frozenset[JobType] = frozenset({"system"})
+    blocked: frozenset[str] = frozenset()  # jobs that freed capacity will wake
+    queue: tuple[str, ...] = ()  # jobs awaiting evaluation, oldest first; none at rest
+    now_s: int = 0
+    commits: int = 0
+    release: Release = NEWEST
+    choice_seed: int = 0
+    # By "node/resource", wherever a workload reserves that resource.
+    accounts: Mapping[str, Account] = field(default_factory=dict)
+    # Of the last event alone: the groups that a dry run could not place, and what went wrong.
+    forecast: frozenset[str] = frozenset()
+    incidents: tuple[Incident, ...] = ()
+    # Also of the last event alone: by job and group, what the nodes were said to be short of.
+    refusals: Mapping[str, Mapping[str, frozenset[str]]] = field(default_factory=dict)
+    deployments: Mapping[str, Deployment] = field(default_factory=dict)  # by ID, oldest first
+    stable: Mapping[str, Job] = field(default_factory=dict)  # each job's last to deploy well
+    statuses: Mapping[str, JobStatus] = field(default_factory=dict)
+    algorithm: Algorithm = "binpack"
+    oversubscription: bool = False  # whether `memory_max_mb` is granted
+    concurrent: bool = False  # several schedulers may have been at work at once
+    rejected: tuple[Rejection, ...] = ()  # of the last event alone
+
+    def allocs_of(self, job_id: str) -> list[Alloc]:
+        """Where allocations outlive a purge, they count again when the ID is reused."""
+        return [alloc for alloc in self.allocs.values() if alloc.job.id == job_id]
+
+    def allocs_on(self, node: str) -> list[Alloc]:
+        return [alloc for alloc in self.allocs.values() if alloc.node == node]
+
+    def deployment_of(self, job_id: str) -> Deployment | None:
+        """The deployment of the job's present version, while it governs that version: that is,
+        until it succeeds."""
+        job = self.jobs.get(job_id)
+        for each in reversed(list(self.deployments.values())) if job else ():
+            if job and (each.job, each.version) == (job.id, job.version):
+                return each if each.status not in ("successful", "cancelled") else None
+        return None
+
+
+def with_allocs(cluster: Cluster, allocs: Iterable[Alloc]) -> Cluster:
+    return replace(cluster, allocs={**cluster.allocs, **{alloc.id: alloc for alloc in allocs}})
+
+
+def with_node(cluster: Cluster, node: Node) -> Cluster:
+    return replace(cluster, nodes={**cluster.nodes, node.name: node})
+
+
+class Effect(NamedTuple):
+    """What an event does by itself, before any scheduling."""
+
+    cluster: Cluster
+    evaluates: Set[str] = frozenset()  # the jobs that the scheduler must now look at
+    frees: Set[str] = frozenset()  # the nodes that may have more to offer: they wake blocked jobs

@@ -1,0 +1,37 @@
+"""Deployments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+DeploymentStatus = Literal["running", "paused", "failed", "successful", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """One group's part of a deployment."""
+
+    wanted: int
+    canaries: int = 0  # wanted
+    promoted: bool = False
+    placed: int = 0
+    healthy: int = 0
+    unhealthy: int = 0
+    deadline_at_s: int | None = None
+
+    @property
+    def canarying(self) -> bool:
+        return self.canaries > 0 and not self.promoted
+
+
+@dataclass(frozen=True)
+class Deployment:
+    id: str
+    job: str
+    version: int
+    groups: Mapping[str, Rollout]
+    status: DeploymentStatus = "running"
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("running", "paused")

@@ -1,0 +1,379 @@
+"""Events: all that can happen to a cluster from outside. A scenario is a list of them.
+
+They name things stably, never by generated ID. `web.api[0]` is every allocation of that name
+which the event can apply to; `web.api[0]@n1` is the one on that node, and `web.api[0]:canary` and
+`web.api[0]:regular` tell a canary from its namesake.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, assert_never
+
+from allocheck.spec.model.cluster import Algorithm
+from allocheck.spec.model.jobs import (
+    Affinity,
+    Constraint,
+    DeviceAsk,
+    Disconnect,
+    Group,
+    JobSpec,
+    JobType,
+    Lifecycle,
+    Port,
+    Reschedule,
+    Spread,
+    Task,
+    Update,
+)
+from allocheck.spec.model.nodes import NodeSpec, Resource
+from allocheck.spec.model.records import replace
+
+
+@dataclass(frozen=True)
+class AddNode:
+    node: NodeSpec
+
+
+@dataclass(frozen=True)
+class NodeDown:
+    """It misses its heartbeat, and is disconnected instead if an allocation there allows that."""
+
+    node: str
+
+
+@dataclass(frozen=True)
+class NodeUp:
+    node: str
+
+
+@dataclass(frozen=True)
+class SetEligible:
+    node: str
+    eligible: bool
+
+
+@dataclass(frozen=True)
+class SetMeta:
+    node: str
+    key: str
+    value: str | None = None  # None removes the key
+
+
+@dataclass(frozen=True)
+class UpdateNode:
+    """It registers again, with the given fields changed."""
+
+    node: str
+    datacenter: str | None = None
+    node_class: str | None = None
+    pool: str | None = None
+    drivers: tuple[str, ...] | None = None
+    memory_mb: int | None = None  # it may only grow
+
+
+@dataclass(frozen=True)
+class Drain:
+    node: str
+    deadline_s: int | None = None  # 0 forces it; None waits for ever
+    ignore_system: bool = False
+
+
+@dataclass(frozen=True)
+class CancelDrain:
+    """The node becomes eligible again."""
+
+    node: str
+
+
+@dataclass(frozen=True)
+class RunJob:
+    """Register a job, or a whole new version of one."""
+
+    job: JobSpec
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Set a count. Unlike an update, this makes a new version even when nothing changes."""
+
+    job: str
+    group: str
+    count: int
+
+
+@dataclass(frozen=True)
+class UpdateJob:
+    """Like the other updates: submit the job again, with the given fields changed."""
+
+    job: str
+    priority: int | None = None
+    datacenters: tuple[str, ...] | None = None
+    constraints: tuple[Constraint, ...] | None = None
+    pool: str | None = None
+    affinities: tuple[Affinity, ...] | None = None
+    spreads: tuple[Spread, ...] | None = None
+
+
+@dataclass(frozen=True)
+class UpdateGroup:
+    job: str
+    group: str
+    disk_mb: int | None = None
+    ports: tuple[Port, ...] | None = None
+    constraints: tuple[Constraint, ...] | None = None
+    reschedule: Reschedule | None = None
+    count: int | None = None
+    update: Update | None = None
+    migrate_parallel: int | None = None
+    disconnect: Disconnect | None = None
+    sticky: bool | None = None
+    affinities: tuple[Affinity, ...] | None = None
+    spreads: tuple[Spread, ...] | None = None
+
+
+@dataclass(frozen=True)
+class UpdateTask:
+    job: str
+    group: str
+    task: str = "main"
+    cpu_mhz: int | None = None
+    cores: int | None = None
+    memory_mb: int | None = None
+    driver: str | None = None
+    constraints: tuple[Constraint, ...] | None = None
+    config: str | None = None
+    kill_timeout_s: int | None = None
+    lifecycle: Lifecycle | None = None
+    memory_max_mb: int | None = None
+    devices: tuple[DeviceAsk, ...] | None = None
+
+
+@dataclass(frozen=True)
+class AddGroup:
+    job: str
+    group: Group
+
+
+@dataclass(frozen=True)
+class RemoveGroup:
+    job: str
+    group: str
+
+
+JobEdit = Scale | UpdateJob | UpdateGroup | UpdateTask | AddGroup | RemoveGroup
+JobChange = RunJob | JobEdit
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """Ask what a change would do, as `nomad job plan` does."""
+
+    change: JobChange
+
+
+@dataclass(frozen=True)
+class StopJob:
+    job: str
+    purge: bool = False
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    job: str
+    force_reschedule: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """Clients report on live allocations, all in one commit."""
+
+    allocs: tuple[str, ...]
+    status: Literal["running", "complete", "failed"]
+    ago_s: int = 0  # how long ago they failed: a reschedule delay runs from then
+
+
+@dataclass(frozen=True)
+class ConfirmStop:
+    """Clients report that stopping allocations have ended; with no names, all of them."""
+
+    allocs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReportHealth:
+    """Clients report allocations running, and give the verdict that a rollout or drain awaits."""
+
+    allocs: tuple[str, ...]
+    healthy: bool = True
+
+
+@dataclass(frozen=True)
+class StopAlloc:
+    """An operator stops the oldest live allocation of this name."""
+
+    alloc: str
+
+
+@dataclass(frozen=True)
+class Promote:
+    job: str
+
+
+@dataclass(frozen=True)
+class Pause:
+    job: str
+    paused: bool = True
+
+
+@dataclass(frozen=True)
+class FailDeployment:
+    job: str
+
+
+@dataclass(frozen=True)
+class Configure:
+    algorithm: Algorithm = "binpack"
+    oversubscription: bool = False
+
+
+@dataclass(frozen=True)
+class SetPreemption:
+    types: tuple[JobType, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wait:
+    seconds: int
+
+
+@dataclass(frozen=True)
+class Vary:
+    """From here on, make free choices by a seed (0 is canonical), and behave as some release."""
+
+    seed: int = 0
+    release: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class AddWorkload:
+    """Reserve for an elastic workload, which may later ask for between `least` and `most`."""
+
+    node: str
+    workload: str
+    size: int
+    most: int
+    least: int = 0
+    resource: Resource = "memory"
+    running: bool = False  # found already running, so it cannot be refused
+    trial: bool = False  # only ask whether it fits
+
+
+@dataclass(frozen=True)
+class Request:
+    """A workload asks to hold `amount` in all."""
+
+    node: str
+    workload: str
+    amount: int
+    factor: int = 1  # room is handed out in multiples of this
+    forced_minimum: int = 0
+    starting_migration: bool = False
+
+
+@dataclass(frozen=True)
+class StartMigration:
+    node: str
+    workload: str
+
+
+@dataclass(frozen=True)
+class RemoveWorkload:
+    node: str
+    workload: str
+
+
+LedgerEvent = AddWorkload | Request | StartMigration | RemoveWorkload
+NodeChange = NodeDown | NodeUp | SetEligible | SetMeta | UpdateNode | Drain | CancelDrain
+ClientEvent = Report | ConfirmStop | ReportHealth
+DeploymentEvent = Promote | Pause | FailDeployment
+BurstEvent = (
+    AddNode | NodeDown | NodeUp | SetEligible | SetMeta | JobChange | StopJob | Evaluate
+    | Report | ConfirmStop
+)  # fmt: skip
+Hasty = BurstEvent  # the name under which `allocheck.model.events` first offered it
+
+
+@dataclass(frozen=True)
+class Together:
+    """Events sent without waiting for rest between them, to several schedulers."""
+
+    events: tuple[BurstEvent, ...]
+
+
+# Every event is in one family, and one file of the spec says what that family's events do.
+NodeEvent = AddNode | NodeChange
+JobEvent = JobChange | DryRun | StopJob | Evaluate
+AllocEvent = ClientEvent | StopAlloc
+ClusterEvent = SetPreemption | Configure | Wait | Vary
+Event = NodeEvent | JobEvent | AllocEvent | DeploymentEvent | ClusterEvent | LedgerEvent | Together
+
+
+def job_id_of(change: JobChange) -> str:
+    return change.job.id if isinstance(change, RunJob) else change.job
+
+
+_Node = TypeVar("_Node", bound=NodeSpec)
+
+
+def with_meta(node: _Node, event: SetMeta) -> _Node:
+    meta = {**node.meta, event.key: event.value}
+    return replace(node, meta={key: value for key, value in meta.items() if value is not None})
+
+
+def registered_again(node: _Node, event: SetMeta | UpdateNode) -> _Node:
+    if isinstance(event, SetMeta):
+        return with_meta(node, event)
+    return replace(node, **new_values(event))
+
+
+def new_values(update: UpdateJob | UpdateGroup | UpdateTask | UpdateNode) -> dict[str, Any]:
+    """The fields that an update sets."""
+    return {
+        name: value
+        for name, value in vars(update).items()
+        if value is not None and name not in ("job", "group", "task", "node")
+    }
+
+
+def edited(job: JobSpec, edit: JobEdit) -> JobSpec:
+    """The job that an edit submits."""
+    match edit:
+        case UpdateJob():
+            return replace(job, **new_values(edit))
+        case AddGroup():
+            groups = (*job.groups, edit.group)
+        case RemoveGroup():
+            groups = tuple(group for group in job.groups if group.name != edit.group)
+        case Scale():
+            groups = _changed(job.groups, edit.group, {"count": edit.count})
+        case UpdateGroup():
+            groups = _changed(job.groups, edit.group, new_values(edit))
+        case UpdateTask():
+            values = new_values(edit)
+            if edit.cpu_mhz is not None or edit.cores is not None:  # one displaces the other
+                values = {"cpu_mhz": Task.cpu_mhz, "cores": 0} | values
+            groups = tuple(
+                replace(group, tasks=_changed(group.tasks, edit.task, values))
+                if group.name == edit.group
+                else group
+                for group in job.groups
+            )
+        case _:
+            assert_never(edit)
+    return replace(job, groups=groups)
+
+
+_Named = TypeVar("_Named", Group, Task)
+
+
+def _changed(items: tuple[_Named, ...], name: str, values: dict[str, Any]) -> tuple[_Named, ...]:
+    return tuple(replace(item, **values) if item.name == name else item for item in items)

@@ -1,0 +1,69 @@
+"""Rescheduling: whether and when a failed allocation is replaced."""
+
+from collections.abc import Sequence
+
+from allocheck.spec.model import Alloc, Attempt, Cluster, Reschedule
+from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
+
+
+def next_delay_s(policy: Reschedule, attempts: Sequence[Attempt], failed_at_s: int) -> int:
+    if policy.delay_function == "constant" or not attempts:
+        return policy.delay_s
+    last = attempts[-1]
+    if policy.delay_function == "exponential":
+        delay_s = 2 * last.delay_s
+    elif len(attempts) == 1:
+        delay_s = policy.delay_s
+    elif (attempts[-2].delay_s, last.delay_s) == (policy.max_delay_s, policy.delay_s):
+        delay_s = policy.delay_s  # the series has just started again
+    else:
+        delay_s = attempts[-2].delay_s + last.delay_s
+    if delay_s <= policy.max_delay_s:
+        return delay_s
+    # At the ceiling, an allocation that outlived it earns a fresh start.
+    return policy.delay_s if failed_at_s - last.at_s > policy.max_delay_s else policy.max_delay_s
+
+
+def has_attempts_left(policy: Reschedule, attempts: Sequence[Attempt], failed_at_s: int) -> bool:
+    """The interval looks back from the failure, so time alone never restores an attempt."""
+    recent = sum(failed_at_s - attempt.at_s < policy.interval_s for attempt in attempts)
+    return policy.unlimited or recent < policy.attempts
+
+
+def due_at_s(alloc: Alloc) -> int | None:
+    """When the policy of its own version replaces a failed or unknown one; None for never."""
+    if (failed_at_s := alloc.failed_at_s) is None:
+        return None
+    policy = alloc.ask.reschedule
+    if not has_attempts_left(policy, alloc.attempts, failed_at_s):
+        return None
+    if alloc.client != "failed" and not alloc.ask.disconnect.replace:
+        return None
+    delay_s = next_delay_s(policy, alloc.attempts, failed_at_s)
+    if alloc.attempts and not policy.unlimited and delay_s >= policy.interval_s:
+        return None
+    return failed_at_s + delay_s
+
+
+def is_due(alloc: Alloc, now_s: int) -> bool:
+    due_s = due_at_s(alloc)
+    return alloc.forced or (due_s is not None and due_s <= now_s)
+
+
+def inherited_attempts(failed: Alloc, now_s: int) -> tuple[Attempt, ...]:
+    """The history that a replacement starts with, its own attempt included."""
+    policy = failed.ask.reschedule
+    if policy.attempts:
+        kept = tuple(each for each in failed.attempts if now_s - each.at_s <= policy.interval_s)
+    else:
+        kept = failed.attempts[-ATTEMPTS_REMEMBERED:]
+    delay_s = next_delay_s(policy, failed.attempts, failed.failed_at_s or 0)
+    return (*kept, Attempt(now_s, delay_s, failed.node))
+
+
+def timers_by(cluster: Cluster, time_s: int) -> list[Alloc]:
+    return [
+        alloc
+        for alloc in cluster.allocs.values()
+        if alloc.follow_up_at_s is not None and alloc.follow_up_at_s <= time_s
+    ]

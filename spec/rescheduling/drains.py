@@ -1,0 +1,44 @@
+"""The drainer: it marks allocations for migration, and the reconcilers act on the marks."""
+
+from allocheck.spec.model import Alloc, Cluster, Node
+
+
+def is_over(cluster: Cluster, node: Node, now_s: int) -> bool:
+    """At its deadline, or once nothing but system jobs holds anything there."""
+    if node.drain is None:
+        return False
+    if node.drain.deadline_at_s is not None and node.drain.deadline_at_s <= now_s:
+        return True
+    return all(it.job.type == "system" for it in cluster.allocs_on(node.name) if it.holds)
+
+
+def remaining(cluster: Cluster, node: Node) -> list[Alloc]:
+    """What the end of a drain takes."""
+    spared = ("system",) if node.drain and node.drain.ignore_system else ()
+    return [
+        it for it in cluster.allocs_on(node.name) if _is_settled(it) and it.job.type not in spared
+    ]
+
+
+def next_to_move(cluster: Cluster) -> list[Alloc]:
+    """Services move a few at a time, as their replacements get a verdict. Batch work runs on."""
+    moving: list[Alloc] = []
+    for job in cluster.jobs.values():
+        for group in job.groups if job.type == "service" else ():
+            allocs = [it for it in cluster.allocs_of(job.id) if it.group == group.name]
+            settled = [it for it in allocs if _is_settled(it)]
+            spare = sum(it.healthy is not None for it in settled) - group.count
+            draining = [it for it in settled if cluster.nodes[it.node].drain]
+            moving += draining[: max(0, spare + group.migrate_parallel)]
+    return moving
+
+
+def has_work(cluster: Cluster, now_s: int) -> bool:
+    draining = [node for node in cluster.nodes.values() if node.drain]
+    return bool(draining) and (
+        any(is_over(cluster, node, now_s) for node in draining) or bool(next_to_move(cluster))
+    )
+
+
+def _is_settled(alloc: Alloc) -> bool:
+    return alloc.live and alloc.migration == "none"

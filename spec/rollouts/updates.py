@@ -1,0 +1,45 @@
+"""Which changes of a job its allocations can take without restarting."""
+
+from allocheck.spec.allocation.resources import charge, exclusive_ports, left_over, reserved_ports
+from allocheck.spec.model import Alloc, Group, Job, Node, replace
+
+
+def is_destructive(alloc: Alloc, group: Group) -> bool:
+    """Counts, priority, constraints, preferences, policies and lifecycles change in place."""
+    return _restarts_for(alloc.ask) != _restarts_for(group)
+
+
+def updated_in_place(alloc: Alloc, job: Job) -> Alloc:
+    """It keeps its grant, which is charged by the new version's lifecycles."""
+    alloc = replace(alloc, job=job)
+    lifecycles = {task.name: task.lifecycle for task in alloc.ask.tasks}
+    tasks = tuple(replace(task, lifecycle=lifecycles[task.name]) for task in alloc.grant.tasks)
+    return replace(alloc, grant=replace(alloc.grant, tasks=tasks))
+
+
+def still_fits(old: Alloc, new: Alloc, node: Node, neighbours: list[Alloc]) -> bool:
+    """Whether its grant is good under the new version: the charge may rise, and a port that it
+    shared may have to be its own."""
+    if charge(new.grant) == charge(old.grant):
+        node = replace(node, workloads={})  # which may be over budget, by their own right
+    taken = reserved_ports(node)
+    taken.update((port.address, port.number) for each in neighbours for port in each.grant.ports)
+    claimed = [port for port in exclusive_ports(new) if port not in exclusive_ports(old)]
+    own = [(port.address, port.number) for port in new.grant.ports]
+    return min(left_over(node, [each.grant for each in (new, *neighbours)])) >= 0 and all(
+        port not in taken and own.count(port) == 1 for port in claimed
+    )
+
+
+def _restarts_for(group: Group) -> object:
+    tasks = {
+        t.name: (t.driver, t.config, t.cpu_mhz, t.cores, t.memory_mb, t.memory_max_mb, t.devices)
+        for t in group.tasks
+    }
+    ports = sorted(group.ports, key=lambda port: not port.static)
+    return (
+        tasks,
+        group.disk_mb,
+        group.sticky,
+        [(port.label, port.static, port.network) for port in ports],
+    )

@@ -1,0 +1,469 @@
+"""Every rule fires: the reference plays a scenario, and its last answer is then made wrong."""
+
+from dataclasses import replace
+
+import pytest
+
+from allocheck.checks.judge import violations_in
+from allocheck.checks.rules import RULES
+from allocheck.checks.witnesses import WITNESSES
+from allocheck.spec.model import (
+    Account,
+    Affinity,
+    Attempt,
+    Constraint,
+    Device,
+    DeviceAsk,
+    DeviceGrant,
+    Disconnect,
+    Draining,
+    Incident,
+    Port,
+    PortGrant,
+    Rejection,
+    Reschedule,
+    Reserved,
+    Rollout,
+    Update,
+)
+from allocheck.spec.model import events as ev
+from tests.builders import (
+    ALWAYS,
+    HOUR,
+    ONE_A_RACK,
+    PREEMPT,
+    fail,
+    having,
+    job,
+    last_step,
+    newest,
+    node,
+    oldest,
+    play,
+    release,
+    touch,
+    verdict,
+    without,
+)
+
+DYNAMIC = (Port("http"),)
+RACKS = [node(meta={"rack": "a"}), node("n2", meta={"rack": "b"})]
+EVICTION = [node(), PREEMPT, job("low", priority=10, memory_mb=800), job(memory_mb=800)]
+VM = ev.AddWorkload("n1", "vm", 400, 800)
+RESCHEDULE = [node(), job(reschedule=ALWAYS), fail()]
+
+
+def change_newest(**changes):
+    return lambda after: having(after, newest(after), **changes)
+
+
+def change_grant(**changes):
+    return lambda c: having(c, newest(c), grant=replace(newest(c).grant, **changes))
+
+
+def change_task(**changes):
+    return lambda c: change_grant(tasks=(replace(newest(c).grant.tasks[0], **changes),))(c)
+
+
+def change_node(**changes):
+    return lambda c: replace(c, nodes={**c.nodes, "n1": replace(c.nodes["n1"], **changes)})
+
+
+def with_port(number, address="127.0.0.1"):
+    return change_grant(ports=(PortGrant("http", address, number),))
+
+
+def with_copy(**changes):
+    """A new allocation like the newest."""
+    fresh = {"id": "copy", "desired": "run", "client": "pending", "failed_at_s": None}
+    fresh |= {"follow_up_at_s": None, "stopped_in": None}
+    return lambda c: having(c, newest(c), **{**fresh, "placed_in": c.commits, **changes})
+
+
+def replaced_anyway(after):
+    failed = newest(after)
+    history = (*failed.attempts, Attempt(after.now_s, 3600, "n1"))
+    after = with_copy(previous=failed.id, attempts=history)(after)
+    return having(after, failed, desired="stop", stopped_in=after.commits)
+
+
+def unplaced(*, blocked):
+    return lambda c: replace(without(c, newest(c)), blocked=frozenset(["web"] * blocked))
+
+
+def revived(after, **more):
+    return having(after, oldest(after), desired="run", stopped_in=None, **more)
+
+
+def with_incident(kind):
+    return lambda after: replace(after, incidents=(Incident(kind, "somewhere", "detail"),))
+
+
+def with_victim_priority(after):
+    return having(after, oldest(after), job=replace(oldest(after).job, priority=41))
+
+
+def change_deployment(**changes):
+    def tamper(cluster):
+        changed = replace(list(cluster.deployments.values())[-1], **changes)
+        return replace(cluster, deployments={**cluster.deployments, changed.id: changed})
+
+    return tamper
+
+
+def stopped(pick):
+    return lambda c: having(c, pick(c), desired="stop", stopped_in=c.commits)
+
+
+def with_gpu(instance):
+    return change_task(devices=(DeviceGrant("acme/gpu/m1", (instance,)),))
+
+
+def with_status(**changes):
+    return lambda c: replace(c, statuses={"web": replace(c.statuses["web"], **changes)})
+
+
+GPUS = node(devices=(Device(("a", "b", "c"), unhealthy=("c",)),))
+GPU = (DeviceAsk(),)
+ROLLING = job(count=2, update=Update(1))
+CANARY = [node(), job(update=Update(1, canary=1, auto_revert=True)), verdict(0), release()]
+SILENT = [
+    node(),
+    job(disconnect=Disconnect(9 * HOUR), reschedule=ALWAYS),
+    ev.Report(("web.app[0]",), "running"),
+    node("n2"),
+    ev.NodeDown("n1"),
+]
+SHY = (Affinity("${meta.rack}", "=", "a", -50),)
+
+
+def other_update(**changes):
+    """As if the job had asked for these, though it is read as it was submitted."""
+
+    def tamper(after):
+        wrong = play(node(), job(count=2, update=Update(**changes)), release())
+        jobs = {it.job.version: it.job for it in after.allocs.values()}
+        allocs = {key: replace(it, job=jobs[it.job.version]) for key, it in wrong.allocs.items()}
+        return replace(wrong, jobs=after.jobs, allocs=allocs)
+
+    return tamper
+
+
+def as_before(*events):
+    return lambda after: play(*events)
+
+
+def with_victims(*job_ids):
+    """The newest allocation of `top` evicts these jobs' allocations, and no others."""
+
+    def tamper(cluster):
+        [top] = cluster.allocs_of("top")
+        for it in (each for each in cluster.allocs.values() if each is not top):
+            evicted = it.job.id in job_ids
+            desired, stopped_in = ("evict", top.placed_in) if evicted else ("run", None)
+            cluster = having(cluster, it, desired=desired, stopped_in=stopped_in)
+        victims = tuple(it.id for it in cluster.allocs.values() if it.job.id in job_ids)
+        return replace(having(cluster, top, victims=victims), blocked=frozenset(job_ids))
+
+    return tamper
+
+
+def unpublished(after):
+    cleared = having(after, newest(after), deployment=None)
+    return replace(cleared, deployments={})
+
+
+CROWD = [
+    node(),
+    PREEMPT,
+    job("low", priority=10, memory_mb=400),
+    job("mid", priority=20, memory_mb=400),
+]
+PAUSED = [node(memory_mb=100), ROLLING, ev.Pause("web"), node("n2")]
+
+CASES = [
+    ("intake.job", [node(), job()], as_before(node())),
+    ("intake.node", [node(), ev.NodeDown("n1")], as_before(node())),
+    ("intake.report", RESCHEDULE, as_before(*RESCHEDULE[:2])),
+    ("intake.order", [node(), PREEMPT], as_before(node())),
+    ("intake.refusal", [node()], lambda c: replace(c, rejected=(Rejection(0, "not today"),))),
+    ("intake.unchanged", [node(), job()], change_node(memory_mb=2000)),
+    ("intake.allocations", [node(), job()], change_newest(healthy=True)),
+    (
+        "preemption.minimal",
+        [*CROWD[:3], job("mid", priority=10, memory_mb=400), job("top", memory_mb=500)],
+        with_victims("low", "mid"),
+    ),
+    ("preemption.lowest-first", [*CROWD, job("top", memory_mb=500)], with_victims("mid")),
+    (
+        "disruption.restarts",
+        [node(), job(), release()],
+        lambda c: having(
+            replace(play(node(), job()), jobs=c.jobs),
+            oldest(play(node(), job())),
+            job=c.jobs["web"],
+        ),
+    ),
+    (
+        "count.version",
+        [node(), job(priority=60)],
+        lambda c: change_newest(job=replace(c.jobs["web"], priority=50))(c),
+    ),
+    ("deployment.begins", [node(), job(update=Update(1))], unpublished),
+    (
+        "deployment.holds-back",
+        PAUSED,
+        lambda c: change_deployment(groups={"app": Rollout(2, placed=2)})(
+            with_copy(index=1, node="n2")(c)
+        ),
+    ),
+    (
+        "progress.updated",
+        [node(), ROLLING, touch()],
+        lambda c: change_newest(job=play(node(), ROLLING).jobs["web"])(c),
+    ),
+    ("reconnect.timer", SILENT, change_newest(follow_up_at_s=None)),
+    (
+        "status.forecast",
+        [node(), ev.DryRun(job(memory_mb=2000))],
+        lambda c: replace(c, forecast=frozenset()),
+    ),
+    ("capacity.memory-max", [node(), job(memory_max_mb=500)], change_task(memory_max_mb=500)),
+    ("devices.as-asked", [GPUS, job(devices=GPU)], with_gpu("c")),
+    ("devices.as-asked", [GPUS, job(devices=GPU)], change_task(devices=())),
+    ("devices.exclusive", [GPUS, job(count=2, devices=GPU)], with_gpu("a")),
+    ("devices.kept-in-place", [GPUS, job(devices=GPU), touch()], with_gpu("b")),
+    ("deployment.counters", [node(), ROLLING], change_deployment(groups={"app": Rollout(2)})),
+    (
+        "deployment.current",
+        [node(), ROLLING, ev.StopJob("web")],
+        change_deployment(status="running"),
+    ),
+    (
+        "deployment.canaries",
+        [*CANARY[:1], job(update=Update(1, 1)), release(), ev.FailDeployment("web")],
+        change_newest(desired="run", stopped_in=None),
+    ),
+    ("deployment.earned", [node(), ROLLING, verdict(0)], change_deployment(status="successful")),
+    (
+        "deployment.earned",
+        [*CANARY, verdict(0, kind=":canary")],
+        change_deployment(groups={"app": Rollout(1, 1, True, 1, 1)}),
+    ),
+    (
+        "deployment.fails-for-cause",
+        [node(), ROLLING, verdict(0)],
+        change_deployment(status="failed"),
+    ),
+    (
+        "deployment.reverts",
+        [*CANARY, ev.FailDeployment("web")],
+        lambda c: replace(c, jobs=play(*CANARY).jobs),
+    ),
+    ("deployment.goes-on", [node(), ROLLING, verdict(0, 1)], change_deployment(status="running")),
+    (
+        "deployment.goes-on",
+        [node(), ROLLING, verdict(0, healthy=False)],
+        change_deployment(status="running"),
+    ),
+    ("disruption.justified", [node(), job(count=2), ev.Evaluate("web")], stopped(oldest)),
+    ("disruption.justified", [node(), job(type="system"), ev.Evaluate("web")], stopped(oldest)),
+    (
+        "disruption.in-place",
+        [node(), job(), touch()],
+        lambda c: having(
+            with_copy(previous=oldest(c).id)(c),
+            oldest(play(node(), job())),
+            desired="stop",
+            stopped_in=c.commits,
+        ),
+    ),
+    ("disruption.max-parallel", [node(), ROLLING, release()], other_update(max_parallel=2)),
+    (
+        "disruption.drain",
+        [node(), job(count=2), ev.Drain("n1")],
+        change_newest(migration="replace"),
+    ),
+    ("disruption.drain", [node(), job(), ev.Evaluate("web")], change_newest(migration="replace")),
+    ("progress.drains", [node(), ev.Drain("n1")], change_node(drain=Draining())),
+    ("reconnect.unknown", SILENT, change_newest(client="running", failed_at_s=None)),
+    (
+        "reconnect.replaced-by-policy",
+        SILENT,
+        lambda c: with_copy(node="n2", previous=newest(c).id)(c),
+    ),
+    (
+        "reconnect.one-survives",
+        [*SILENT, ev.Wait(HOUR), ev.NodeUp("n1")],
+        change_newest(desired="run", stopped_in=None),
+    ),
+    ("score.not-worse", [*RACKS, job(affinities=SHY)], change_newest(node="n1")),
+    ("score.sticky", [*RACKS, job(sticky=True), release()], change_newest(node="n2")),
+    ("status.job", [node(), job()], with_status(status="pending")),
+    ("status.summary", [node(), job()], with_status(summary={"app/running": 1})),
+    ("status.references", [node()], with_incident("dangling")),
+    (
+        "status.refusal",
+        [node(), job(memory_mb=2000)],
+        lambda c: replace(c, refusals={"web": {"app": frozenset()}}),
+    ),
+    ("capacity.fits", [node(), job(memory_mb=1000)], change_node(reserved=Reserved(memory_mb=1))),
+    ("capacity.fits", [node(), job(cpu_mhz=4000)], change_node(core_mhz=999)),
+    ("capacity.fits", [node(), job(disk_mb=2000)], change_node(disk_mb=1999)),
+    ("capacity.as-asked", [node(), job()], change_task(memory_mb=99)),
+    ("ports.as-asked", [node(), job(ports=DYNAMIC)], change_grant(ports=())),
+    ("ports.as-asked", [node(), job(ports=DYNAMIC)], with_port(19999)),
+    ("ports.as-asked", [node(), job(ports=DYNAMIC)], with_port(20000, "127.0.0.9")),
+    (
+        "ports.as-asked",
+        [node(reserved=Reserved(ports=(20005,))), job(ports=DYNAMIC)],
+        with_port(20005),
+    ),
+    ("ports.exclusive", [node(), job(count=2, ports=DYNAMIC)], with_port(20000)),
+    ("ports.kept-in-place", [node(), job(ports=DYNAMIC), touch()], with_port(20001)),
+    ("ports.node-record", [node()], change_node(recorded_ports=(8080,))),
+    ("cores.as-asked", [node(), job(cores=2)], change_task(cores=(0,))),
+    ("cores.as-asked", [node(cores=(0, 2)), job(cores=1)], change_task(cores=(1,))),
+    ("cores.exclusive", [node(), job(count=2, cores=1)], change_task(cores=(0,))),
+    ("cores.kept-in-place", [node(), job(cores=1), touch()], change_task(cores=(3,))),
+    ("constraints.ready-node", [node(), job()], change_node(eligible=False)),
+    ("constraints.suitable-node", [node(), job()], change_node(datacenter="dc2")),
+    ("constraints.suitable-node", [node(), job(), touch()], change_node(drivers=())),
+    (
+        "constraints.distinct-hosts",
+        [*RACKS, job(count=2, constraints=(Constraint(operator="distinct_hosts"),))],
+        change_newest(node="n1"),
+    ),
+    (
+        "constraints.distinct-property",
+        [*RACKS, job(count=2, constraints=ONE_A_RACK)],
+        change_newest(node="n1"),
+    ),
+    ("constraints.distinct-property", [*RACKS, job(constraints=ONE_A_RACK)], change_node(meta={})),
+    ("count.at-most", [node(), job(), ev.StopJob("web")], revived),
+    (
+        "count.at-most",
+        [node(), job(count=2), ev.Scale("web", "app", 1)],
+        change_newest(desired="run", stopped_in=None),
+    ),
+    ("count.justified", [node(), job(), fail()], with_copy()),
+    ("count.names", [node(), job(count=2)], change_newest(index=0)),
+    ("count.names", [node(), job()], change_newest(index=1)),
+    ("count.names", RESCHEDULE, change_newest(index=1)),
+    (
+        "count.finished-stays-finished",
+        [node(), job(type="batch"), ev.Report(("web.app[0]",), "complete")],
+        with_copy(),
+    ),
+    ("count.finished-stays-finished", [node(), job(type="sysbatch"), fail(), touch()], with_copy()),
+    ("progress.placed", [node(), job()], unplaced(blocked=True)),
+    ("progress.wakes", [node(), job()], unplaced(blocked=False)),
+    ("progress.lost", [node(), job(), ev.NodeDown("n1")], lambda c: revived(c, client="running")),
+    ("preemption.outranked", EVICTION, with_victim_priority),
+    ("preemption.outranked", EVICTION, change_newest(victims=())),
+    ("preemption.outranked", EVICTION, lambda c: replace(c, preemption=frozenset())),
+    ("preemption.needed", EVICTION, change_node(memory_mb=1600)),
+    ("preemption.placed", EVICTION, lambda c: unplaced(blocked=True)(revived(c))),
+    (
+        "reschedule.attempts",
+        [node(), job(reschedule=Reschedule(attempts=1)), fail(), fail()],
+        replaced_anyway,
+    ),
+    ("reschedule.delay", [node(), job(reschedule=ALWAYS), fail(ago_s=3500)], replaced_anyway),
+    ("reschedule.history", RESCHEDULE, change_newest(attempts=())),
+    ("reschedule.chain", RESCHEDULE, unplaced(blocked=True)),
+    (
+        "reschedule.follow-up",
+        [node(), job(reschedule=ALWAYS), fail(ago_s=0)],
+        change_newest(follow_up_at_s=None),
+    ),
+    (
+        "reschedule.follow-up",
+        [node(), job(reschedule=ALWAYS), fail(ago_s=0)],
+        change_newest(follow_up_at_s=60),
+    ),
+    ("system.once-a-node", [node(), job(type="system")], with_copy()),
+    ("system.every-node", [node(), job(type="system"), node("n2")], unplaced(blocked=False)),
+    ("system.nowhere-else", [node(), job(type="system"), ev.Scale("web", "app", 0)], revived),
+    (
+        "system.nowhere-else",
+        [node(), job(type="system"), touch()],
+        lambda c: change_newest(job=replace(c.jobs["web"], version=1))(c),
+    ),
+    ("evaluation.no-crash", [node()], with_incident("crash")),
+    ("evaluation.right-scheduler", [node()], with_incident("wrong-scheduler")),
+    ("evaluation.no-panic", [node()], with_incident("panic")),
+    ("evaluation.comes-to-rest", [node()], with_incident("restless")),
+    ("evaluation.plan-attempts", [node()], with_incident("plan-attempts")),
+    ("purity.dry-run", [node(), job(), ev.DryRun(ev.Scale("web", "app", 2))], with_copy(index=1)),
+    (
+        "elastic.sums",
+        [node(), VM],
+        lambda c: replace(c, accounts={"n1/memory": Account(1000, 399)}),
+    ),
+    ("elastic.grant", [node(), VM], change_node(workloads={})),
+    ("agreement.indexes", [node()], with_incident("stale-index")),
+    ("agreement.same-cluster", [node(), job(ports=DYNAMIC)], with_port(20001)),
+]
+
+
+@pytest.mark.parametrize(("rule", "events", "tamper"), CASES, ids=[case[0] for case in CASES])
+def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
+    step = last_step(*events)
+    step = replace(step, reference=step.after)
+    assert list(violations_in(step, 0)) == []
+    # A case may change a node or a setting, to stand for a scheduler that has misread it.
+    others = [it for it in RULES if it.family != "intake" or rule.startswith("intake.")]
+    first = next(violations_in(replace(step, after=tamper(step.after)), 0, others))
+    assert first.rule == rule
+    assert first.expected != first.observed
+
+
+def test_every_rule_has_a_case():
+    assert {case[0] for case in CASES} == {rule.id for rule in RULES}
+
+
+def test_every_family_has_a_witness():
+    assert {it.id.partition(".")[0] for it in WITNESSES} == {rule.family for rule in RULES}
+
+
+def test_a_stopping_allocation_excuses_only_what_it_holds():
+    stopping = [node(), job("old", ports=(Port("http", 80),)), ev.StopJob("old")]
+    assert list(violations_in(last_step(*stopping, job(ports=(Port("http", 80),))), 0)) == []
+    step = last_step(*stopping, job())
+    refused = replace(step, after=unplaced(blocked=True)(step.after))
+    assert [each.rule for each in violations_in(refused, 0)] == ["progress.placed"]
+
+
+@pytest.mark.parametrize("waited_s", [4, 5, 6, 60])
+def test_an_update_may_wait_for_a_reschedule_that_has_only_just_come_due(waited_s):
+    one_a_node = (Constraint("${node.unique.name}", "distinct_property"),)
+    policy = replace(ALWAYS, delay_s=5)
+    rolling = job(count=3, constraints=one_a_node, reschedule=policy, update=Update(1))
+    failure = ev.Report(("web.app[1]",), "failed")
+    step = last_step(node(), node("n2"), rolling, failure, ev.Wait(waited_s), release())
+    assert list(violations_in(step, 0)) == []
+
+
+def test_an_original_that_is_preempted_as_it_comes_back_need_not_survive():
+    silent = job(priority=10, memory_mb=800, disconnect=Disconnect(9 * HOUR))
+    running = ev.Report(("web.app[0]",), "running")
+    rival = job("db", priority=90, memory_mb=800)
+    step = last_step(node(), PREEMPT, silent, running, ev.NodeDown("n1"), rival, ev.NodeUp("n1"))
+    victim = oldest(step.after)
+    assert newest(step.after).victims == (victim.id,)
+    stopped = having(step.after, victim, desired="stop")
+    assert list(violations_in(replace(step, after=stopped), 0)) == []
+    for_nobody = having(stopped, newest(stopped), victims=())
+    broken = {it.rule for it in violations_in(replace(step, after=for_nobody), 0)}
+    assert "reconnect.one-survives" in broken
+
+
+@pytest.mark.parametrize(("confirmed", "broken"), [(False, []), (True, ["score.not-worse"])])
+def test_a_score_is_unknown_where_the_job_has_something_stopping(confirmed, broken):
+    events = [*RACKS, job(affinities=SHY, update=Update(1, canary=1)), release()]
+    events += [ev.FailDeployment("web"), *[ev.ConfirmStop()] * confirmed]
+    step = last_step(*events, ev.UpdateTask("web", "app", config="v3"))
+    canary = newest(step.after)
+    moved = having(step.after, canary, node="n1" if canary.node == "n2" else "n2")
+    assert [it.rule for it in violations_in(replace(step, after=moved), 0)] == broken

@@ -1,0 +1,180 @@
+"""Campaigns that are left alone: earlier findings, baselines, failures, and Dask."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.cli.main import main
+from allocheck.errors import InputError
+from allocheck.fuzz import campaign, slot
+from allocheck.fuzz.pool import Pool
+from allocheck.fuzz.shares import Shares
+from allocheck.fuzz.work import Canary
+from allocheck.reports.store import Store
+from allocheck.triage.baseline_file import Accepted, accept, read_baseline
+from tests.conftest import COMMAND
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+QUICK = ("fuzz", "--steps", "300", "--seed", "1", "--workers", "1", "--json")
+FAULTY = (*QUICK, "--fault", "index-from-one")
+ADAPTER = """
+import os
+from pathlib import Path
+from allocheck.impl.scheduler import Implementation
+
+class Mortal(Implementation):
+    def apply(self, event):
+        if not Path("died").exists():
+            Path("died").touch()
+            os._exit(9)
+        return super().apply(event)
+"""
+
+
+def standings(done):
+    return {it["standing"] for it in done.json["findings"]}
+
+
+def test_a_finding_is_new_then_still_failing_then_known_then_fixed(cli, tmp_path):
+    first = cli(*FAULTY)
+    assert (first.status, standings(first), first.json["canary"]) == (1, {"new"}, True)
+    again = cli(*FAULTY)
+    assert (again.status, standings(again)) == (1, {"failing"})
+    ids = [it["id"] for it in again.json["findings"]]
+    assert cli("accept", *ids, "--reason", 'we "know"').status == 0
+    known = cli(*FAULTY, "--baseline", "allocheck-baseline.toml")
+    assert (known.status, standings(known)) == (0, {"known"})
+    assert 'we "know"' in known.err
+
+    store = Store(tmp_path / ".allocheck")
+    for finding in store.findings():  # as if the implementation had had that fault yesterday
+        store.save(replace(finding, provenance=replace(finding.provenance, target_flags="")))
+    mended = cli(*QUICK)
+    assert (mended.status, sorted(mended.json["fixed"])) == (0, sorted(ids))
+
+
+def test_accepting_keeps_the_file_and_bad_baselines_are_refused(tmp_path):
+    path = Path(shutil.copy(SAMPLES / "baseline-1.toml", tmp_path))
+    entry = Accepted("two\nlines \x7f 日本", ("count.names: add_node scale",))
+    accept(path, {"count.names-00000000": entry})
+    assert "# A comment stays." in path.read_text()
+    assert list(read_baseline(path).values()) == [Accepted("Only the record grows."), entry]
+    for old, new, said in (
+        ("Only the record grows.", " ", "needs a reason"),
+        ('"count.names-00000000"', "count.names-00000000", "needs quotes"),
+        ("count.names:", "count.nams:", "unknown rule 'count.nams'"),
+        ("baseline/2", "baseline/3", "expected format"),
+    ):
+        (bad := tmp_path / "bad.toml").write_text(path.read_text().replace(old, new))
+        with pytest.raises(InputError, match=said):
+            read_baseline(bad)
+
+
+def test_a_missed_canary_is_no_pass(monkeypatch, tmp_path, capsys):
+    @dataclass(frozen=True)
+    class Blind(Canary):
+        def __reduce__(self):
+            return Canary, (self.seed, self.fault, 0)
+
+    monkeypatch.setattr(campaign, "Canary", Blind)
+    assert main([*QUICK, "--out", str(tmp_path)]) == 2
+    assert "canary" in capsys.readouterr().err
+
+
+def test_a_dead_worker_is_replaced_and_the_summary_says_so(cli, tmp_path):
+    (tmp_path / "mortal.py").write_text(ADAPTER)
+    done = cli(*QUICK, "--target", "mortal:Mortal")
+    assert (done.status, done.json["replaced"]) == (0, 1), done.err
+    assert done.json["steps"] >= 300 and "a worker died" in done.err
+
+
+@dataclass(frozen=True)
+class Nap:
+    length_s: float
+    seconds: float
+
+    def run(self, judge, cancelled):
+        time.sleep(self.length_s)
+        return os.getpid()
+
+
+def test_a_hung_worker_is_ended_and_replaced(monkeypatch):
+    monkeypatch.setattr(slot, "HUNG_AFTER_S", 0)
+    with closing(Pool(TargetChoice(), 1)) as pool:
+        first = pool.submit(Nap(0, 600)).result()
+        with pytest.raises(slot.WorkerLost, match="hung"):
+            pool.submit(Nap(600, 0)).result()
+        assert pool.submit(Nap(0, 600)).result() != first
+    with pytest.raises(ProcessLookupError):
+        os.kill(first, 0)
+
+
+def test_an_old_worker_is_retired_between_units(monkeypatch):
+    with closing(Pool(TargetChoice(), 1)) as pool:
+        first, second = (pool.submit(Nap(0, 600)).result() for _ in range(2))
+        monkeypatch.setattr(slot, "RETIRES_AFTER_S", 0)
+        assert first == second != pool.submit(Nap(0, 600)).result()
+
+
+def test_engines_share_a_long_campaign_but_not_a_short_one():
+    shares, spent = Shares(("random", "atheris", "hypothesis")), Counter()
+    assert shares.next_engine(10, Counter()) == "random"
+    for _ in range(1000):
+        engine = shares.next_engine(1000, Counter())
+        shares.book(engine, 1)
+        spent[engine] += 1
+    assert spent == {"random": 600, "atheris": 300, "hypothesis": 100}
+
+
+def test_a_full_disk_is_an_error_and_the_next_run_carries_on(cli, tmp_path):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
+
+    full = subprocess.run(
+        [*COMMAND, *FAULTY],
+        cwd=tmp_path,
+        preexec_fn=limit,
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+    )
+    assert full.returncode == 2 and "cannot write it" in full.stderr
+    assert " found " not in full.stderr and not list(tmp_path.rglob(".writing-*"))
+    assert cli(*FAULTY).status == 1
+
+
+def test_two_runs_share_a_folder(tmp_path):
+    commands = [[*COMMAND, *FAULTY, "--seed", seed] for seed in "12"]
+    runs = [subprocess.Popen(it, cwd=tmp_path, stdout=subprocess.DEVNULL) for it in commands]
+    assert [run.wait() for run in runs] == [1, 1]
+    store = Store(tmp_path / ".allocheck")
+    assert {it.id for it in store.findings()} == {
+        key for run in store.runs() for key in run.verdicts
+    }
+    assert len(store.runs()) == 2
+
+
+def test_a_killed_dask_worker_loses_no_finding(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(2, **settings) as cluster:
+        victim = cluster.workers[0].pid
+        command = [*COMMAND, *FAULTY, "--steps", "2500", "--dask", cluster.scheduler_address]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=tmp_path, **pipes) as search:
+            announced = next(line for line in search.stderr if " found " in line).split()[-1]
+            os.kill(victim, signal.SIGKILL)
+            _, said = search.communicate()
+    assert search.returncode == 1 and "was lost" in said
+    assert Store(tmp_path / ".allocheck").load(announced).reproduced

@@ -1,0 +1,88 @@
+"""Baseline files: findings that are known, each with its reason. TOML, so they take comments."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from allocheck.checks.rules import RULES_BY_ID
+from allocheck.codec import decode
+from allocheck.documents import format_name
+from allocheck.errors import InputError
+from allocheck.files import MIB, read_text, write_atomically
+
+FINDING_ID = re.compile(r"[a-z]+\.[a-z-]+-(?:[0-9a-f]{6}|[0-9a-f]{8})")
+_FIRST_FORMAT, _FORMAT = format_name("baseline", 1), format_name("baseline", 2)
+_HEAD = f'format = "{_FORMAT}"\n\n[known]\n'
+
+
+@dataclass(frozen=True)
+class Accepted:
+    reason: str
+    triggers: tuple[str, ...] = ()  # each as "rule: ingredient ingredient ..."
+
+
+def cause_problem(text: str) -> str:
+    rule, colon, ingredients = text.lower().partition(":")
+    if not colon or not re.fullmatch(r"[a-z0-9_.=<>!\s-]+", ingredients.strip()):
+        return f'expected "rule: ingredient ingredient ...", not {text[:80]!r}'
+    return "" if rule.strip() in RULES_BY_ID else f"unknown rule {rule.strip()[:80]!r}"
+
+
+def read_baseline(path: Path) -> dict[str, Accepted]:
+    return _parse(read_text(path, MIB), path)
+
+
+def _parse(text: str, path: Path) -> dict[str, Accepted]:
+    try:
+        document = {key.lower(): value for key, value in tomllib.loads(text).items()}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    if str(document.pop("format", "")).lower() not in (_FIRST_FORMAT, _FORMAT):
+        raise InputError(
+            f'{path}: not a baseline that this release reads: expected format = "{_FORMAT}"'
+        )
+    table, known = document.pop("known", {}), {}
+    if document or not isinstance(table, dict):
+        raise InputError(f"{path}: {next(iter(document), 'known')}: expected only a [known] table")
+    for key, value in table.items():
+        place = f"{path}: known.{key}"
+        if not FINDING_ID.fullmatch(finding_id := key.strip().lower()):
+            raise InputError(f"{place}: not a finding's ID; an ID needs quotes round it")
+        entry = decode(Accepted, value, place) if isinstance(value, dict) else Accepted(value)
+        if not isinstance(entry.reason, str) or not entry.reason.strip():
+            raise InputError(f"{place}: it needs a reason, as text")
+        if problem := next(filter(None, map(cause_problem, entry.triggers)), ""):
+            raise InputError(f"{place}: triggers: {problem}")
+        known[finding_id] = entry
+    return known
+
+
+def accept(path: Path, entries: Mapping[str, Accepted]) -> None:
+    """Lines are added, so that the file keeps its comments and its order. All are, or none."""
+    text = read_text(path, MIB) if path.exists() else _HEAD
+    known = _parse(text, path)
+    if twice := sorted(known.keys() & entries.keys()):
+        raise InputError(f"{path}: it has {twice[0]} already; to change the entry, edit it there")
+    text = re.sub(re.escape(_FIRST_FORMAT), _FORMAT, text, count=1, flags=re.IGNORECASE)
+    if not re.search(r"^\s*\[\s*known\s*\]", text, re.MULTILINE | re.IGNORECASE):
+        text += "\n[known]\n"
+    text = text.rstrip() + "\n" + "".join(_lines(*it) for it in entries.items())
+    try:
+        is_whole = _parse(text, path) == {**known, **entries}
+    except InputError:
+        is_whole = False
+    if not is_whole:
+        raise InputError(f"{path}: its layout leaves no place to add to; add the entry by hand")
+    write_atomically(path.resolve(), text)
+
+
+def _lines(finding_id: str, entry: Accepted) -> str:
+    # JSON's strings are TOML's, but for a raw DEL.
+    reason = json.dumps(entry.reason, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if not entry.triggers:
+        return f'"{finding_id}" = {reason}\n'
+    triggers = "".join(f'  "{it}",\n' for it in entry.triggers)
+    return f'"{finding_id}" = {{ reason = {reason}, triggers = [\n{triggers}] }}\n'
