@@ -1,4 +1,25 @@
-"""Intake."""
+"""Intake: what an event does by itself, before any scheduling.
+
+An event never places or stops anything. It is stored, and it has up to two more effects: it gets
+some jobs **evaluated**, and it **frees** some nodes, which wakes the blocked jobs. The scheduler
+does nothing of its own accord, so what no event gets evaluated stays as it is. Switching preemption
+on, for one, does not wake a job that is already blocked.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> cluster = play(node("n1"), job("web"))
+>>> after, evaluates, frees = effect(cluster, ev.NodeDown("n1"))
+>>> after.nodes["n1"].status, evaluates, listing(after)
+('down', {'web'}, 'web.app[0]@n1 run pending')
+
+An event whose subject is absent is a **no-op**, and is skipped. So any event can be deleted from a
+scenario, and the rest can still be played.
+
+>>> why_no_op(cluster, ev.NodeDown("n9"))
+'there is no node n9'
+
+Each family of events has these two functions in its own chapter. The events that concern the whole
+cluster are here.
+"""
 
 from allocheck.spec.allocation import job_events
 from allocheck.spec.model import Cluster, Effect, replace, with_allocs

@@ -1,35 +1,19 @@
 """Short ways to write scenarios, and to tamper with their outcome."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.step import Step
-from allocheck.spec.model import Cluster, Constraint, Group, JobSpec, NodeSpec, Reschedule, Task
+from allocheck.spec.model import Constraint, Reschedule
 from allocheck.spec.model import events as ev
+from allocheck.spec.reference.examples import job, node, play  # noqa: F401
 from allocheck.spec.reference.scheduler import step
 
 HOUR = 3600
 ALWAYS = Reschedule(unlimited=True)
 ONE_A_RACK = (Constraint("${meta.rack}", "distinct_property"),)
 PREEMPT = ev.SetPreemption(("service", "batch", "system", "sysbatch"))
-
-
-def node(name="n1", **settings):
-    return ev.AddNode(NodeSpec(name, **settings))
-
-
-def job(job_id="web", **settings):
-    """One group `app` of one task. Each setting goes to the outermost level that has it."""
-
-    def take(kind):
-        names = [field.name for field in fields(kind) if field.name in settings]
-        return {name: settings.pop(name) for name in names}
-
-    of_job, of_group, of_task = take(JobSpec), take(Group), take(Task)
-    assert not settings, settings
-    group = Group("app", **{"tasks": (Task(**of_task),), **of_group})
-    return ev.RunJob(JobSpec(job_id, **{"groups": (group,), **of_job}))
 
 
 def fail(*names, ago_s=2 * HOUR):
@@ -48,13 +32,6 @@ def release(job_id="web", config="v2"):
 
 def verdict(*indexes, healthy=True, kind=""):
     return ev.ReportHealth(tuple(f"web.app[{index}]{kind}" for index in indexes), healthy)
-
-
-def play(*events, start=None):
-    cluster = start or Cluster()
-    for event in events:
-        cluster = step(cluster, event)
-    return cluster
 
 
 def last_step(*events):

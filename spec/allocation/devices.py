@@ -1,4 +1,15 @@
-"""Devices: which instances can meet a task's ask. Each instance has one holder."""
+"""Devices: GPUs and the like, which a task gets for itself.
+
+A node lists the instances of each model that it has. A task asks for a number of them by type,
+vendor or model, perhaps with constraints. One ask is met from one model, by healthy instances that
+nobody holds.
+
+>>> from allocheck.spec.reference.examples import job, node, play
+>>> gpus = Device(("a", "b", "c"), unhealthy=("a",))
+>>> cluster = play(node("n1", devices=(gpus,)), job("train", count=3, devices=(DeviceAsk("gpu"),)))
+>>> [list(instances_of(alloc)) for alloc in cluster.allocs.values()], set(cluster.blocked)
+([[('acme/gpu/m1', 'b')], [('acme/gpu/m1', 'c')]], {'train'})
+"""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,20 @@
-"""`distinct_hosts` and `distinct_property`: limits on how close a job's allocations may be."""
+"""Distinctness: limits on how close a job's allocations may be to each other.
+
+Copies of a service are of little use if one failure takes them all. `distinct_hosts` allows one
+allocation on a node, and `distinct_property` allows a number of them (one, unless it says more) on
+each value of a property, such as a rack. On a job, the limit is shared by all its groups; on a
+group, it counts that group alone. These are hard limits: what finds no node stays unplaced.
+
+>>> from allocheck.spec.reference.examples import job, listing, node, play
+>>> from allocheck.spec.model import Constraint
+>>> one_a_rack = (Constraint("${meta.rack}", "distinct_property"),)
+>>> racks = [node(name, meta={"rack": rack}) for name, rack in [("n1", "a"), ("n2", "a")]]
+>>> cluster = play(*racks, job("web", count=2, constraints=one_a_rack))
+>>> print(listing(cluster), set(cluster.blocked))
+web.app[0]@n1 run pending {'web'}
+
+A stopping allocation still occupies its host, but no longer counts toward a property.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

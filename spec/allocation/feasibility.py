@@ -1,4 +1,19 @@
-"""Whether a node suits a group at all, whatever else runs there."""
+"""Feasibility: whether a node suits a group at all, whatever else runs there.
+
+Some work can only run on some machines. A node is feasible if it is in the job's pool and one of
+its datacenters, has the tasks' drivers, the host networks and the devices, and meets every
+constraint of the job, the group and the tasks.
+
+>>> from allocheck.spec.reference.examples import job
+>>> on_ssd = job("db", constraints=(Constraint("${meta.disk}", "=", "ssd"),)).job
+>>> unsuitable(on_ssd, on_ssd.groups[0], NodeSpec("n1", meta={"disk": "ssd"})) is None
+True
+>>> unsuitable(on_ssd, on_ssd.groups[0], NodeSpec("n2"))
+('=', '${meta.disk} is not set: not = "ssd"')
+
+Feasibility is asked only when an allocation is placed or updated. If its node's meta changes later,
+the allocation stays.
+"""
 
 import re
 

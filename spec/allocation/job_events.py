@@ -1,4 +1,15 @@
-"""Events of jobs."""
+"""What it does to run, change, stop or evaluate a job.
+
+Each of these gets the job evaluated. A job that is submitted with any change gets a new version.
+Submitted unchanged, it is only evaluated. A stop is a version too, in which nothing should run:
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> cluster = play(node("n1"), job("web"))
+>>> play(job("web"), start=cluster).jobs["web"] == cluster.jobs["web"]
+True
+>>> print(listing(play(ev.StopJob("web"), start=cluster)))
+web.app[0]@n1 stop pending
+"""
 
 from allocheck.spec.model import Alloc, Cluster, Effect, Job, JobSpec, replace, with_allocs
 from allocheck.spec.model import events as ev
@@ -63,6 +74,7 @@ def _why_edit_no_op(cluster: Cluster, edit: ev.JobEdit) -> str | None:
 
 
 def with_job(cluster: Cluster, change: ev.JobChange) -> Cluster:
+    """The cluster with the version that a change submits."""
     spec = submitted(cluster, change)
     old = cluster.jobs.get(spec.id)
     if old and not old.stopped and old.spec == spec and not isinstance(change, ev.Scale):

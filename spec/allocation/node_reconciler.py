@@ -1,4 +1,18 @@
-"""The system and sysbatch reconciler: `count` allocations of each group on every node."""
+"""The reconciler of system and sysbatch jobs: `count` allocations of each group on every node.
+
+These jobs are for what every machine needs, such as a log shipper. There is no choice of node and
+no scoring, and nothing moves: what is lost with its node is not placed elsewhere. A node that joins
+gets its allocation of a system job at once:
+
+>>> from allocheck.spec.reference.examples import job, listing, node, play
+>>> print(listing(play(node("n1"), job("logs", type="system"), node("n2"))))
+logs.app[0]@n1 run pending
+logs.app[0]@n2 run pending
+
+They have no reschedule policy either. A system allocation that fails is placed again whenever its
+job is next evaluated, but its failure does not cause an evaluation. Sysbatch work that has ended on
+a node, in whatever way, runs there again only after a destructive update.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal

@@ -1,4 +1,14 @@
-"""What each constraint operator means, given the values of its two sides."""
+"""Constraint operators: what each one means, given the values of its two sides.
+
+All values are text. The orderings compare them as numbers where both are numbers, which misleads
+for versions; `version` and `semver` are for those. A property that the node lacks fails every
+operator but `is_not_set` and `!=`.
+
+>>> holds(">", "10", "9"), holds(">", "1.10", "1.9"), holds("version", "1.10", "> 1.9")
+(True, False, True)
+>>> holds("!=", None, "ssd"), holds("=", None, "ssd")
+(True, False)
+"""
 
 import math
 import operator as op
@@ -19,7 +29,7 @@ _NOT_FINITE = re.compile(r"[+-]?inf(inity)?|nan", re.I | re.A)
 
 
 def holds(operator: Operator, left: str | None, right: str | None) -> bool:
-    """None is a property that the node lacks."""
+    """A side is None when it names a property that the node lacks."""
     match operator:
         case "distinct_hosts" | "distinct_property":
             return True  # these are about other allocations: see distinct.py
@@ -29,11 +39,8 @@ def holds(operator: Operator, left: str | None, right: str | None) -> bool:
             return left is None
         case "!=" | "not":
             return (left or "") != (right or "")
-        case _:
-            pass
-    if left is None or right is None:
-        return False
-    match operator:
+        case _ if left is None or right is None:
+            return False
         case "=" | "==" | "is":
             return left == right
         case "<" | "<=" | ">" | ">=":

@@ -1,10 +1,27 @@
-"""The service and batch reconciler: from a job and its allocations to what should change."""
+"""The reconciler of service and batch jobs: from a job and its allocations to what should change.
+
+The scheduler does not act on events. Whatever happened, it compares the job as it is now with the
+allocations as they are now, so a missed or repeated evaluation does no harm. Each allocation is:
+
+    lost       if its node is down. It passes its name on to a replacement at once.
+    stopped    if its job or group is gone, the group has too many, or it is marked to migrate.
+    updated    if it runs an older version: in place or by a replacement, see rollouts/updates.py.
+    ignored    otherwise. A failed one gets a replacement when that is due: see rescheduling/.
+
+Then a placement is asked for each slot that is empty. Scaling down stops the highest indexes:
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> print(listing(play(node("n1"), job("web", count=3), ev.Scale("web", "app", 2))))
+web.app[0]@n1 run pending
+web.app[1]@n1 run pending
+web.app[2]@n1 stop pending
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from allocheck.spec.allocation.slots import Slot, fills_slot, is_held, is_stale_canary
-from allocheck.spec.model import Alloc, Cluster, Group, Job
+from allocheck.spec.model import Alloc, Cluster, Deployment, Group, Job
 from allocheck.spec.rescheduling.backoff import is_due
 from allocheck.spec.rescheduling.disconnects import is_lost
 from allocheck.spec.rollouts.updates import is_destructive
@@ -12,7 +29,7 @@ from allocheck.spec.rollouts.updates import is_destructive
 
 @dataclass(frozen=True)
 class Outcome:
-    """Each allocation is in exactly one of the last four."""
+    """The slots to place, and each allocation in exactly one of the other four lists."""
 
     place: list[Slot] = field(default_factory=list)
     update: list[Alloc] = field(default_factory=list)
@@ -22,46 +39,56 @@ class Outcome:
 
 
 def reconcile(cluster: Cluster, job_id: str, allocs: Sequence[Alloc], now_s: int) -> Outcome:
-    """A deployment may then hold some of it back: see rollouts.py."""
+    """Set aside what no longer counts, then bring each group to its count. A deployment may hold
+    some of the outcome back: see rollouts/pacing.py."""
     job, deployment, outcome = cluster.jobs.get(job_id), cluster.deployment_of(job_id), Outcome()
     filling: dict[str, list[Alloc]] = {}
     for alloc in allocs:
-        group = job.group(alloc.group) if job and not job.stopped else None
         if is_lost(alloc, cluster.nodes[alloc.node], now_s):
             outcome.lost.append(alloc)
-        elif job is None or job.stopped:
-            (outcome.stop if alloc.live else outcome.ignore).append(alloc)
-        elif (
-            alloc.desired == "run"
-            and (
-                ((group is None or not group.count) and (alloc.live or fills_slot(alloc, job)))
-                or is_stale_canary(alloc, deployment)
-            )
-        ) or (alloc.migration == "retire" and alloc.live and not fills_slot(alloc, job)):
+        elif _is_unwanted(alloc, job, deployment):
             outcome.stop.append(alloc)
-        elif group and fills_slot(alloc, job):
+        elif job and not job.stopped and job.group(alloc.group) and fills_slot(alloc, job):
             filling.setdefault(alloc.group, []).append(alloc)
         else:
             outcome.ignore.append(alloc)
-    for group in job.groups if job and not job.stopped else ():
-        if job:
+    if job and not job.stopped:
+        for group in job.groups:
             _reconcile_group(cluster, job, group, filling.get(group.name, []), now_s, outcome)
     return outcome
+
+
+def _is_unwanted(alloc: Alloc, job: Job | None, deployment: Deployment | None) -> bool:
+    """Whether it is to be stopped, however many others there are."""
+    if job is None or job.stopped:
+        return alloc.live
+    if alloc.desired != "run":
+        return False
+    if is_stale_canary(alloc, deployment):
+        return True
+    group = job.group(alloc.group)
+    if group is None or not group.count:
+        return alloc.live or fills_slot(alloc, job)
+    # Batch work that a drain retired, of a version that has since been replaced.
+    return alloc.live and alloc.migration == "retire" and not fills_slot(alloc, job)
 
 
 def _reconcile_group(
     cluster: Cluster, job: Job, group: Group, filling: list[Alloc], now_s: int, outcome: Outcome
 ) -> None:
+    """Stop the surplus, decide on each allocation that is kept, and fill the empty slots."""
     # Canaries come on top of the count, and what is unknown cannot be told to stop.
     known = [alloc for alloc in filling if not alloc.canary and alloc.client != "unknown"]
     surplus = _by_worth(known)[group.count :]
     for alloc in surplus:
         (outcome.stop if alloc.desired == "run" else outcome.ignore).append(alloc)
+
     kept = sorted((alloc for alloc in filling if alloc not in surplus), key=lambda it: it.index)
     due = [alloc for alloc in kept if _is_replaced_now(cluster, alloc, now_s)]
     silent = [alloc for alloc in due if alloc.client == "unknown" and not alloc.canary]
     needless = silent[max(0, group.count - len(known)) :]  # the count was lowered meanwhile
     for alloc in kept:
+        is_outdated = alloc.job.version != job.version and alloc.client != "unknown"
         if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
             outcome.stop.append(alloc)  # whether or not its replacement fits
             if alloc.migration == "replace" and not alloc.canary:
@@ -70,29 +97,33 @@ def _reconcile_group(
             slot = Slot(group, alloc.index, alloc, rescheduled=True, canary=alloc.canary)
             outcome.place.append(slot)
             outcome.ignore.append(alloc)  # it is stopped only if its replacement is placed
-        elif alloc.job.version == job.version or alloc.client == "unknown":
-            outcome.ignore.append(alloc)
+        elif is_outdated and (alloc.live or is_destructive(alloc, group)):
+            outcome.update.append(alloc)
         else:
-            (
-                outcome.update if alloc.live or is_destructive(alloc, group) else outcome.ignore
-            ).append(alloc)
+            outcome.ignore.append(alloc)
 
-    # A lost allocation passes its name on at once, outside the reschedule policy.
-    regular = [alloc for alloc in kept if not alloc.canary]
-    lost = [it for it in outcome.lost if it.group == group.name and not it.canary]
-    lost = [it for it in lost if fills_slot(it, job)]
-    regular += [it for it in lost if it.migration == "retire"]
-    lost = sorted((it for it in lost if it.migration != "retire"), key=lambda it: it.index)
-    room = max(0, group.count - len(regular))
-    outcome.place.extend(Slot(group, alloc.index, alloc) for alloc in lost[:room])
-    used = {alloc.index for alloc in (*regular, *lost[:room])}
-    free = [index for index in range(group.count) if index not in used]
-    outcome.place.extend(Slot(group, index) for index in free[: max(0, room - len(lost))])
+    lost = [it for it in outcome.lost if it.group == group.name and fills_slot(it, job)]
+    outcome.place.extend(_empty_slots(group, kept, lost))
+
+
+def _empty_slots(group: Group, kept: list[Alloc], lost: list[Alloc]) -> list[Slot]:
+    """A lost allocation passes its name on at once, outside the reschedule policy. If the group is
+    still short, it gets the lowest indexes that are free."""
+    retired = [alloc for alloc in lost if alloc.migration == "retire"]
+    taken = [alloc.index for alloc in kept + retired if not alloc.canary]
+    short = max(0, group.count - len(taken))
+    to_replace = [alloc for alloc in lost if alloc not in retired and not alloc.canary]
+    slots = [Slot(group, it.index, it) for it in sorted(to_replace, key=lambda it: it.index)]
+    used = {*taken, *(slot.index for slot in slots)}
+    slots += [Slot(group, index) for index in range(group.count) if index not in used]
+    return slots[:short]
 
 
 def _by_worth(allocs: list[Alloc]) -> list[Alloc]:
-    """A surplus costs the failed ones first, then those with a newer namesake, then those that
-    are leaving anyway, then the highest indexes. `allocs` come oldest first."""
+    """The most worth keeping first. So a surplus costs the failed ones first, then those with a
+    newer namesake, then those that are leaving anyway, then the highest indexes. `allocs` come
+    oldest first.
+    """
     newest = {alloc.index: alloc for alloc in sorted(allocs, key=lambda it: it.job.version)}
     return sorted(
         allocs,
@@ -103,6 +134,7 @@ def _by_worth(allocs: list[Alloc]) -> list[Alloc]:
 
 
 def _is_replaced_now(cluster: Cluster, alloc: Alloc, now_s: int) -> bool:
+    """Whether a failed or unknown allocation is to be rescheduled by this evaluation."""
     if alloc.desired != "run" or is_held(alloc, cluster.deployment_of(alloc.job.id)):
         return False
     if alloc.client == "unknown" and not cluster.release.disconnect_awaits_delay:

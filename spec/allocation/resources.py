@@ -1,4 +1,22 @@
-"""Cpu, memory, disk, cores and ports: what a node has, and what an allocation takes."""
+"""Resources: what a node has, what an allocation takes, and whether one more fits.
+
+Nomad schedules by what tasks ask for, not by what they use. Cpu, memory and disk are amounts: the
+sum may reach the node's capacity, which is its total less what it reserves for itself. Cores and
+ports are things, and each has one holder. A task that asks for whole cores also pays their MHz.
+
+`offer` gives what a group would be granted beside the allocations that hold something on the node,
+or else the first thing that the node is short of.
+
+>>> from allocheck.spec.reference.examples import job, node, play
+>>> cluster = play(node("n1"), job("web", cores=1, ports=(Port("http", static=80),)))
+>>> n1, holders = cluster.nodes["n1"], cluster.allocs_on("n1")
+>>> left_over(n1, [alloc.grant for alloc in holders])
+Amounts(cpu=3000, memory=900, disk=1900)
+>>> offer(n1, Group("db", tasks=(Task(cores=2),)), holders).tasks[0].cores
+(1, 2)
+>>> offer(n1, Group("proxy", ports=(Port("http", static=80),)), holders)
+'static-port'
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -25,6 +43,7 @@ class Amounts(NamedTuple):
     disk: int  # MB
 
 
+# The tasks that run at the same time: before the main tasks, with them, and after them.
 _PHASES: tuple[tuple[Lifecycle, ...], ...] = (
     ("prestart", "prestart-sidecar"),
     ("prestart-sidecar", "main", "poststart"),
@@ -33,6 +52,7 @@ _PHASES: tuple[tuple[Lifecycle, ...], ...] = (
 
 
 def capacity(node: NodeSpec) -> Amounts:
+    """What a node has for allocations."""
     numerator, denominator = node.overcommit
     total_mhz = node.total_mhz or sum(node.core_speeds) or len(node.cores) * node.core_mhz
     return Amounts(
@@ -96,6 +116,7 @@ def reserved_ports(node: NodeSpec) -> set[tuple[str, int]]:
 
 
 def exclusive_ports(alloc: Alloc) -> list[tuple[str, int]]:
+    """Those that it may not share: all but the ones that it asked for with `ignore_collision`."""
     shared = {port.label for port in alloc.ask.ports if port.ignore_collision}
     return [(port.address, port.number) for port in alloc.grant.ports if port.label not in shared]
 
@@ -152,6 +173,7 @@ def fits(node: Node, group: Group, holders: Sequence[Alloc]) -> bool:
 def _offer_ports(
     node: NodeSpec, group: Group, holders: Sequence[Alloc], choose: Choose
 ) -> tuple[PortGrant, ...] | str:
+    """Static ports first. Each port goes to the first address of its network that has it free."""
     if not group.ports:
         return ()
     taken = reserved_ports(node)

@@ -1,4 +1,28 @@
-"""Which of the nodes that fit is best."""
+"""Scoring: which of the nodes that fit is best.
+
+A node's score is the mean of the terms that apply to it. Each lies between about -1 and 1, written
+here in millionths. A score only prefers: a node that scores badly is still taken if no other fits.
+
+    fit            always. Higher the fuller the node would be in cpu and memory, so that work is
+                   packed and whole nodes stay free. The `spread` algorithm turns this round.
+    anti-affinity  where the group has allocations already, so that one failure does not take all.
+    penalty        where the allocation that is being replaced failed, or its predecessors did.
+    affinity       if the job has affinities: the share of their weights that the node matches.
+    spread         if it has spreads: higher where the node's value is short of its share.
+
+So two jobs are packed on one node, but two allocations of one group go apart:
+
+>>> from allocheck.spec.reference.examples import job, listing, node, play
+>>> print(listing(play(node("n1"), node("n2"), job("web"), job("db"))))
+web.app[0]@n1 run pending
+db.app[0]@n1 run pending
+>>> print(listing(play(node("n1"), node("n2"), job("web", count=2))))
+web.app[0]@n1 run pending
+web.app[1]@n2 run pending
+
+To be quick on large clusters, Nomad scores only a random few of the nodes that fit (see
+`compared`). It promises the best of those, and not the best of all.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

@@ -1,4 +1,18 @@
-"""Slots."""
+"""Slots: the places that a group's `count` asks to have filled.
+
+A group of count 3 has the slots `[0]`, `[1]` and `[2]`. Whether a slot is filled is not the same as
+whether something runs in it. A failed allocation keeps its slot until it is rescheduled: if it did
+not, it would be replaced at once, and the reschedule policy would mean nothing. A completed
+allocation keeps its slot in a batch job, so that finished work does not run again. In a service it
+does not, since a service should never end.
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> def fills(kind, status):
+...     cluster = play(node(), job("web", type=kind), ev.Report(("web.app[0]",), status))
+...     return [fills_slot(alloc, cluster.jobs["web"]) for alloc in cluster.allocs.values()]
+>>> fills("service", "failed"), fills("service", "complete"), fills("batch", "complete")
+([True], [False], [True])
+"""
 
 from dataclasses import dataclass
 
@@ -7,12 +21,12 @@ from allocheck.spec.model import Alloc, Deployment, Group, Job
 
 @dataclass(frozen=True)
 class Slot:
-    """An allocation that should exist."""
+    """An allocation that the reconciler wants placed."""
 
     group: Group
     index: int
-    previous: Alloc | None = None
-    rescheduled: bool = False
+    previous: Alloc | None = None  # what it replaces
+    rescheduled: bool = False  # whether that spends an attempt of the reschedule policy
     node: str | None = None  # set for system and sysbatch jobs, which have no choice
     canary: bool = False
     older: Job | None = None  # the version to run, where canaries hold the newest back
@@ -31,13 +45,16 @@ def fills_slot(alloc: Alloc, job: Job) -> bool:
 
 
 def is_held(alloc: Alloc, deployment: Deployment | None) -> bool:
-    """A deployment lets a member be rescheduled only while it is active, for being unhealthy."""
+    """Whether its deployment keeps it from being rescheduled. A deployment lets a member be
+    rescheduled only while it is active, and only for being unhealthy.
+    """
     if deployment is None or alloc.deployment != deployment.id:
         return False
     return not (deployment.active and alloc.healthy is False and alloc.group in deployment.groups)
 
 
 def is_stale_canary(alloc: Alloc, deployment: Deployment | None) -> bool:
+    """Whether it is a canary that can no longer be promoted, since its deployment has ended."""
     return alloc.canary and not (
         deployment and deployment.active and alloc.deployment == deployment.id
     )

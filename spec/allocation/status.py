@@ -1,4 +1,15 @@
-"""What a scheduler derives about a job from its allocations."""
+"""A job's status and summary, which operators read and the scheduler does not.
+
+A job is `running` while it has a live allocation, `pending` while it has none but something is
+blocked or waits for a timer, and otherwise `dead`. A system job is `running` until it is stopped,
+since a node may yet join. The summary counts allocations by group and client status.
+
+>>> from allocheck.spec.reference.examples import job, node, play
+>>> play(job("web")).statuses["web"].status
+'pending'
+>>> play(node(), job("web")).statuses["web"]
+JobStatus(status='running', summary={'app/pending': 1}, waiting=False)
+"""
 
 from collections import Counter
 from collections.abc import Sequence

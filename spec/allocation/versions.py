@@ -1,4 +1,14 @@
-"""The `version` and `semver` constraint operators."""
+"""The `version` and `semver` constraint operators. You can skip this on a first reading.
+
+Both take clauses with commas between, all of which must hold. `version` also has `~>`, which lets
+only the last number given rise. They differ on prereleases: to `semver` one is simply a little
+lower than its release, while `version` orders it only against prereleases of the same numbers.
+
+>>> version_matches("1.9.7", "~> 1.2, != 1.5.0", semver=False)
+True
+>>> [version_matches("1.6.0-beta", ">= 1.0", semver=semver) for semver in (True, False)]
+[True, False]
+"""
 
 import re
 from dataclasses import dataclass

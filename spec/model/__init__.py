@@ -1,4 +1,16 @@
-"""The model."""
+"""The model: the data that the scheduler works on. It decides nothing.
+
+1. `nodes.py`: the machines.
+2. `jobs.py`: what users ask for.
+3. `allocs.py`: what the scheduler makes of the two, and when that counts against a node.
+4. `deployments.py`: the record of a new version being rolled out.
+5. `cluster.py`: all of these at one moment.
+6. `events.py`: all that can happen to a cluster from outside.
+
+To look up when you meet them: `choices.py` (where Nomad is free to choose), `releases.py` (where
+its releases differ on purpose), `constants.py`, `records.py` (`replace`), and `ranges.py` with
+`validity/` (what a server refuses to register).
+"""
 
 from allocheck.spec.model.allocs import *
 from allocheck.spec.model.cluster import *

@@ -1,4 +1,27 @@
-"""Allocations."""
+"""Allocations: one copy of a group, on one node, with what it was granted there.
+
+An allocation never moves. To move work, the scheduler stops one allocation and places another,
+usually under the same name, such as `web.api[0]`. It has two statuses, because two parties speak of
+it. The scheduler says what is **desired** (run, stop or evict), and the node's **client** says what
+is so (pending, running, complete or failed). When the node is silent, the scheduler writes `lost`
+or `unknown` in the client's stead.
+
+The two disagree for a while after every stop, so there are two ways to count what a node holds:
+
+    desired       client                     holds   live   stopping
+    run           pending, running, unknown  yes     yes    no
+    stop, evict   pending, running, unknown  yes     no     yes
+    any           complete, failed, lost     no      no     no
+
+The **live** allocations of a node always fit on it. A **stopping** one still **holds** its
+resources: no later plan may use them until its client confirms that it has ended.
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> cluster = play(node(), job("web"), ev.StopJob("web"))
+>>> [alloc] = cluster.allocs.values()
+>>> alloc.desired, alloc.client, alloc.live, alloc.stopping
+('stop', 'pending', False, True)
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -69,16 +92,16 @@ class Alloc:
     # Commits order all that a scheduler does. Allocations of one plan share theirs.
     placed_in: int = 0
     stopped_in: int | None = None
-    previous: str | None = None
-    victims: tuple[str, ...] = ()
-    attempts: tuple[Attempt, ...] = ()
+    previous: str | None = None  # the allocation that it replaces
+    victims: tuple[str, ...] = ()  # those that were evicted to make room for it
+    attempts: tuple[Attempt, ...] = ()  # the reschedules that led to it, oldest first
     failed_at_s: int | None = None  # or when it turned unknown
     follow_up_at_s: int | None = None  # when a timer will evaluate its job
     forced: bool = False  # an operator asked for it to be rescheduled, whatever the policy
     deployment: str | None = None
     canary: bool = False  # until it is promoted
-    healthy: bool | None = None  # its client's verdict
-    # Set by a drain or an operator. Drained batch work is retired rather than replaced.
+    healthy: bool | None = None  # its client's verdict on its health, once there is one
+    # A mark, by a drain or an operator, that it is to stop: with a replacement, or without.
     migration: Literal["none", "replace", "retire"] = "none"
     was_unknown: bool = False  # at any time
     superseded: bool = False  # it was replaced with no stop: an unknown one may yet come back
@@ -101,12 +124,12 @@ class Alloc:
 
     @property
     def holds(self) -> bool:
-        """Whether its tasks may still run. Then it holds its grant, and excuses a refusal."""
+        """Whether its tasks may still run, so that its grant is not free for others."""
         return self.client in ("pending", "running", "unknown")
 
     @property
     def live(self) -> bool:
-        """Whether it holds its grant and is meant to. Safety rules count only these."""
+        """Whether it holds its grant and is meant to."""
         return self.desired == "run" and self.holds
 
     @property

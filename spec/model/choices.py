@@ -1,4 +1,13 @@
-"""Every free choice of a scheduler goes through one `choose`."""
+"""Free choices: where several answers are equally right.
+
+Nomad shuffles its nodes, draws ports at random, and evaluates jobs in parallel, so one scenario has
+many right outcomes. The reference makes every such choice by calling one function, `choose`. Given
+`canonical`, it always does the same. Given a `choose` that tries each option in turn, it shows all
+that may happen.
+
+>>> canonical("port", range(20000, 32001))
+20000
+"""
 
 import zlib
 from collections.abc import Iterable

@@ -1,12 +1,23 @@
-"""Allocations, and the cluster as every target reports it."""
+"""The cluster: all that the scheduler knows at one moment.
+
+Nothing is changed in place. An event or a plan makes a new cluster, in a numbered **commit**.
+Besides nodes, jobs and allocations, a cluster has the scheduler's settings and its two lists of
+work: the `queue` of jobs to evaluate now, and the jobs that are `blocked`, because something of
+theirs found no node. A blocked job is evaluated again when a node may have more to offer.
+
+>>> from allocheck.spec.reference.examples import job, listing, node, play
+>>> cluster = play(job("web"))
+>>> cluster.blocked, cluster.allocs
+(frozenset({'web'}), {})
+>>> print(listing(play(node("n1"), start=cluster)))
+web.app[0]@n1 run pending
+"""
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from allocheck.spec.model.allocs import (
-    Alloc,
-)
+from allocheck.spec.model.allocs import Alloc
 from allocheck.spec.model.deployments import Deployment
 from allocheck.spec.model.jobs import Job, JobType
 from allocheck.spec.model.nodes import Node
@@ -61,13 +72,13 @@ class Cluster:
     nodes: Mapping[str, Node] = field(default_factory=dict)
     jobs: Mapping[str, Job] = field(default_factory=dict)
     allocs: Mapping[str, Alloc] = field(default_factory=dict)  # by ID, oldest first
-    preemption: frozenset[JobType] = frozenset({"system"})
+    preemption: frozenset[JobType] = frozenset({"system"})  # the types of job that may evict
     blocked: frozenset[str] = frozenset()  # jobs that freed capacity will wake
     queue: tuple[str, ...] = ()  # jobs awaiting evaluation, oldest first; none at rest
     now_s: int = 0
     commits: int = 0
     release: Release = NEWEST
-    choice_seed: int = 0
+    choice_seed: int = 0  # see choices.py
     # By "node/resource", wherever a workload reserves that resource.
     accounts: Mapping[str, Account] = field(default_factory=dict)
     # Of the last event alone: the groups that a dry run could not place, and what went wrong.
@@ -93,9 +104,10 @@ class Cluster:
     def deployment_of(self, job_id: str) -> Deployment | None:
         """The deployment of the job's present version, while it governs that version: that is,
         until it succeeds."""
-        job = self.jobs.get(job_id)
-        for each in reversed(list(self.deployments.values())) if job else ():
-            if job and (each.job, each.version) == (job.id, job.version):
+        if (job := self.jobs.get(job_id)) is None:
+            return None
+        for each in reversed(list(self.deployments.values())):
+            if (each.job, each.version) == (job.id, job.version):
                 return each if each.status not in ("successful", "cancelled") else None
         return None
 
@@ -106,6 +118,10 @@ def with_allocs(cluster: Cluster, allocs: Iterable[Alloc]) -> Cluster:
 
 def with_node(cluster: Cluster, node: Node) -> Cluster:
     return replace(cluster, nodes={**cluster.nodes, node.name: node})
+
+
+def with_deployment(cluster: Cluster, deployment: Deployment) -> Cluster:
+    return replace(cluster, deployments={**cluster.deployments, deployment.id: deployment})
 
 
 class Effect(NamedTuple):

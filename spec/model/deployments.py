@@ -1,4 +1,12 @@
-"""Deployments."""
+"""Deployments: the record of one version of a job being rolled out.
+
+A new version may be broken, so it replaces the old one step by step, and the deployment counts how
+the new allocations (its **members**) fare. It is `running` or `paused` until it ends: `successful`
+when all are healthy, `failed`, or `cancelled` by a newer version. rollouts/ has the rules.
+
+>>> Rollout(wanted=3, canaries=1).canarying  # the rest wait until the canary is promoted
+True
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,12 +1,19 @@
 """Events: all that can happen to a cluster from outside. A scenario is a list of them.
 
-They name things stably, never by generated ID. `web.api[0]` is every allocation of that name
-which the event can apply to; `web.api[0]@n1` is the one on that node, and `web.api[0]:canary` and
-`web.api[0]:regular` tell a canary from its namesake.
+Events name things as a person would, never by generated ID, so one scenario can be played on any
+scheduler. `web.api[0]` is every allocation of that name which the event can apply to;
+`web.api[0]@n1` is the one on that node, and `web.api[0]:canary` and `web.api[0]:regular` tell a
+canary from its namesake. An update names only what changes:
+
+>>> web = JobSpec("web", (Group("api"),))
+>>> edited(web, UpdateTask("web", "api", memory_mb=300)).groups[0].tasks[0].memory_mb
+300
+
+This file only says what the events are. intake.py says what they do.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, assert_never
+from typing import Annotated, Any, Literal, TypeVar, assert_never
 
 from allocheck.spec.model.cluster import Algorithm
 from allocheck.spec.model.jobs import (
@@ -25,34 +32,43 @@ from allocheck.spec.model.jobs import (
     Update,
 )
 from allocheck.spec.model.nodes import NodeSpec, Resource
+from allocheck.spec.model.ranges import MAX_SECONDS, Amount, Between, Count, Positive, Seconds
 from allocheck.spec.model.records import replace
 
 
 @dataclass(frozen=True)
 class AddNode:
+    """A node registers, ready and eligible."""
+
     node: NodeSpec
 
 
 @dataclass(frozen=True)
 class NodeDown:
-    """It misses its heartbeat, and is disconnected instead if an allocation there allows that."""
+    """A node misses its heartbeat. It is down, or disconnected if an allocation waits for it."""
 
     node: str
 
 
 @dataclass(frozen=True)
 class NodeUp:
+    """A node that was down or disconnected is heard from again."""
+
     node: str
 
 
 @dataclass(frozen=True)
 class SetEligible:
+    """An operator lets a node take new work, or not. What runs there stays."""
+
     node: str
     eligible: bool
 
 
 @dataclass(frozen=True)
 class SetMeta:
+    """A node registers again, with one key of its meta set or removed."""
+
     node: str
     key: str
     value: str | None = None  # None removes the key
@@ -60,7 +76,7 @@ class SetMeta:
 
 @dataclass(frozen=True)
 class UpdateNode:
-    """It registers again, with the given fields changed."""
+    """A node registers again, with the given fields changed."""
 
     node: str
     datacenter: str | None = None
@@ -72,14 +88,17 @@ class UpdateNode:
 
 @dataclass(frozen=True)
 class Drain:
+    """An operator has all work moved off a node, which becomes ineligible."""
+
     node: str
-    deadline_s: int | None = None  # 0 forces it; None waits for ever
+    # 0 forces it; None waits for ever.
+    deadline_s: Annotated[int | None, Between(0, MAX_SECONDS)] = None
     ignore_system: bool = False
 
 
 @dataclass(frozen=True)
 class CancelDrain:
-    """The node becomes eligible again."""
+    """An operator ends a drain, and the node becomes eligible again."""
 
     node: str
 
@@ -97,12 +116,12 @@ class Scale:
 
     job: str
     group: str
-    count: int
+    count: Count
 
 
 @dataclass(frozen=True)
 class UpdateJob:
-    """Like the other updates: submit the job again, with the given fields changed."""
+    """Submit a job again, with the given fields changed."""
 
     job: str
     priority: int | None = None
@@ -115,6 +134,8 @@ class UpdateJob:
 
 @dataclass(frozen=True)
 class UpdateGroup:
+    """Submit a job again, with the given fields of one group changed."""
+
     job: str
     group: str
     disk_mb: int | None = None
@@ -132,6 +153,8 @@ class UpdateGroup:
 
 @dataclass(frozen=True)
 class UpdateTask:
+    """Submit a job again, with the given fields of one task changed."""
+
     job: str
     group: str
     task: str = "main"
@@ -149,12 +172,16 @@ class UpdateTask:
 
 @dataclass(frozen=True)
 class AddGroup:
+    """Submit a job again, with one more group."""
+
     job: str
     group: Group
 
 
 @dataclass(frozen=True)
 class RemoveGroup:
+    """Submit a job again, without one of its groups."""
+
     job: str
     group: str
 
@@ -172,12 +199,16 @@ class DryRun:
 
 @dataclass(frozen=True)
 class StopJob:
+    """Stop all of a job. A purge also makes the server forget it."""
+
     job: str
     purge: bool = False
 
 
 @dataclass(frozen=True)
 class Evaluate:
+    """Have a job evaluated, as `nomad job eval` does."""
+
     job: str
     force_reschedule: bool = False
 
@@ -188,7 +219,7 @@ class Report:
 
     allocs: tuple[str, ...]
     status: Literal["running", "complete", "failed"]
-    ago_s: int = 0  # how long ago they failed: a reschedule delay runs from then
+    ago_s: Seconds = 0  # how long ago they failed: a reschedule delay runs from then
 
 
 @dataclass(frozen=True)
@@ -215,34 +246,46 @@ class StopAlloc:
 
 @dataclass(frozen=True)
 class Promote:
+    """Accept the healthy canaries of a job's deployment, so that the rest may follow."""
+
     job: str
 
 
 @dataclass(frozen=True)
 class Pause:
+    """Pause a job's deployment, or resume it."""
+
     job: str
     paused: bool = True
 
 
 @dataclass(frozen=True)
 class FailDeployment:
+    """An operator fails a job's deployment."""
+
     job: str
 
 
 @dataclass(frozen=True)
 class Configure:
+    """Set the scoring algorithm, and whether `memory_max_mb` is granted."""
+
     algorithm: Algorithm = "binpack"
     oversubscription: bool = False
 
 
 @dataclass(frozen=True)
 class SetPreemption:
+    """Set which types of job may evict others."""
+
     types: tuple[JobType, ...] = ()
 
 
 @dataclass(frozen=True)
 class Wait:
-    seconds: int
+    """Time passes, and the timers that come due ring."""
+
+    seconds: Seconds
 
 
 @dataclass(frozen=True)
@@ -260,7 +303,7 @@ class AddWorkload:
     node: str
     workload: str
     size: int
-    most: int
+    most: Amount
     least: int = 0
     resource: Resource = "memory"
     running: bool = False  # found already running, so it cannot be refused
@@ -273,20 +316,24 @@ class Request:
 
     node: str
     workload: str
-    amount: int
-    factor: int = 1  # room is handed out in multiples of this
-    forced_minimum: int = 0
+    amount: Amount
+    factor: Positive = 1  # room is handed out in multiples of this
+    forced_minimum: Amount = 0
     starting_migration: bool = False
 
 
 @dataclass(frozen=True)
 class StartMigration:
+    """A workload starts to leave its node, and asks for no more."""
+
     node: str
     workload: str
 
 
 @dataclass(frozen=True)
 class RemoveWorkload:
+    """A workload is gone, and what it reserved is free."""
+
     node: str
     workload: str
 

@@ -1,11 +1,34 @@
-"""Jobs: groups of tasks, and what they ask of a node."""
+"""Jobs: what users ask to have run.
+
+A job has groups, and a group has tasks. The group is the unit of scheduling: its tasks go to one
+node together, as one allocation, and the job asks for `count` of those. The job's type says how
+many there are and for how long:
+
+    service    `count` in all, kept running for ever
+    batch      `count` in all, each run to completion once
+    system     one on every node that suits it, kept running
+    sysbatch   `count` on every node that suits it, each run to completion once
+
+>>> api = Group("api", count=3, tasks=(Task(memory_mb=256),), ports=(Port("http"),))
+>>> JobSpec("web", (api,)).per_node, JobSpec("logs", (Group("ship"),), "system").per_node
+(False, True)
+
+Each change to a job makes a new version, and every allocation runs one version.
+
+The defaults here are the plainest values, and not always those of a Nomad job file. Unless it says
+otherwise, a group here is never rescheduled and has no rolling update.
+"""
 
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Annotated, Literal
+
+from allocheck.spec.model.ranges import MAX_COUNT, MAX_SECONDS, Between, Count, Positive, Seconds
 
 JobType = Literal["service", "batch", "system", "sysbatch"]
+# When a task runs: before the main tasks, beside them, or after them.
 Lifecycle = Literal["main", "prestart", "prestart-sidecar", "poststart", "poststop"]
 DelayFunction = Literal["constant", "exponential", "fibonacci"]
+# Who survives when an allocation comes back to find itself replaced.
 Strategy = Literal["best_score", "keep_original", "keep_replacement", "longest_running"]
 Operator = Literal[
     "=", "==", "is", "!=", "not", "<", "<=", ">", ">=", "is_set", "is_not_set",
@@ -16,7 +39,7 @@ Operator = Literal[
 
 @dataclass(frozen=True)
 class Constraint:
-    """Either side names a property of the node when it starts with `${`."""
+    """A condition that a node must meet. A side that starts with `${` names a property of it."""
 
     attribute: str = ""
     operator: Operator = "="
@@ -32,13 +55,15 @@ class Affinity(Constraint):
 
 @dataclass(frozen=True)
 class Share:
+    """The share of a group that a spread wants on one value of its attribute."""
+
     value: str
     percent: int
 
 
 @dataclass(frozen=True)
 class Spread:
-    """With no targets, evenly over the values of the attribute."""
+    """A wish to spread a group over the values of an attribute: evenly, if it has no targets."""
 
     attribute: str
     weight: int = 50
@@ -47,8 +72,10 @@ class Spread:
 
 @dataclass(frozen=True)
 class DeviceAsk:
+    """Instances of a device, such as GPUs, that a task needs for itself."""
+
     name: str = "gpu"  # a type, vendor/type, or vendor/type/model
-    count: int = 1
+    count: Annotated[int, Between(1, MAX_COUNT)] = 1
     constraints: tuple[Constraint, ...] = ()  # on `${device.*}`
 
 
@@ -56,7 +83,7 @@ class DeviceAsk:
 class Update:
     """How a new version rolls out. The default is all at once, with no deployment."""
 
-    max_parallel: int = 0
+    max_parallel: Count = 0
     canary: int = 0  # for a system job, a percentage
     auto_promote: bool = False
     auto_revert: bool = False
@@ -67,13 +94,15 @@ class Update:
 class Disconnect:
     """What becomes of an allocation whose node falls silent. By default it is lost at once."""
 
-    lost_after_s: int = 0
+    lost_after_s: Seconds = 0
     replace: bool = True
     reconcile: Strategy = "best_score"
 
 
 @dataclass(frozen=True)
 class Port:
+    """A port that a group needs on one of the node's host networks."""
+
     label: str
     static: int = 0  # 0 asks for any port of the node's dynamic range
     network: str = "default"
@@ -87,7 +116,7 @@ class Reschedule:
     attempts: int = 0
     unlimited: bool = False
     interval_s: int = 7 * 86400
-    delay_s: int = 3600
+    delay_s: Annotated[int, Between(5, MAX_SECONDS)] = 3600
     delay_function: DelayFunction = "constant"
     max_delay_s: int = 86400
 
@@ -98,14 +127,16 @@ class Reschedule:
 
 @dataclass(frozen=True)
 class Task:
+    """One process of a group, and the resources that it needs."""
+
     name: str = "main"
-    cpu_mhz: int = 100
-    cores: int = 0  # whole cores, in place of cpu_mhz
-    memory_mb: int = 100
+    cpu_mhz: Positive = 100
+    cores: Annotated[int, Between(0, 65535)] = 0  # whole cores, in place of cpu_mhz
+    memory_mb: Annotated[int, Between(10)] = 100
     driver: str = "exec"
     constraints: tuple[Constraint, ...] = ()
     config: str = ""  # stands for all that a task restarts for: image, env, templates
-    kill_timeout_s: int = 5  # stands for all that it does not
+    kill_timeout_s: Annotated[int, Between(1, 300)] = 5  # stands for all that it does not
     lifecycle: Lifecycle = "main"
     memory_max_mb: int = 0  # what it may burst to; never charged
     devices: tuple[DeviceAsk, ...] = ()
@@ -114,10 +145,12 @@ class Task:
 
 @dataclass(frozen=True)
 class Group:
+    """Tasks that are placed together, as one allocation."""
+
     name: str
     count: int = 1
     tasks: tuple[Task, ...] = (Task(),)
-    disk_mb: int = 100
+    disk_mb: Annotated[int, Between(10)] = 100
     ports: tuple[Port, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     reschedule: Reschedule = Reschedule()
@@ -136,7 +169,7 @@ class JobSpec:
     id: str
     groups: tuple[Group, ...]
     type: JobType = "service"
-    priority: int = 50
+    priority: Annotated[int, Between(1, 100)] = 50
     datacenters: tuple[str, ...] = ("dc1",)  # `*` stands for any text
     constraints: tuple[Constraint, ...] = ()
     pool: str = "default"  # "all" is every pool

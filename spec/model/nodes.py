@@ -1,9 +1,21 @@
-"""Nodes: the machines that allocations run on."""
+"""Nodes: the machines that allocations run on.
+
+A node registers with what it has (cpu, memory, disk, cores, addresses, devices and task drivers)
+and with what describes it (datacenter, pool, class, attributes and meta). The scheduler adds a
+status, which says whether it hears from the node, and eligibility, by which an operator keeps new
+work off a node without moving what runs there. Only a ready, eligible node is given work.
+
+>>> Node("n1").takes_work, Node("n1", eligible=False).takes_work
+(True, False)
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
+from allocheck.spec.model.ranges import Amount, Between, Positive
+
+# A node that misses its heartbeat is `down`, or `disconnected` while something waits for it.
 NodeStatus = Literal["ready", "down", "disconnected"]
 Resource = Literal["cpu", "memory"]
 
@@ -36,6 +48,8 @@ class Device:
 
 @dataclass(frozen=True)
 class Draining:
+    """A drain under way: see rescheduling/drains.py."""
+
     deadline_at_s: int | None = None  # when all that remains is stopped
     ignore_system: bool = False
 
@@ -44,16 +58,16 @@ class Draining:
 class Reserved:
     """What a node keeps for itself. Reserving a core does not lower the MHz on offer."""
 
-    cpu_mhz: int = 0
-    memory_mb: int = 0
-    disk_mb: int = 0
+    cpu_mhz: Amount = 0
+    memory_mb: Amount = 0
+    disk_mb: Amount = 0
     cores: tuple[int, ...] = ()
-    ports: tuple[int, ...] = ()
+    ports: Annotated[tuple[int, ...], Between(1, 65535)] = ()
 
 
 @dataclass(frozen=True)
 class Workload:
-    """An elastic reservation of one resource: see elastic.py."""
+    """An elastic reservation of one resource: see preemption/elastic.py."""
 
     resource: Resource
     least: int
@@ -71,20 +85,22 @@ class NodeSpec:
     name: str
     datacenter: str = "dc1"
     node_class: str = ""
-    cores: tuple[int, ...] = (0, 1, 2, 3)
-    core_mhz: int = 1000
-    memory_mb: int = 1000
-    disk_mb: int = 2000
+    cores: Annotated[tuple[int, ...], Between(0, 65535)] = (0, 1, 2, 3)
+    core_mhz: Positive = 1000
+    memory_mb: Positive = 1000
+    disk_mb: Positive = 2000
     reserved: Reserved = Reserved()
     dynamic_ports: tuple[int, int] = (20000, 32000)  # both ends included
     networks: tuple[HostNetwork, ...] = (HostNetwork(),)
     drivers: tuple[str, ...] = ("exec",)
     attributes: Mapping[str, str] = field(default_factory=dict)
     meta: Mapping[str, str] = field(default_factory=dict)
-    overcommit: tuple[int, int] = (1, 1)  # of cpu and memory, as numerator and denominator
+    # Of cpu and memory, as numerator and denominator.
+    overcommit: Annotated[tuple[int, int], Between(1, 1000)] = (1, 1)
     pool: str = "default"
-    core_speeds: tuple[int, ...] = ()  # the MHz of each of `cores`, in place of core_mhz
-    total_mhz: int = 0  # overrides the sum of the speeds, but not what a core costs
+    # The MHz of each of `cores`, in place of core_mhz.
+    core_speeds: Annotated[tuple[int, ...], Between(1)] = ()
+    total_mhz: Amount = 0  # overrides the sum of the speeds, but not what a core costs
     sockets: int = 1  # the cores are dealt to them in turn
     devices: tuple[Device, ...] = ()
     id: str = ""  # where it is known; else the name stands in, which is as unique

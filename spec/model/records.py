@@ -1,4 +1,4 @@
-"""Changing frozen records."""
+"""Changing frozen records: `replace` gives a copy with some fields changed."""
 
 from typing import TYPE_CHECKING
 

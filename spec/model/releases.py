@@ -1,4 +1,12 @@
-"""Where Nomad changed on purpose. A fault that a release fixed is no entry here."""
+"""Releases: where Nomad changed its behaviour on purpose.
+
+A cluster carries the row of the release that it stands for, and the chapters ask that row wherever
+releases differ. The examples show the newest. A fault that a release fixed is no entry here: the
+spec states the promise, and the older releases broke it.
+
+>>> release_of((1, 9, 7)).system_deployments, release_of((1, 11, 3)).system_deployments
+(False, True)
+"""
 
 from dataclasses import dataclass
 from itertools import accumulate

@@ -1,6 +1,14 @@
 """Elastic reservations: workloads that grow and shrink on a node, beside its allocations.
 
-The model is the scheduler plugin of neondatabase/autoscaling. Each resource has its own ledger.
+Nomad has none. The model is the scheduler plugin of neondatabase/autoscaling, where a virtual
+machine asks for more memory or cpu while it runs. Each resource of a node has a ledger. A request
+is granted as far as there is room, in multiples of its `factor`, and what is refused is noted as
+**pressure**, which tells an autoscaler that something should move.
+
+Of a budget of 10, 7 are reserved, 4 of them by this workload. It asks for 8, in steps of 2:
+
+>>> granted_level(budget=10, node_reserved=7, held=4, wanted=8, factor=2, forced_minimum=0)
+6
 """
 
 from collections.abc import Iterable

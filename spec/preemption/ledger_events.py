@@ -1,4 +1,15 @@
-"""Events of workloads."""
+"""What the events of elastic workloads do.
+
+Each changes one workload's reservation. None gets a job evaluated, but one that gives something
+back wakes the blocked jobs, since allocations draw on the same budget.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> cluster = play(node("n1"), ev.AddWorkload("n1", "vm", size=1000, most=1000), job("web"))
+>>> set(cluster.blocked)
+{'web'}
+>>> print(listing(play(ev.Request("n1", "vm", 900), start=cluster)))
+web.app[0]@n1 run pending
+"""
 
 from allocheck.spec.model import Cluster, Effect, Workload, replace, with_node
 from allocheck.spec.model import events as ev

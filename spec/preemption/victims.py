@@ -1,4 +1,20 @@
-"""Preemption: making room for a job by evicting work of lower priority."""
+"""Victims: which allocations are evicted, of those that may be.
+
+Eviction stops healthy work, so it takes the lowest priorities first, and none that it does not
+need. Here `small` has the lowest priority and is taken first, but `big` must go as well, and that
+alone makes enough room. So `small` is spared:
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> small, big = job("small", priority=10, memory_mb=200), job("big", priority=20, memory_mb=800)
+>>> urgent = job("urgent", priority=90, memory_mb=500)
+>>> print(listing(play(node("n1"), ev.SetPreemption(("service",)), small, big, urgent)))
+small.app[0]@n1 run pending
+big.app[0]@n1 evict pending
+urgent.app[0]@n1 run pending
+
+Among allocations of one priority the choice is free. Nomad prefers those whose size is nearest to
+what it needs.
+"""
 
 from collections.abc import Sequence
 

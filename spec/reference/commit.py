@@ -1,49 +1,68 @@
-"""The second move: the plan applier. It commits node by node, on the cluster as it is now."""
+"""The second move: the plan applier. It commits node by node, on the cluster as it is now.
+
+A plan is made on a snapshot, and another plan may have taken the same room since. So the applier
+checks each node that gets new allocations again: that it still takes work, and that they fit. A
+node that fails loses its part of the plan, the other nodes commit, and the job is evaluated again.
+With `all_at_once`, one such node voids the whole plan. Constraints are not checked again.
+
+Here two plans are made on one snapshot, for a node that can hold only one of them:
+
+>>> from allocheck.spec.reference.examples import job, listing, node, play
+>>> from allocheck.spec.intake import recorded
+>>> from allocheck.spec.model.choices import canonical
+>>> from allocheck.spec.reference.propose import propose
+>>> snapshot = play(node("n1"))
+>>> for name in ("web", "db"):
+...     snapshot = recorded(snapshot, job(name, memory_mb=600))
+>>> web, db = (propose(snapshot, name, canonical) for name in ("web", "db"))
+>>> cluster = commit(commit(snapshot, web), db)
+>>> listing(cluster), cluster.queue
+('web.app[0]@n1 run pending', ('db',))
+"""
 
 from allocheck.spec.allocation.devices import instances_of
 from allocheck.spec.allocation.resources import charge, cores_of, exclusive_ports, left_over
-from allocheck.spec.model import Alloc, Cluster, replace
+from allocheck.spec.model import Alloc, Cluster, replace, with_deployment
 from allocheck.spec.reference.plan import Plan
 
 
 def commit(cluster: Cluster, plan: Plan) -> Cluster:
     """A refused node keeps what it has, and the job is evaluated again."""
-    number = cluster.commits + 1
+    job, number = cluster.jobs.get(plan.job_id), cluster.commits + 1
     touched = {alloc.node for alloc in plan.allocs.values()}
     refused = {node for node in touched if not _accepts(cluster, plan, node)}
-    job = cluster.jobs.get(plan.job_id)
     if refused and job and job.all_at_once:
         refused = touched
-    allocs, evicted_jobs, freed = dict(cluster.allocs), set(), False
-    for planned in plan.allocs.values():
-        if planned.node in refused:
-            continue
-        current = allocs.get(planned.id)
-        if current is None:
-            if not planned.placed_in:  # else a purge has deleted it since the snapshot
-                allocs[planned.id] = replace(planned, placed_in=number)
-            continue
-        allocs[planned.id] = _merged(current, planned, number)
-        if planned.grant != current.grant:  # an update in place may lower its charge
-            freed |= any(map(int.__lt__, charge(planned.grant), charge(current.grant)))
-        if current.live and planned.desired == "evict" and current.job.id in cluster.jobs:
-            evicted_jobs.add(current.job.id)
-    blocked = cluster.blocked - {plan.job_id} | ({plan.job_id} if plan.unplaced else set())
+
+    # A job whose groups did not all fit is blocked, until a node has more to offer.
+    blocked = cluster.blocked - {plan.job_id}
     refusals = {key: it for key, it in cluster.refusals.items() if key != plan.job_id}
-    refusals |= {plan.job_id: plan.unplaced} if plan.unplaced else {}
-    deployments = cluster.deployments
+    if plan.unplaced:
+        blocked, refusals[plan.job_id] = blocked | {plan.job_id}, plan.unplaced
+
+    allocs, to_evaluate = dict(cluster.allocs), {plan.job_id} if refused else set()
+    for planned in (alloc for alloc in plan.allocs.values() if alloc.node not in refused):
+        if current := allocs.get(planned.id):
+            allocs[planned.id] = _merged(current, planned, number)
+            if current.live and planned.desired == "evict" and current.job.id in cluster.jobs:
+                to_evaluate.add(current.job.id)
+            if _has_shrunk(current, planned):
+                to_evaluate |= blocked
+        elif not planned.placed_in:  # else a purge has deleted it since the snapshot
+            allocs[planned.id] = replace(planned, placed_in=number)
+
+    cluster = replace(cluster, allocs=allocs, blocked=blocked, commits=number, refusals=refusals)
     if plan.deployment and job and not refused:
-        deployments = {**deployments, plan.deployment.id: plan.deployment}
-    cluster = replace(
-        cluster,
-        allocs=allocs,
-        blocked=blocked,
-        commits=number,
-        refusals=refusals,
-        deployments=deployments,
-    )
-    again = {plan.job_id} if refused else set()
-    return enqueue(cluster, evicted_jobs | again | (blocked if freed else set()))
+        cluster = with_deployment(cluster, plan.deployment)
+    return enqueue(cluster, to_evaluate)
+
+
+def _has_shrunk(current: Alloc, planned: Alloc) -> bool:
+    """An update in place can lower an allocation's charge, by changing its tasks' lifecycles."""
+    if planned.grant == current.grant:
+        return False
+    pairs = zip(charge(planned.grant), charge(current.grant), strict=True)
+    return any(new < old for new, old in pairs)
 
 
 def enqueue(cluster: Cluster, job_ids: set[str] | frozenset[str]) -> Cluster:
@@ -69,7 +88,9 @@ def _merged(current: Alloc, planned: Alloc, number: int) -> Alloc:
 
 
 def _accepts(cluster: Cluster, plan: Plan, name: str) -> bool:
-    """Only resources are checked again: not constraints, distinctness, counts or priorities."""
+    """Only resources are checked again, and only against what is live: not constraints,
+    distinctness, counts or priorities.
+    """
     new = [a for a in plan.allocs.values() if a.node == name and not a.placed_in]
     if not new:
         return True

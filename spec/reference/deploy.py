@@ -1,4 +1,15 @@
-"""Beginning a deployment, and making a plan's allocations its members."""
+"""Beginning a deployment, and making a plan's allocations its members.
+
+A deployment begins with the first plan that has something to place or update for a version, even
+the job's first version. All that is placed or updated for that version while it is active joins it.
+
+>>> from allocheck.spec.reference.examples import job, node, play
+>>> from allocheck.spec.model import Update
+>>> cluster = play(node("n1"), job("web", count=2, update=Update(max_parallel=1)))
+>>> rollout = cluster.deployment_of("web").groups["app"]
+>>> rollout.wanted, rollout.placed, rollout.healthy
+(2, 2, 0)
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,12 +1,20 @@
-"""Taking an event in: it is recorded, and the jobs that it concerns are queued."""
+"""Taking an event in: it is stored, and the jobs that it concerns join the queue.
+
+The events of a burst are all taken in before any job is evaluated. A job is in the queue only once,
+however many events concern it.
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> take_in(play(node("n1")), ev.Together((job("web"), ev.Evaluate("web"), job("db")))).queue
+('web', 'db')
+"""
 
 from functools import reduce
 
 from allocheck.spec.intake import effect
-from allocheck.spec.model import Cluster, replace
+from allocheck.spec.model import Cluster, replace, with_deployment
 from allocheck.spec.model import events as ev
 from allocheck.spec.reference.commit import enqueue
-from allocheck.spec.reference.watchers import failed, promoted, with_deployment, with_more_time
+from allocheck.spec.reference.watchers import failed, promoted, with_more_time
 
 
 def take_in(cluster: Cluster, event: ev.Event) -> Cluster:

@@ -1,4 +1,15 @@
-"""A plan: what one evaluation of one job wants to change."""
+"""A plan: what one evaluation of one job wants to change.
+
+A plan is built up step by step, and each step sees the cluster as the plan so far would leave it.
+What the plan itself stops or evicts is free to it at once. That is how an update fits on a full
+node, where any other job would have to wait for the client to confirm the stop:
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> cluster = play(node("n1"), job("web", memory_mb=1000))
+>>> print(listing(play(ev.UpdateTask("web", "app", config="v2"), start=cluster)))
+web.app[0]@n1 stop pending
+web.app[0]@n1 run pending
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

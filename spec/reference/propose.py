@@ -1,14 +1,30 @@
-"""The first move: evaluate one job against a snapshot, and give a plan."""
+"""The first move: evaluate one job against a snapshot, and give a plan.
+
+1. Reconcile, and plan the stops. They free room for what follows.
+2. Update in place whatever can be.
+3. Let the deployment pace the rest.
+4. Place each slot that is left. What finds no node is noted, and the rest of the plan stands.
+5. Set timers for what is due later, and begin or extend the deployment.
+
+>>> from allocheck.spec.reference.examples import job, node, play
+>>> from allocheck.spec.intake import recorded
+>>> from allocheck.spec.model.choices import canonical
+>>> snapshot = recorded(play(node("n1")), job("web", count=3, memory_mb=400))
+>>> plan = propose(snapshot, "web", canonical)
+>>> [alloc.name for alloc in plan.allocs.values()], plan.unplaced
+(['web.app[0]', 'web.app[1]'], {'app': frozenset({'memory'})})
+"""
 
 from collections.abc import Iterator
 
 from allocheck.spec.allocation.node_reconciler import reconcile_nodes
-from allocheck.spec.allocation.reconciler import free_index, reconcile
+from allocheck.spec.allocation.reconciler import Outcome, reconcile
 from allocheck.spec.allocation.slots import Slot, fills_slot, is_held
 from allocheck.spec.model import Alloc, Cluster, Group, Job, replace
 from allocheck.spec.model.choices import Choose
 from allocheck.spec.reference.deploy import Work, enrolled
-from allocheck.spec.reference.placement import allows, place, refused
+from allocheck.spec.reference.ordering import place_count, place_on_every_node
+from allocheck.spec.reference.placement import allows
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rescheduling.backoff import due_at_s
 from allocheck.spec.rescheduling.disconnects import expires_at_s, reconnections, turns_unknown
@@ -17,48 +33,63 @@ from allocheck.spec.rollouts.updates import is_destructive, still_fits, updated_
 
 
 def propose(snapshot: Cluster, job_id: str, choose: Choose) -> Plan:
-    job, now_s = snapshot.jobs.get(job_id), snapshot.now_s
-    plan = Plan(job_id).having(*reconnections(snapshot.allocs_of(job_id)))
-    allocs = plan.allocs_of_job(snapshot)
-    silent = [alloc for alloc in allocs if turns_unknown(alloc, snapshot.nodes[alloc.node])]
-    if job is not None and job.per_node:  # which finds them expired only the next time
-        outcome = reconcile_nodes(job, snapshot.nodes, allocs, snapshot.release, now_s)
-    plan = plan.having(
-        *(replace(it, client="unknown", failed_at_s=now_s, was_unknown=True) for it in silent)
-    )
-    if job is None or not job.per_node:
-        outcome = reconcile(snapshot, job_id, plan.allocs_of_job(snapshot), now_s)
-    plan = plan.stopping(*(plan.allocs.get(alloc.id, alloc) for alloc in outcome.stop))
-    plan = plan.stopping(*(replace(alloc, client="lost") for alloc in outcome.lost))
+    job = snapshot.jobs.get(job_id)
+    plan, outcome = _reconciled(snapshot, job_id)
     if job is None or job.stopped:
         return plan
 
     staying = [alloc for alloc in plan.allocs_of_job(snapshot) if alloc.desired == "run"]
     replacing, new, work = list[Slot](), list[Slot](), dict[str, Work]()
     for group in job.groups:
-        outdated, in_place = [], 0
-        for alloc in sorted(outcome.update, key=lambda alloc: (alloc.index, alloc.node)):
-            if alloc.group != group.name:
-                continue
-            if _updates_in_place(snapshot, job, group, alloc, plan):
-                plan, in_place = plan.having(updated_in_place(alloc, job)), in_place + 1
-            else:
-                node = alloc.node if job.per_node else None
-                outdated.append(Slot(group, alloc.index, alloc, node=node))
+        outdated = [alloc for alloc in outcome.update if alloc.group == group.name]
+        plan, destructive = _updated_in_place(snapshot, job, group, outdated, plan)
         wanted = [slot for slot in outcome.place if slot.group is group]
-        work[group.name] = Work(len(outdated), in_place, len(wanted))
+        work[group.name] = Work(len(destructive), len(outdated) - len(destructive), len(wanted))
         allocs = [alloc for alloc in staying if alloc.group == group.name]
-        allowed, added = paced(snapshot, job, group, allocs, outdated, wanted)
+        allowed, added = paced(snapshot, job, group, allocs, destructive, wanted)
         replacing, new = replacing + allowed, new + added
+
     if job.per_node:
-        plan = _place_on_every_node(snapshot, job, replacing, new, plan, choose)
+        plan = place_on_every_node(snapshot, job, replacing, new, plan, choose)
     else:
-        plan = _place_count(snapshot, job, replacing, new, plan, choose)
+        plan = place_count(snapshot, job, replacing, new, plan, choose)
         plan = plan.having(*_follow_ups(snapshot, job, plan))
     return enrolled(snapshot, job, work, plan)
 
 
-def _updates_in_place(snapshot: Cluster, job: Job, group: Group, alloc: Alloc, plan: Plan) -> bool:
+def _reconciled(snapshot: Cluster, job_id: str) -> tuple[Plan, Outcome]:
+    """The reconciler's outcome, and a plan with all that needs no room: reconnects settled,
+    silent allocations marked unknown, and the stops."""
+    job, now_s = snapshot.jobs.get(job_id), snapshot.now_s
+    plan = Plan(job_id).having(*reconnections(snapshot.allocs_of(job_id)))
+    allocs = plan.allocs_of_job(snapshot)
+    for alloc in allocs:
+        if turns_unknown(alloc, snapshot.nodes[alloc.node]):
+            unknown = replace(alloc, client="unknown", failed_at_s=now_s, was_unknown=True)
+            plan = plan.having(unknown)
+    if job is not None and job.per_node:  # it sees only next time what has just turned unknown
+        outcome = reconcile_nodes(job, snapshot.nodes, allocs, snapshot.release, now_s)
+    else:
+        outcome = reconcile(snapshot, job_id, plan.allocs_of_job(snapshot), now_s)
+    plan = plan.stopping(*(plan.allocs.get(alloc.id, alloc) for alloc in outcome.stop))
+    return plan.stopping(*(replace(alloc, client="lost") for alloc in outcome.lost)), outcome
+
+
+def _updated_in_place(
+    snapshot: Cluster, job: Job, group: Group, outdated: list[Alloc], plan: Plan
+) -> tuple[Plan, list[Slot]]:
+    """The plan with every update that can be made in place, and a slot for each that cannot."""
+    destructive = []
+    for alloc in sorted(outdated, key=lambda alloc: (alloc.index, alloc.node)):
+        if _can_stay(snapshot, job, group, alloc, plan):
+            plan = plan.having(updated_in_place(alloc, job))
+        else:
+            node = alloc.node if job.per_node else None
+            destructive.append(Slot(group, alloc.index, alloc, node=node))
+    return plan, destructive
+
+
+def _can_stay(snapshot: Cluster, job: Job, group: Group, alloc: Alloc, plan: Plan) -> bool:
     """It keeps its grant, so the node need not be eligible, and what is stopping is no bar."""
     if is_destructive(alloc, group):
         return False
@@ -78,61 +109,3 @@ def _follow_ups(snapshot: Cluster, job: Job, plan: Plan) -> Iterator[Alloc]:
         ahead = [at_s for at_s in times if at_s is not None and at_s > snapshot.now_s]
         if ahead and alloc.desired == "run":
             yield replace(alloc, follow_up_at_s=min(ahead))
-
-
-def _place_count(
-    snapshot: Cluster, job: Job, replacing: list[Slot], new: list[Slot], plan: Plan, choose: Choose
-) -> Plan:
-    """Greedy: replacements first, and a group's first failure at the present version ends its
-    turn. An allocation is stopped only if its replacement is placed; an unknown one not even then.
-    """
-    over = set[str]()
-    for slots in (replacing, new):
-        for slot in _group_by_group(slots, choose):
-            if slot.group.name in over:
-                continue
-            trial = plan
-            previous = slot.previous and plan.allocs.get(slot.previous.id, slot.previous)
-            if previous and previous.desired == "run":
-                unknown = previous.client == "unknown"
-                trial = (
-                    plan.having(replace(previous, superseded=True))
-                    if unknown
-                    else plan.stopping(previous)
-                )
-            used = [
-                alloc.index
-                for alloc in trial.allocs_of_job(snapshot)
-                if (alloc.group, alloc.canary) == (slot.group.name, slot.canary)
-                and fills_slot(alloc, job)
-            ]
-            named = replace(slot, index=free_index(slot.index, used))
-            placed = place(snapshot, job, named, trial, choose)
-            plan = placed or plan.lacking(slot.group.name, refused(snapshot, job, slot, trial))
-            if not (placed or slot.older):
-                over.add(slot.group.name)
-    return plan
-
-
-def _place_on_every_node(
-    snapshot: Cluster, job: Job, replacing: list[Slot], new: list[Slot], plan: Plan, choose: Choose
-) -> Plan:
-    """An outdated allocation is stopped whether or not its replacement fits. A node that the
-    constraints rule out is skipped in silence; one that lacks room blocks the job."""
-    plan = plan.stopping(*(slot.previous for slot in replacing if slot.previous))
-    slots = sorted(replacing + new, key=lambda slot: (slot.node, slot.index))
-    for slot in _group_by_group(slots, choose):
-        node = snapshot.nodes[slot.node or ""]
-        if allows(snapshot, job, slot.group, node, plan.holders(snapshot)):
-            plan = place(snapshot, job, slot, plan, choose) or plan.lacking(
-                slot.group.name, refused(snapshot, job, slot, plan)
-            )
-    return plan
-
-
-def _group_by_group(slots: list[Slot], choose: Choose) -> Iterator[Slot]:
-    names = sorted({slot.group.name for slot in slots})
-    while names:
-        name = choose("group", names)
-        names = [other for other in names if other != name]
-        yield from (slot for slot in slots if slot.group.name == name)

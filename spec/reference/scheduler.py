@@ -1,4 +1,17 @@
-"""The reference scheduler as a whole: take an event in, then propose and commit until rest."""
+"""The loop: take an event in, then propose and commit until the cluster is at rest.
+
+Jobs are evaluated one at a time, the highest priority first. So when room appears for only one of
+two blocked jobs, the more important gets it, even with preemption off:
+
+>>> from allocheck.spec.reference.examples import job, listing, node, play
+>>> waiting = job("low", memory_mb=600), job("high", priority=51, memory_mb=600)
+>>> print(listing(play(*waiting, node("n1"))))
+high.app[0]@n1 run pending
+
+A dry run is the first move without the second: it makes a plan, and reports what did not fit.
+"""
+
+from functools import reduce
 
 from allocheck.spec.allocation.job_events import with_job
 from allocheck.spec.allocation.status import status_of
@@ -14,6 +27,7 @@ from allocheck.spec.reference.watchers import watched
 
 
 def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Cluster:
+    """The cluster at rest after one event, which must have its subject."""
     cluster = take_in(cluster, event)
     choose = choose or (seeded(cluster.choice_seed) if cluster.choice_seed else canonical)
     if isinstance(event, ev.DryRun):
@@ -26,6 +40,11 @@ def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Clu
         job_id, cluster = dequeue(cluster, choose)
         cluster = commit(cluster, propose(cluster, job_id, choose))
     return replace(cluster, incidents=(Incident("restless", "loop", "they keep coming"),))
+
+
+def play(*events: ev.Event, start: Cluster | None = None) -> Cluster:
+    """The cluster after these events, each of which must have its subject."""
+    return reduce(step, events, start or Cluster())
 
 
 def _statuses(cluster: Cluster) -> dict[str, JobStatus]:

@@ -1,6 +1,27 @@
-"""What happens between evaluations: deployments are judged, and drains go on."""
+"""The watchers: what happens between evaluations.
 
-from allocheck.spec.model import Alloc, Cluster, Deployment, Job, replace, with_allocs
+Deployments and drains take many steps, and no single evaluation sees them through. Nomad's leader
+has a watcher for each. Before every evaluation, the one judges the active deployments by
+rollouts/deployments.py, and the other marks what rescheduling/drains.py says should move. Neither
+places or stops anything: they queue the job, and its reconciler does the rest.
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> from allocheck.spec.model import Update
+>>> web = job("web", update=Update(max_parallel=1, progress_deadline_s=600))
+>>> play(node("n1"), web, ev.Wait(600)).deployment_of("web").status
+'failed'
+"""
+
+from allocheck.spec.model import (
+    Alloc,
+    Cluster,
+    Deployment,
+    Job,
+    replace,
+    with_allocs,
+    with_deployment,
+    with_node,
+)
 from allocheck.spec.reference.commit import enqueue
 from allocheck.spec.rescheduling import drains
 from allocheck.spec.rollouts import deployments
@@ -13,8 +34,7 @@ def watched(cluster: Cluster) -> Cluster:
         for node in list(cluster.nodes.values()):
             if drains.is_over(cluster, node, cluster.now_s):
                 cluster = marked(cluster, drains.remaining(cluster, node))
-                nodes = {**cluster.nodes, node.name: replace(node, drain=None)}
-                cluster = replace(cluster, nodes=nodes)
+                cluster = with_node(cluster, replace(node, drain=None))
         cluster = marked(cluster, drains.next_to_move(cluster))
     return cluster
 
@@ -78,7 +98,3 @@ def with_more_time(cluster: Cluster, deployment: Deployment) -> Deployment:
         for name, it in deployment.groups.items()
     }
     return replace(deployment, groups=groups)
-
-
-def with_deployment(cluster: Cluster, deployment: Deployment) -> Cluster:
-    return replace(cluster, deployments={**cluster.deployments, deployment.id: deployment})

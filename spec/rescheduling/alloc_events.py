@@ -1,4 +1,21 @@
-"""Events of allocations."""
+"""What clients' reports do, and an operator's stop of one allocation.
+
+A report that an allocation has ended frees what it held, which wakes the blocked jobs. So work that
+waits for a stopped allocation's room is placed only when its client confirms the stop:
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> big = [job(name, memory_mb=1000) for name in ("old", "new")]
+>>> cluster = play(node("n1"), *big, ev.StopJob("old"))
+>>> print(listing(cluster))
+old.app[0]@n1 stop pending
+>>> print(listing(play(ev.ConfirmStop(), start=cluster)))
+old.app[0]@n1 stop complete
+new.app[0]@n1 run pending
+
+The allocation's own job is evaluated only for a failure that may be rescheduled, or for a verdict
+that a deployment awaits. So a service allocation that completes, or a system allocation that fails,
+is not replaced until something else gets its job evaluated.
+"""
 
 from allocheck.spec.model import Alloc, Cluster, Effect, replace, with_allocs
 from allocheck.spec.model import events as ev

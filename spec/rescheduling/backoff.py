@@ -1,4 +1,27 @@
-"""Rescheduling: whether and when a failed allocation is replaced."""
+"""Back-off: whether and when a failed allocation is replaced.
+
+Work that fails once may fail again, and replacing it at once would churn the cluster. So a group's
+reschedule policy sets a delay, which may grow with each attempt, and may limit the attempts in an
+interval. Each replacement inherits the history of attempts. Until it is due, a failed allocation
+keeps its slot, and a timer is set to evaluate the job.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> once = Reschedule(attempts=1, delay_s=30)
+>>> fail = ev.Report(("web.app[0]",), "failed")
+>>> cluster = play(node("n1"), node("n2"), job("web", reschedule=once), fail, ev.Wait(29))
+>>> print(listing(cluster))
+web.app[0]@n1 run failed
+
+A second later it is replaced, by preference on another node. When that fails too, the one attempt
+is spent, and no wait brings it back:
+
+>>> print(listing(play(ev.Wait(1), fail, ev.Wait(30 * 86400), start=cluster)))
+web.app[0]@n1 stop failed
+web.app[0]@n2 run failed
+
+Only a failure or a disconnect spends an attempt. What replaces a lost, drained, evicted or outdated
+allocation starts with no history.
+"""
 
 from collections.abc import Sequence
 
@@ -7,6 +30,12 @@ from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
 
 
 def next_delay_s(policy: Reschedule, attempts: Sequence[Attempt], failed_at_s: int) -> int:
+    """Constant, doubled each time, or the sum of the last two; and at most `max_delay_s`.
+
+    >>> policy = Reschedule(unlimited=True, delay_s=30, delay_function="exponential")
+    >>> next_delay_s(policy, [Attempt(at_s=0, delay_s=60, failed_on="n1")], failed_at_s=100)
+    120
+    """
     if policy.delay_function == "constant" or not attempts:
         return policy.delay_s
     last = attempts[-1]
@@ -62,6 +91,7 @@ def inherited_attempts(failed: Alloc, now_s: int) -> tuple[Attempt, ...]:
 
 
 def timers_by(cluster: Cluster, time_s: int) -> list[Alloc]:
+    """The allocations whose timers ring by then."""
     return [
         alloc
         for alloc in cluster.allocs.values()

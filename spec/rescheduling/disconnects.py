@@ -1,4 +1,30 @@
-"""Nodes that fall silent, and what survives when they come back."""
+"""Disconnects: nodes that fall silent, and what survives when they come back.
+
+A node that misses its heartbeat may be dead, or only cut off. By default it is `down`: its
+allocations are `lost`, and are replaced at once. A group on an unreliable network can ask for
+patience with `lost_after_s`. Then the node is `disconnected`, and the group's running allocations
+there are `unknown` until that time has passed. Everything else of a service or batch job there is
+lost as before.
+
+An unknown allocation is replaced as a failed one would be, by its reschedule policy, unless its
+group says `replace=False`. But it is not stopped, so there can be more than `count` for a while:
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> from allocheck.spec.model import Disconnect, Reschedule
+>>> soon, patient = Reschedule(unlimited=True, delay_s=5), Disconnect(lost_after_s=3600)
+>>> web = job("web", reschedule=soon, disconnect=patient)
+>>> running = ev.Report(("web.app[0]",), "running")
+>>> cluster = play(node("n1"), node("n2"), web, running, ev.NodeDown("n1"), ev.Wait(5))
+>>> print(listing(cluster))
+web.app[0]@n1 run unknown
+web.app[0]@n2 run pending
+
+If the node comes back in time, one of the two is stopped: see `original_wins`.
+
+>>> print(listing(play(ev.NodeUp("n1"), start=cluster)))
+web.app[0]@n1 run running
+web.app[0]@n2 stop pending
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,18 +44,22 @@ def status_when_silent(cluster: Cluster, node: str) -> NodeStatus:
 
 
 def expires_at_s(alloc: Alloc) -> int | None:
+    """When an unknown allocation is given up for lost. None for any other."""
     if not alloc.live or alloc.client != "unknown" or alloc.failed_at_s is None:
         return None
     return alloc.failed_at_s + alloc.ask.disconnect.lost_after_s
 
 
 def turns_unknown(alloc: Alloc, node: Node) -> bool:
-    """The system scheduler does not ask whether the group allows it."""
+    """Whether the job's next evaluation marks it unknown. For a system or sysbatch job, Nomad does
+    not ask whether the group allows that.
+    """
     allowed = alloc.job.per_node or alloc.ask.disconnect.lost_after_s > 0
     return node.status == "disconnected" and alloc.live and alloc.client == "running" and allowed
 
 
 def is_lost(alloc: Alloc, node: Node, now_s: int) -> bool:
+    """Whether the job's next evaluation marks it lost."""
     if node.status != "disconnected":
         return alloc.holds and node.status == "down"
     if alloc.client == "unknown":
@@ -48,7 +78,10 @@ def heirs_of(original: Alloc, allocs: Sequence[Alloc]) -> list[Alloc]:
 
 
 def original_wins(original: Alloc, heir: Alloc) -> bool:
-    """The original has always run longest, and wins ties of score."""
+    """A replacement of a newer version always wins. Otherwise the group's strategy decides. By
+    `best_score`, the default, a replacement wins only if it is running and was placed with a better
+    score. By `longest_running` the original wins, since it has always run longest.
+    """
     if heir.job.version > original.job.version:
         return False
     strategy = original.ask.disconnect.reconcile

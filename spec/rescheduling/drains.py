@@ -1,4 +1,29 @@
-"""The drainer: it marks allocations for migration, and the reconcilers act on the marks."""
+"""Drains: emptying a node on purpose, without taking a service down.
+
+A drained node takes no new work. The drainer marks its allocations for migration, and the
+reconcilers act on the marks: a marked allocation is stopped, whether or not its replacement fits.
+
+    service          marked a few at a time (`migrate_parallel`), and the next only when the
+                     replacements have a verdict on their health
+    batch, sysbatch  left to finish
+    system           last, when all else has left; never, with `ignore_system`
+
+At the drain's deadline, all that remains is marked. Since 1.11.0, batch work that a drain stops is
+**retired**: it gets no replacement. When the drain is over, the node stays ineligible.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> healthy = ev.ReportHealth(("web.app[0]", "web.app[1]"))
+>>> cluster = play(node("n1"), job("web", count=2), healthy, node("n2"), ev.Drain("n1"))
+>>> print(listing(cluster))
+web.app[0]@n1 stop running
+web.app[1]@n1 run running
+web.app[0]@n2 run pending
+>>> print(listing(play(ev.ReportHealth(("web.app[0]",)), start=cluster)))
+web.app[0]@n1 stop running
+web.app[1]@n1 stop running
+web.app[0]@n2 run running
+web.app[1]@n2 run pending
+"""
 
 from allocheck.spec.model import Alloc, Cluster, Node
 
@@ -21,7 +46,9 @@ def remaining(cluster: Cluster, node: Node) -> list[Alloc]:
 
 
 def next_to_move(cluster: Cluster) -> list[Alloc]:
-    """Services move a few at a time, as their replacements get a verdict. Batch work runs on."""
+    """The service allocations to mark now: as many as leave the group `count - migrate_parallel`
+    unmarked ones with a verdict. Any verdict counts, even "unhealthy".
+    """
     moving: list[Alloc] = []
     for job in cluster.jobs.values():
         for group in job.groups if job.type == "service" else ():

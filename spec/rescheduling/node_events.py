@@ -1,4 +1,19 @@
-"""Events of nodes."""
+"""What each change of a node does.
+
+When a node joins, falls silent, comes back, becomes eligible or changes its description, the
+scheduler evaluates the service and batch jobs that have something there, and the system jobs that
+cover it. If the node may now take more, the blocked jobs wake too. Nothing is ever moved just
+because a better node has appeared, and making a node ineligible evaluates nothing at all:
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> cluster = play(node("n1"), job("web"), job("logs", type="system"))
+>>> sorted(effect(cluster, ev.NodeDown("n1")).evaluates)
+['logs', 'web']
+>>> sorted(effect(cluster, node("n2")).evaluates)
+['logs']
+>>> sorted(effect(cluster, ev.SetEligible("n1", False)).evaluates)
+[]
+"""
 
 from allocheck.spec.allocation.feasibility import covers
 from allocheck.spec.model import (

@@ -1,4 +1,14 @@
-"""Events of deployments."""
+"""What an operator can do to a deployment: promote, pause, resume or fail it.
+
+These are orders, which the deployment's watcher carries out: see reference/intake.py. This file
+says when an order can be given. Each gets the job evaluated, except a pause.
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> from allocheck.spec.model import Update
+>>> cluster = play(node("n1"), job("web", update=Update(max_parallel=1)))
+>>> why_no_op(cluster, ev.Promote("web"))
+'it has no healthy canaries to promote'
+"""
 
 from allocheck.spec.model import Cluster, Effect
 from allocheck.spec.model import events as ev

@@ -1,4 +1,21 @@
-"""The life of a deployment: its counters, and when it fails, is promoted and succeeds."""
+"""The life of a deployment: its counters, and when it fails, is promoted and succeeds.
+
+A deployment succeeds when its canaries are promoted and every group has as many healthy members as
+it wanted. That version is then the job's **stable** one. It fails when a group goes for
+`progress_deadline_s` with no new healthy member, or has an unhealthy member that cannot be
+rescheduled. A failure stops the canaries, and leaves all else as it is. With `auto_revert`, it also
+submits the stable version again, as a new one:
+
+>>> from allocheck.spec.reference.examples import ev, job, node, play
+>>> web = job("web", update=Update(max_parallel=1, auto_revert=True))
+>>> first = play(node("n1"), web, ev.ReportHealth(("web.app[0]",)))
+>>> v2 = ev.UpdateTask("web", "app", config="broken")
+>>> cluster = play(v2, ev.ReportHealth(("web.app[0]",), healthy=False), start=first)
+>>> [deployment.status for deployment in cluster.deployments.values()]
+['successful', 'failed', 'running']
+>>> cluster.jobs["web"].spec == web.job
+True
+"""
 
 from allocheck.spec.model import Alloc, Cluster, Deployment, Job, Rollout, Update, replace
 from allocheck.spec.rescheduling.backoff import has_attempts_left
@@ -86,6 +103,7 @@ def has_earned_success(deployment: Deployment) -> bool:
 
 
 def reverts_to(cluster: Cluster, job: Job, failing: list[str]) -> Job | None:
+    """The version to go back to, if one of the failing groups asks for that."""
     stable = cluster.stable.get(job.id)
     wanted = any(policy(job, name).auto_revert for name in failing)
     return stable if wanted and stable and stable.spec != job.spec else None

@@ -1,4 +1,20 @@
-"""Limits."""
+"""The limits of a rolling update.
+
+Replacing every allocation at once would take the service down, and a broken version would keep it
+down. With `max_parallel` above 0, a group's update is a **deployment**: only that many new
+allocations may await their verdict at a time, and one that is unhealthy halts the update.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> from allocheck.spec.model import Update
+>>> healthy = ev.ReportHealth(("web.app[0]", "web.app[1]"))
+>>> first = play(node("n1"), job("web", count=2, update=Update(max_parallel=1)), healthy)
+>>> print(listing(play(ev.UpdateTask("web", "app", config="v2"), start=first)))
+web.app[0]@n1 stop running
+web.app[1]@n1 run running
+web.app[0]@n1 run pending
+
+Only replacements are limited. Updates in place and allocations for empty slots are not.
+"""
 
 from collections.abc import Sequence
 
@@ -6,12 +22,15 @@ from allocheck.spec.model import Alloc, Cluster, Deployment, Group, Job, Rollout
 
 
 def deploys(cluster: Cluster, job: Job, group: Group) -> bool:
+    """Whether the group's versions roll out as deployments. Batch jobs have none."""
     kinds = ("service", "system") if cluster.release.system_deployments else ("service",)
     return group.update.max_parallel > 0 and group.count > 0 and job.type in kinds
 
 
 def canaries_wanted(job: Job, group: Group, replacing: int, rollout: Rollout | None) -> int:
-    """Only a destructive change needs canaries. They are counted once."""
+    """Only a destructive change needs canaries, and they are counted once for a deployment.
+    `replacing` is how many allocations the change replaces, of which a system job takes a share.
+    """
     if rollout and (rollout.canaries or rollout.promoted):
         return rollout.canaries
     if job.per_node:

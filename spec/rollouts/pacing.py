@@ -1,4 +1,25 @@
-"""The pace of a deployment: which of the reconciler's wishes may be granted now."""
+"""Pacing: which of the placements that the reconciler wants may be made now.
+
+A group with **canaries** tries a new version beside the old. That many extra allocations are
+placed, under names that they share with those they will replace, and nothing old is stopped until
+they are **promoted**. Then each canary's namesake is surplus, and the rest roll as usual.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> from allocheck.spec.model import Update
+>>> web = job("web", update=Update(max_parallel=1, canary=1))
+>>> healthy, v2 = ev.ReportHealth(("web.app[0]",)), ev.UpdateTask("web", "app", config="v2")
+>>> cluster = play(node("n1"), web, healthy, v2)
+>>> print(listing(cluster))
+web.app[0]@n1 run running
+web.app[0]@n1 run pending
+>>> print(listing(play(healthy, ev.Promote("web"), start=cluster)))
+web.app[0]@n1 stop running
+web.app[0]@n1 run running
+
+While canaries await promotion, or the deployment is paused or failed, nothing is replaced for being
+outdated and the group does not grow. What fails, is lost or migrates is still replaced: while
+canaries wait, by the version that it ran.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +36,10 @@ def paced(
     replacing: list[Slot],
     new: list[Slot],
 ) -> tuple[list[Slot], list[Slot]]:
-    """`allocs` are the group's, less those that this plan stops."""
+    """Of the destructive updates (`replacing`) and the other placements (`new`) that the reconciler
+    wants, those to make now, with any canaries added. `allocs` are the group's, less those that
+    this plan stops.
+    """
     deployment = cluster.deployment_of(job.id)
     rollout = deployment.groups.get(group.name) if deployment else None
     halted, rolling = deployment and deployment.status != "running", deploys(cluster, job, group)

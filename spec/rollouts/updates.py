@@ -1,4 +1,22 @@
-"""Which changes of a job its allocations can take without restarting."""
+"""Updates: which changes an allocation can take without restarting.
+
+Restarting costs something, so a change that the running tasks need not notice is made **in place**:
+the allocation takes the new version, and keeps its ID, node, ports, cores and devices. All such
+updates happen at once. A change to a task's driver, config or resources, to the set of tasks, or to
+the group's disk or ports is **destructive**: the allocation is stopped, and another is placed.
+
+>>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> cluster = play(node("n1"), job("web"))
+>>> print(listing(play(ev.UpdateJob("web", priority=70), start=cluster)))
+web.app[0]@n1 run pending
+>>> print(listing(play(ev.UpdateTask("web", "app", memory_mb=200), start=cluster)))
+web.app[0]@n1 stop pending
+web.app[0]@n1 run pending
+
+An update also turns destructive when the allocation's node does not suit the new version, as with a
+new constraint. In a service or batch job, the old allocation is stopped only if the new one finds a
+node. In a system or sysbatch job, it is stopped regardless.
+"""
 
 from allocheck.spec.allocation.resources import charge, exclusive_ports, left_over, reserved_ports
 from allocheck.spec.model import Alloc, Group, Job, Node, replace
@@ -32,6 +50,7 @@ def still_fits(old: Alloc, new: Alloc, node: Node, neighbours: list[Alloc]) -> b
 
 
 def _restarts_for(group: Group) -> object:
+    """All of a group that cannot change in place."""
     tasks = {
         t.name: (t.driver, t.config, t.cpu_mhz, t.cores, t.memory_mb, t.memory_max_mb, t.devices)
         for t in group.tasks

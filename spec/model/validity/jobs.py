@@ -6,27 +6,14 @@ from collections.abc import Iterator, Sequence
 from allocheck.spec.allocation.devices import IDS
 from allocheck.spec.allocation.operators import compile_regexp
 from allocheck.spec.allocation.versions import parse_clauses
-from allocheck.spec.model.jobs import (
-    Affinity,
-    Constraint,
-    DeviceAsk,
-    Disconnect,
-    Group,
-    JobSpec,
-    JobType,
-    Port,
-    Reschedule,
-    Spread,
-    Task,
-    Update,
-    join_id,
-    split_id,
-)
-from allocheck.spec.model.validity.base import (
+from allocheck.spec.model import jobs
+from allocheck.spec.model.jobs import Constraint, Group, JobSpec, JobType, Task
+from allocheck.spec.model.ranges import (
     MAX_AMOUNT,
     MAX_COUNT,
     MAX_SECONDS,
     between,
+    out_of_range,
     unique,
     within,
 )
@@ -39,15 +26,15 @@ _DEVICE_PROPERTY = re.compile(r"\$\{device\.(ids|vendor|type|model|attr\..+)\}")
 def job_problems(job: JobSpec) -> Iterator[str]:
     if not job.id or " " in job.id or "\0" in job.id:
         yield f"id: {job.id!r} is empty or holds a space"
-    namespace, name = split_id(job.id)
+    namespace, name = jobs.split_id(job.id)
     if not name or not re.fullmatch("[A-Za-z0-9-]{1,100}", namespace):
         yield f"id: {job.id!r} is not an ID, or a namespace and an ID with `::` between them"
-    if join_id(namespace, name) != job.id:
+    if jobs.join_id(namespace, name) != job.id:
         yield f"id: write {job.id!r} as {name!r}"
     if not re.fullmatch("[A-Za-z0-9_-]{1,128}", job.pool):
         yield f"pool: {job.pool!r} cannot be the name of a pool"
     yield from _preference_problems(job.type, job.affinities, job.spreads)
-    yield from between("priority", [job.priority], 1, 100)
+    yield from out_of_range(job)
     yield from unique("datacenters", job.datacenters)
     yield from _constraint_problems(job.constraints)
     promoting = {it.update.auto_promote for it in job.groups if it.update.canary}
@@ -63,25 +50,20 @@ def group_problems(kind: JobType, group: Group) -> Iterator[str]:
     yield from between("count", [group.count], 0, 1 if kind == "system" else MAX_COUNT)
     if "\0" in group.name:
         yield f"name: {group.name!r} holds a NUL"
-    yield from between("disk_mb", [group.disk_mb], 10, MAX_AMOUNT)
+    yield from out_of_range(group)
     yield from _constraint_problems(group.constraints)
     yield from _port_problems(group.ports)
-    if kind in ("system", "sysbatch") and group.reschedule != Reschedule():
+    if kind in ("system", "sysbatch") and group.reschedule != jobs.Reschedule():
         yield f"reschedule: a {kind} job takes no policy"
     yield from within("reschedule", _reschedule_problems(group.reschedule))
     of_tasks = (each for task in group.tasks for each in task.affinities)
     yield from _preference_problems(kind, (*group.affinities, *of_tasks), group.spreads)
     yield from within("update", _update_problems(kind, group.update))
-    if (
-        0
-        < group.update.progress_deadline_s
-        < max((it.kill_timeout_s for it in group.tasks), default=0)
-    ):
+    if any(0 < group.update.progress_deadline_s < task.kill_timeout_s for task in group.tasks):
         yield "update.progress_deadline_s: it is shorter than a task's kill timeout"
     yield from within("disconnect", _disconnect_problems(kind, group.disconnect))
-    yield from between(
-        "migrate_parallel", [group.migrate_parallel], 1, MAX_COUNT if kind == "service" else 1
-    )
+    most_parallel = MAX_COUNT if kind == "service" else 1
+    yield from between("migrate_parallel", [group.migrate_parallel], 1, most_parallel)
     yield from unique("tasks", [task.name for task in group.tasks])
     for index, task in enumerate(group.tasks):
         yield from within(f"tasks[{index}]", task_problems(task))
@@ -91,14 +73,11 @@ def task_problems(task: Task) -> Iterator[str]:
     if task.name == "alloc" or set(task.name) & set("/\\\0"):
         yield f'name: {task.name!r} holds a slash or a NUL, or is the reserved "alloc"'
     yield from unique("driver", [task.driver])
-    yield from between("cpu_mhz", [task.cpu_mhz], 1, MAX_AMOUNT)
-    yield from between("cores", [task.cores], 0, 65535)
-    yield from between("memory_mb", [task.memory_mb], 10, MAX_AMOUNT)
+    yield from out_of_range(task)
     if task.memory_max_mb:
         yield from between("memory_max_mb", [task.memory_max_mb], task.memory_mb, MAX_AMOUNT)
     for index, ask in enumerate(task.devices):
         yield from within(f"devices[{index}]", _device_problems(ask))
-    yield from between("kill_timeout_s", [task.kill_timeout_s], 1, 300)
     if task.cores and task.cpu_mhz != Task.cpu_mhz:
         yield "cores: a task asks for cpu_mhz or cores, not both"
     yield from _constraint_problems(task.constraints)
@@ -106,10 +85,10 @@ def task_problems(task: Task) -> Iterator[str]:
         yield "constraints: distinctness belongs on a job or a group"
 
 
-def _device_problems(ask: DeviceAsk) -> Iterator[str]:
+def _device_problems(ask: jobs.DeviceAsk) -> Iterator[str]:
     if ask.name.count("/") > 2 or not all(ask.name.split("/")):
         yield f"name: {ask.name!r} is not a type, vendor/type or vendor/type/model"
-    yield from between("count", [ask.count], 1, MAX_COUNT)
+    yield from out_of_range(ask)
     for index, each in enumerate(ask.constraints):
         listing = each.operator.startswith("set_contains")
         if each.operator.startswith("distinct_") or (each.attribute == IDS and not listing):
@@ -118,10 +97,10 @@ def _device_problems(ask: DeviceAsk) -> Iterator[str]:
             yield f"constraints[{index}].{problem}"
 
 
-def _update_problems(kind: JobType, update: Update) -> Iterator[str]:
-    if update != Update() and (kind in ("batch", "sysbatch") or not update.max_parallel):
+def _update_problems(kind: JobType, update: jobs.Update) -> Iterator[str]:
+    if update != jobs.Update() and (kind in ("batch", "sysbatch") or not update.max_parallel):
         yield "max_parallel: a policy needs one, and a service or system job"
-    yield from between("max_parallel", [update.max_parallel], 0, MAX_COUNT)
+    yield from out_of_range(update)
     yield from between("canary", [update.canary], 0, 100 if kind == "system" else MAX_COUNT)
     if update.auto_promote and not update.canary:
         yield "auto_promote: it needs canaries"
@@ -129,14 +108,14 @@ def _update_problems(kind: JobType, update: Update) -> Iterator[str]:
         yield from between("progress_deadline_s", [update.progress_deadline_s], 2, MAX_SECONDS)
 
 
-def _disconnect_problems(kind: JobType, policy: Disconnect) -> Iterator[str]:
-    yield from between("lost_after_s", [policy.lost_after_s], 0, MAX_SECONDS)
-    if policy != Disconnect() and (kind == "sysbatch" or not policy.lost_after_s):
+def _disconnect_problems(kind: JobType, policy: jobs.Disconnect) -> Iterator[str]:
+    yield from out_of_range(policy)
+    if policy != jobs.Disconnect() and (kind == "sysbatch" or not policy.lost_after_s):
         yield "lost_after_s: a policy is modelled only with one, and not for sysbatch"
 
 
 def _preference_problems(
-    kind: JobType, affinities: Sequence[Affinity], spreads: Sequence[Spread]
+    kind: JobType, affinities: Sequence[jobs.Affinity], spreads: Sequence[jobs.Spread]
 ) -> Iterator[str]:
     if (affinities or spreads) and kind in ("system", "sysbatch"):
         yield f"affinities: a {kind} job has no choice of nodes, and takes no affinity or spread"
@@ -157,7 +136,7 @@ def _preference_problems(
         yield from between("spreads.targets.percent", [sum(percents)], 0, 100)
 
 
-def _port_problems(ports: Sequence[Port]) -> Iterator[str]:
+def _port_problems(ports: Sequence[jobs.Port]) -> Iterator[str]:
     yield from unique("ports", [port.label for port in ports], required=False)
     yield from between("ports.static", [port.static for port in ports], 0, 65535)
     static = [f"{port.static} on {port.network}" for port in ports if port.static]
@@ -171,9 +150,9 @@ def _port_problems(ports: Sequence[Port]) -> Iterator[str]:
             yield "ports.ignore_collision: it is for static ports only"
 
 
-def _reschedule_problems(policy: Reschedule) -> Iterator[str]:
+def _reschedule_problems(policy: jobs.Reschedule) -> Iterator[str]:
     yield from between("attempts", [policy.attempts], 0, 0 if policy.unlimited else 1000)
-    yield from between("delay_s", [policy.delay_s], 5, MAX_SECONDS)
+    yield from out_of_range(policy)
     grows = policy.delay_function != "constant"
     least_s = policy.delay_s if grows else 0
     yield from between("max_delay_s", [policy.max_delay_s], least_s, MAX_SECONDS)

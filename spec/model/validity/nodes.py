@@ -6,22 +6,17 @@ from collections.abc import Iterator
 
 from allocheck.spec.allocation.resources import capacity
 from allocheck.spec.model.nodes import NodeSpec
-from allocheck.spec.model.validity.base import MAX_AMOUNT, between, unique
+from allocheck.spec.model.ranges import between, out_of_range, unique, within
 
 
 def node_problems(node: NodeSpec) -> Iterator[str]:
     yield from unique("name", [node.name])
     yield from unique("datacenter", [node.datacenter])
     yield from unique("cores", node.cores)
-    yield from between("cores", node.cores, 0, 65535)
-    for name in ("core_mhz", "memory_mb", "disk_mb"):
-        yield from between(name, [getattr(node, name)], 1, MAX_AMOUNT)
-    for name in ("cpu_mhz", "memory_mb", "disk_mb"):
-        yield from between(f"reserved.{name}", [getattr(node.reserved, name)], 0, MAX_AMOUNT)
+    yield from out_of_range(node)
+    yield from within("reserved", out_of_range(node.reserved))
     if node.core_speeds and len(node.core_speeds) != len(node.cores):
         yield "core_speeds: one is needed for each of `cores`"
-    yield from between("core_speeds", node.core_speeds, 1, MAX_AMOUNT)
-    yield from between("total_mhz", [node.total_mhz], 0, MAX_AMOUNT)
     yield from between("sockets", [node.sockets], 1, min(255, len(node.cores)))
     if not re.fullmatch("[A-Za-z0-9_-]{1,128}", node.pool) or node.pool == "all":
         yield f"pool: {node.pool!r} cannot be the name of a node's pool"
@@ -32,12 +27,10 @@ def node_problems(node: NodeSpec) -> Iterator[str]:
             yield f"devices: {device.name!r} is not a vendor, a type and a model"
         if not set(device.unhealthy) <= set(device.instances):
             yield "devices.unhealthy: the device has no such instance"
-    yield from between("overcommit", node.overcommit, 1, 1000)
     if min(capacity(node)) < 1:
         yield "reserved: it leaves nothing to schedule"
     if not set(node.reserved.cores) <= set(node.cores):
         yield "reserved.cores: the node has no such core"
-    yield from between("reserved.ports", node.reserved.ports, 1, 65535)
     yield from between("dynamic_ports", node.dynamic_ports[:1], 1, 65535)
     yield from between("dynamic_ports", node.dynamic_ports[1:], node.dynamic_ports[0], 65535)
     yield from unique("drivers", node.drivers, required=False)
