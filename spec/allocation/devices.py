@@ -81,7 +81,8 @@ def _pool(ask: DeviceAsk, node: NodeSpec) -> frozenset[tuple[str, str]]:
 
 
 def unmet_ask(node: NodeSpec, group: Group) -> DeviceAsk | None:
-    """One that even the empty node cannot meet, beside the asks that can use only the same."""
+    """An ask that the node could not meet even if it were empty: no model has enough instances, or
+    the group's other asks need the same ones."""
     asks = [(ask, _pool(ask, node)) for task in group.tasks for ask in task.devices]
     for ask, pool in asks:
         no_model = all(len(matching(ask, device)) < ask.count for device in node.devices)
@@ -91,7 +92,8 @@ def unmet_ask(node: NodeSpec, group: Group) -> DeviceAsk | None:
 
 
 def order_matters(node: NodeSpec, group: Group) -> bool:
-    """Whether one way of meeting an ask could starve another. Then no placement is promised."""
+    """For the checks: whether one way of meeting an ask could starve another. Then Nomad may refuse
+    a node on which all the asks could be met."""
     pools = {_pool(ask, node) for ask in asks_of(group)}
     overlapping = sum(map(len, pools)) > len(frozenset().union(*pools))
     mixed = any(len({model for model, _ in pool}) > 1 for pool in pools)

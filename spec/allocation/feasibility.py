@@ -12,7 +12,7 @@ True
 ('=', '${meta.disk} is not set: not = "ssd"')
 
 Feasibility is asked only when an allocation is placed or updated. If its node's meta changes later,
-the allocation stays.
+the allocation stays. (A system job does check pool and datacenter at each evaluation.)
 """
 
 import re

@@ -9,7 +9,10 @@ gets its allocation of a system job at once:
 logs.app[0]@n1 run pending
 logs.app[0]@n2 run pending
 
-They have no reschedule policy either. A system allocation that fails is placed again whenever its
+A sysbatch job is not evaluated when a node joins, unless it is blocked. It runs on the new node
+whenever it is next evaluated.
+
+These jobs have no reschedule policy. A system allocation that fails is placed again whenever its
 job is next evaluated, but its failure does not cause an evaluation. Sysbatch work that has ended on
 a node, in whatever way, runs there again only after a destructive update.
 """

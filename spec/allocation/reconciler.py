@@ -1,20 +1,25 @@
 """The reconciler of service and batch jobs: from a job and its allocations to what should change.
 
 The scheduler does not act on events. Whatever happened, it compares the job as it is now with the
-allocations as they are now, so a missed or repeated evaluation does no harm. Each allocation is:
+allocations as they are now, so one evaluation can serve for many events. Each allocation is:
 
-    lost       if its node is down. It passes its name on to a replacement at once.
+    lost       if its node is down, or disconnected and not waited for. It is replaced at once.
     stopped    if its job or group is gone, the group has too many, or it is marked to migrate.
     updated    if it runs an older version: in place or by a replacement, see rollouts/updates.py.
     ignored    otherwise. A failed one gets a replacement when that is due: see rescheduling/.
 
-Then a placement is asked for each slot that is empty. Scaling down stops the highest indexes:
+Then a placement is asked for each slot that is empty.
+
+A group that has too many stops first its failed allocations, then those that have a newer namesake
+(as after a canary's promotion), then those marked to migrate, and only then the highest indexes:
 
 >>> from allocheck.spec.reference.examples import ev, job, listing, node, play
->>> print(listing(play(node("n1"), job("web", count=3), ev.Scale("web", "app", 2))))
-web.app[0]@n1 run pending
+>>> fail = ev.Report(("web.app[0]",), "failed")
+>>> print(listing(play(node("n1"), job("web", count=4), fail, ev.Scale("web", "app", 2))))
+web.app[0]@n1 stop failed
 web.app[1]@n1 run pending
-web.app[2]@n1 stop pending
+web.app[2]@n1 run pending
+web.app[3]@n1 stop pending
 """
 
 from collections.abc import Collection, Sequence

@@ -1,16 +1,17 @@
 """Scoring: which of the nodes that fit is best.
 
-A node's score is the mean of the terms that apply to it. Each lies between about -1 and 1, written
-here in millionths. A score only prefers: a node that scores badly is still taken if no other fits.
+A node's score is the mean of the terms that apply to it. Most lie between -1 and 1, written here in
+millionths. A score only prefers: a node that scores badly is still taken if no other fits.
 
     fit            always. Higher the fuller the node would be in cpu and memory, so that work is
-                   packed and whole nodes stay free. The `spread` algorithm turns this round.
+                   packed and whole nodes stay free. The cluster's `algorithm` can turn this round.
     anti-affinity  where the group has allocations already, so that one failure does not take all.
+                   It is divided by `count`, so a large group shares nodes more readily.
     penalty        where the allocation that is being replaced failed, or its predecessors did.
     affinity       if the job has affinities: the share of their weights that the node matches.
-    spread         if it has spreads: higher where the node's value is short of its share.
+    spread         if it has `spread` blocks: higher where the node's value is short of its share.
 
-So two jobs are packed on one node, but two allocations of one group go apart:
+So two jobs are packed on one node, but the two allocations of a small group go apart:
 
 >>> from allocheck.spec.reference.examples import job, listing, node, play
 >>> print(listing(play(node("n1"), node("n2"), job("web"), job("db"))))
@@ -123,7 +124,8 @@ def _even(held: int, counts: Collection[int]) -> int:
 
 
 def compared(job: JobSpec, group: Group, candidates: int) -> int:
-    """How many of the nodes that fit Nomad compares, at least. The reference compares all."""
+    """For the checks: how many of the nodes that fit Nomad compares, at least. The reference
+    compares all."""
     if affinities_of(job, group) or job.spreads or group.spreads:
         return 100
     return 2 if job.type == "batch" else max(2, (candidates - 1).bit_length())

@@ -3,8 +3,9 @@
 A group of count 3 has the slots `[0]`, `[1]` and `[2]`. Whether a slot is filled is not the same as
 whether something runs in it. A failed allocation keeps its slot until it is rescheduled: if it did
 not, it would be replaced at once, and the reschedule policy would mean nothing. A completed
-allocation keeps its slot in a batch job, so that finished work does not run again. In a service it
-does not, since a service should never end.
+allocation keeps its slot in a batch job, so that finished work does not run again; but only for its
+own version. Any new version of a batch job, even a change of count or priority, runs it all again.
+In a service a completed allocation keeps nothing, since a service should never end.
 
 >>> from allocheck.spec.reference.examples import ev, job, node, play
 >>> def fills(kind, status):
@@ -12,6 +13,9 @@ does not, since a service should never end.
 ...     return [fills_slot(alloc, cluster.jobs["web"]) for alloc in cluster.allocs.values()]
 >>> fills("service", "failed"), fills("service", "complete"), fills("batch", "complete")
 ([True], [False], [True])
+
+The code also has cases from later chapters: allocations that are unknown and superseded (see
+rescheduling/disconnects.py), retired (rescheduling/drains.py), or canaries (rollouts/pacing.py).
 """
 
 from dataclasses import dataclass

@@ -7,6 +7,9 @@
 5. `cluster.py`: all of these at one moment.
 6. `events.py`: all that can happen to a cluster from outside.
 
+`Workload`, `Account` and the last four events belong to elastic reservations, which Nomad does not
+have. Pass over them until preemption/elastic.py.
+
 To look up when you meet them: `choices.py` (where Nomad is free to choose), `releases.py` (where
 its releases differ on purpose), `constants.py`, `records.py` (`replace`), and `ranges.py` with
 `validity/` (what a server refuses to register).

@@ -14,7 +14,8 @@ The two disagree for a while after every stop, so there are two ways to count wh
     any           complete, failed, lost     no      no     no
 
 The **live** allocations of a node always fit on it. A **stopping** one still **holds** its
-resources: no later plan may use them until its client confirms that it has ended.
+resources: other work must wait until its client confirms that it has ended. (The plan that stops it
+need not wait, nor one that may preempt it. A purge of its job deletes it outright.)
 
 >>> from allocheck.spec.reference.examples import ev, job, node, play
 >>> cluster = play(node(), job("web"), ev.StopJob("web"))
@@ -104,8 +105,8 @@ class Alloc:
     # A mark, by a drain or an operator, that it is to stop: with a replacement, or without.
     migration: Literal["none", "replace", "retire"] = "none"
     was_unknown: bool = False  # at any time
-    superseded: bool = False  # it was replaced with no stop: an unknown one may yet come back
-    score: int = 0  # of its placement, where a reconnect may ask for it
+    superseded: bool = False  # it is unknown and has a replacement, but may yet come back
+    score: int = 0  # its node's when it was placed; kept only for `best_score` reconnects
 
     @property
     def name(self) -> str:

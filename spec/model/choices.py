@@ -1,9 +1,11 @@
-"""Free choices: where several answers are equally right.
+"""Free choices: where the scheduler has several answers to pick from.
 
 Nomad shuffles its nodes, draws ports at random, and evaluates jobs in parallel, so one scenario has
-many right outcomes. The reference makes every such choice by calling one function, `choose`. Given
-`canonical`, it always does the same. Given a `choose` that tries each option in turn, it shows all
-that may happen.
+many right outcomes. The reference scheduler (see reference/) makes every such choice by calling one
+function, `choose`. Given `canonical`, it always does the same. Given a `choose` that tries each
+option in turn, it shows all that may happen. That is a little more than Nomad does: every node that
+fits is on offer, whereas Nomad never takes the worst of those that it compared (see
+allocation/scoring.py).
 
 >>> canonical("port", range(20000, 32001))
 20000
@@ -30,7 +32,7 @@ def canonical(kind: ChoiceKind, options: Iterable[Option]) -> Option:
 
 
 def seeded(seed: int) -> Choose:
-    """Arbitrary, as Nomad is, but a function of the question, so that two schedulers agree."""
+    """Arbitrary, as Nomad is, but a function of the question, so that two programs agree."""
 
     def choose(kind: ChoiceKind, options: Iterable[Option]) -> Option:
         offered = list(islice(options, _MOST_OPTIONS))

@@ -25,6 +25,8 @@ from allocheck.spec.model.records import replace
 from allocheck.spec.model.releases import NEWEST, Release
 
 Algorithm = Literal["binpack", "spread"]
+# For the checks. In order: an exception, a Go panic, evaluations without end, a plan refused too
+# often, a job given to the wrong kind of scheduler, an index out of date, a reference to nothing.
 IncidentKind = Literal[
     "crash", "panic", "restless", "plan-attempts", "wrong-scheduler", "stale-index", "dangling"
 ]
@@ -52,7 +54,7 @@ class Account:
 
 @dataclass(frozen=True)
 class Incident:
-    """Something that went wrong in the scheduler itself."""
+    """For the checks: something that went wrong in a scheduler itself."""
 
     kind: IncidentKind
     where: str  # a stable word or function name, which tells causes apart
@@ -61,9 +63,9 @@ class Incident:
 
 @dataclass(frozen=True)
 class Rejection:
-    """An event that the target answered with an error."""
+    """For the checks: an event that a real server answered with an error."""
 
-    position: int  # within its burst, or 0
+    position: int  # among the events of a `Together`, or 0
     reason: str
 
 
@@ -87,15 +89,20 @@ class Cluster:
     # Also of the last event alone: by job and group, what the nodes were said to be short of.
     refusals: Mapping[str, Mapping[str, frozenset[str]]] = field(default_factory=dict)
     deployments: Mapping[str, Deployment] = field(default_factory=dict)  # by ID, oldest first
-    stable: Mapping[str, Job] = field(default_factory=dict)  # each job's last to deploy well
+    stable: Mapping[str, Job] = field(
+        default_factory=dict
+    )  # by ID, the last version to deploy well
     statuses: Mapping[str, JobStatus] = field(default_factory=dict)
     algorithm: Algorithm = "binpack"
     oversubscription: bool = False  # whether `memory_max_mb` is granted
-    concurrent: bool = False  # several schedulers may have been at work at once
-    rejected: tuple[Rejection, ...] = ()  # of the last event alone
+    # For the checks: whether a real server may have evaluated several jobs at once, and what of the
+    # last event it rejected.
+    concurrent: bool = False
+    rejected: tuple[Rejection, ...] = ()
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
-        """Where allocations outlive a purge, they count again when the ID is reused."""
+        """All of a job's allocations, oldest first. On releases where they outlive a purge, that
+        includes those of an earlier job with this ID."""
         return [alloc for alloc in self.allocs.values() if alloc.job.id == job_id]
 
     def allocs_on(self, node: str) -> list[Alloc]:

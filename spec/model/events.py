@@ -9,7 +9,8 @@ canary from its namesake. An update names only what changes:
 >>> edited(web, UpdateTask("web", "api", memory_mb=300)).groups[0].tasks[0].memory_mb
 300
 
-This file only says what the events are. intake.py says what they do.
+This file only says what the events are. Each chapter has a file `*_events.py` that says what its
+events do, and intake.py joins those.
 """
 
 from dataclasses import dataclass
@@ -283,7 +284,7 @@ class SetPreemption:
 
 @dataclass(frozen=True)
 class Wait:
-    """Time passes, and the timers that come due ring."""
+    """Time jumps ahead. The timers that have come due all ring at the end of the wait."""
 
     seconds: Seconds
 
@@ -351,7 +352,7 @@ Hasty = BurstEvent  # the name under which `allocheck.model.events` first offere
 
 @dataclass(frozen=True)
 class Together:
-    """Events sent without waiting for rest between them, to several schedulers."""
+    """A burst: events sent without waiting for rest, while jobs are evaluated in parallel."""
 
     events: tuple[BurstEvent, ...]
 

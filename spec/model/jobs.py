@@ -15,8 +15,13 @@ many there are and for how long:
 
 Each change to a job makes a new version, and every allocation runs one version.
 
-The defaults here are the plainest values, and not always those of a Nomad job file. Unless it says
-otherwise, a group here is never rescheduled and has no rolling update.
+The defaults here are the plainest values, and some are not those of a Nomad job file:
+
+                    here                   in a job file
+    memory, disk    100 MB each            300 MB each
+    datacenters     dc1                    all
+    a failure       is never rescheduled   a service's without limit, a batch job's once a day
+    an update       replaces all at once   replaces one at a time (service and system jobs)
 """
 
 from dataclasses import dataclass, fields
@@ -136,9 +141,11 @@ class Task:
     driver: str = "exec"
     constraints: tuple[Constraint, ...] = ()
     config: str = ""  # stands for all that a task restarts for: image, env, templates
-    kill_timeout_s: Annotated[int, Between(1, 300)] = 5  # stands for all that it does not
+    kill_timeout_s: Annotated[int, Between(1, 300)] = (
+        5  # stands for the settings that change in place
+    )
     lifecycle: Lifecycle = "main"
-    memory_max_mb: int = 0  # what it may burst to; never charged
+    memory_max_mb: int = 0  # what it may use at most; only memory_mb must fit
     devices: tuple[DeviceAsk, ...] = ()
     affinities: tuple[Affinity, ...] = ()
 
@@ -175,7 +182,7 @@ class JobSpec:
     pool: str = "default"  # "all" is every pool
     affinities: tuple[Affinity, ...] = ()
     spreads: tuple[Spread, ...] = ()
-    all_at_once: bool = False  # if the applier refuses one node of a plan, it refuses all
+    all_at_once: bool = False  # a plan commits whole or not at all: see reference/commit.py
 
     @property
     def per_node(self) -> bool:
@@ -188,7 +195,8 @@ class JobSpec:
 
 @dataclass(frozen=True)
 class Job(JobSpec):
-    """One version of a job, as the scheduler knows it."""
+    """One version of a job, as the scheduler knows it. A commit is one numbered change of the
+    cluster, and a purge is a stop that makes the server forget the job."""
 
     version: int = 0  # the commit that stored it, so never reused, even after a purge
     stopped: bool = False

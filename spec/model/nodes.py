@@ -15,7 +15,8 @@ from typing import Annotated, Literal
 
 from allocheck.spec.model.ranges import Amount, Between, Positive
 
-# A node that misses its heartbeat is `down`, or `disconnected` while something waits for it.
+# A node that misses its heartbeat is `down`, or `disconnected` if an allocation waits for it. It
+# keeps that status until the next `NodeDown` or `NodeUp`: see rescheduling/disconnects.py.
 NodeStatus = Literal["ready", "down", "disconnected"]
 Resource = Literal["cpu", "memory"]
 
@@ -103,7 +104,7 @@ class NodeSpec:
     total_mhz: Amount = 0  # overrides the sum of the speeds, but not what a core costs
     sockets: int = 1  # the cores are dealt to them in turn
     devices: tuple[Device, ...] = ()
-    id: str = ""  # where it is known; else the name stands in, which is as unique
+    id: str = ""  # Nomad's ID for it; if that is not known, the name serves
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Node(NodeSpec):
     status: NodeStatus = "ready"
     eligible: bool = True
     drain: Draining | None = None  # while it lasts, the node is ineligible too
-    # Ports listed on the node's own network record. A node registers with none.
+    # For the checks: ports listed on the node's own network record. Scheduling must add none.
     recorded_ports: tuple[int, ...] = ()
     workloads: Mapping[str, Workload] = field(default_factory=dict)
 

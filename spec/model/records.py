@@ -7,8 +7,8 @@ if TYPE_CHECKING:
 else:
 
     def replace(record, /, **changes):
-        """As `dataclasses.replace`, which took a tenth of all fuzzing time, and by whose signature
-        the field names are checked."""
+        """A quicker `dataclasses.replace`. It does not check the field names: mypy does, since it
+        takes this for the original."""
         changed = object.__new__(type(record))
         vars(changed).update(vars(record), **changes)
         return changed

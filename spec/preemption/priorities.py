@@ -2,8 +2,9 @@
 
 On a full cluster, an urgent job should not wait for one that matters less. It may evict the
 allocations of other jobs whose priority is lower by 10 or more. Preemption is a last resort, tried
-only when no node has room. It is switched on by the type of the job that is being placed, and by
-default only for system jobs. It makes room, but never helps with a constraint.
+only when no node has room; for a system job, which wants every node, on each one that has none. It
+is switched on by the type of the job that is being placed, and by default only for system jobs. It
+makes room, but never helps with a constraint.
 
 >>> from allocheck.spec.reference.examples import ev, job, listing, node, play
 >>> full = play(node("n1"), ev.SetPreemption(("service",)), job("low", memory_mb=1000))

@@ -2,7 +2,7 @@
 
 It takes an event in, and then repeats two moves until no job awaits evaluation. `propose` evaluates
 one job against a snapshot of the cluster and gives a plan. `commit` applies the plan. Nomad keeps
-the two apart so that several schedulers can plan at once, while one applier has the last word.
+the two apart so that several workers can plan at once, while one applier has the last word.
 
 1. `scheduler.py`: the loop.
 2. `intake.py`: queueing the jobs that an event concerns.

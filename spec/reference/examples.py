@@ -1,8 +1,6 @@
 """Shorthand for the examples of this book.
 
-`node` and `job` make the events that add a node and run a job, `play` gives the cluster after some
-events, and `listing` shows its allocations, with their desired and their client status. A node has
-4 cores of 1000 MHz and 1000 MB unless told otherwise, and an allocation takes 100 MHz and 100 MB.
+The book's first page, `spec/__init__.py`, says what each does.
 
 >>> print(listing(play(node("n1"), job("web", count=2))))
 web.app[0]@n1 run pending

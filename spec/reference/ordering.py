@@ -1,8 +1,8 @@
-"""The order in which a job's slots are tried, and what a failure ends.
+"""The order in which a job's slots are tried, and what follows when one finds no node.
 
 Placement is greedy: one slot at a time, with no going back. So a job can be left short although
-some other arrangement would have held all of it. The order of the groups is a free choice. Here
-`a` goes first and takes the only node that is large enough for `b`:
+some other arrangement would have held all of it. The order of the groups is a free choice. Here `a`
+goes first and takes the only node that is large enough for `b`:
 
 >>> from allocheck.spec.reference.examples import job, listing, node, play
 >>> from allocheck.spec.model import Group, Task
@@ -27,8 +27,9 @@ def place_count(
     snapshot: Cluster, job: Job, replacing: list[Slot], new: list[Slot], plan: Plan, choose: Choose
 ) -> Plan:
     """For service and batch jobs. Destructive updates go first. Once a slot finds no node, the
-    group's other slots are not tried, unless that slot was for an older version. An allocation is
-    stopped only if its replacement is placed, and an unknown one not even then.
+    group's other slots are not tried, unless that slot was for an older version. An outdated or
+    failed allocation is stopped only if its replacement is placed, and an unknown one not even
+    then.
     """
     over = set[str]()
     for slots in (replacing, new):

@@ -67,7 +67,8 @@ def _reconciled(snapshot: Cluster, job_id: str) -> tuple[Plan, Outcome]:
         if turns_unknown(alloc, snapshot.nodes[alloc.node]):
             unknown = replace(alloc, client="unknown", failed_at_s=now_s, was_unknown=True)
             plan = plan.having(unknown)
-    if job is not None and job.per_node:  # it sees only next time what has just turned unknown
+    if job is not None and job.per_node:
+        # It is given the allocations from before that mark, so none expires in the same evaluation.
         outcome = reconcile_nodes(job, snapshot.nodes, allocs, snapshot.release, now_s)
     else:
         outcome = reconcile(snapshot, job_id, plan.allocs_of_job(snapshot), now_s)

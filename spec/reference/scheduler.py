@@ -27,7 +27,7 @@ from allocheck.spec.reference.watchers import watched
 
 
 def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Cluster:
-    """The cluster at rest after one event, which must have its subject."""
+    """The cluster at rest after one event, which must not be a no-op."""
     cluster = take_in(cluster, event)
     choose = choose or (seeded(cluster.choice_seed) if cluster.choice_seed else canonical)
     if isinstance(event, ev.DryRun):
@@ -43,7 +43,7 @@ def step(cluster: Cluster, event: ev.Event, choose: Choose | None = None) -> Clu
 
 
 def play(*events: ev.Event, start: Cluster | None = None) -> Cluster:
-    """The cluster after these events, each of which must have its subject."""
+    """The cluster after these events, none of which may be a no-op."""
     return reduce(step, events, start or Cluster())
 
 

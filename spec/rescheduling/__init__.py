@@ -1,6 +1,8 @@
 """Rescheduling: keeping work running when allocations and nodes fail.
 
-An allocation is replaced for one of four reasons, and each has its own timing:
+This chapter has four reasons to replace an allocation, each with its own timing. (Evictions and
+updates have chapters of their own.) Only the first and the third are "reschedules" in Nomad's
+sense, and follow the group's reschedule policy.
 
     it failed                 after a delay, and only while its policy has attempts left
     its node went down        at once, whatever the policy

@@ -54,7 +54,8 @@ def next_delay_s(policy: Reschedule, attempts: Sequence[Attempt], failed_at_s: i
 
 
 def has_attempts_left(policy: Reschedule, attempts: Sequence[Attempt], failed_at_s: int) -> bool:
-    """The interval looks back from the failure, so time alone never restores an attempt."""
+    """The interval looks back from the failure. So an allocation that runs for a whole interval
+    gets its attempts back, while waiting after it has failed restores none."""
     recent = sum(failed_at_s - attempt.at_s < policy.interval_s for attempt in attempts)
     return policy.unlimited or recent < policy.attempts
 
@@ -69,6 +70,7 @@ def due_at_s(alloc: Alloc) -> int | None:
     if alloc.client != "failed" and not alloc.ask.disconnect.replace:
         return None
     delay_s = next_delay_s(policy, alloc.attempts, failed_at_s)
+    # A delay as long as the interval would outlast every attempt, and make the limit no limit.
     if alloc.attempts and not policy.unlimited and delay_s >= policy.interval_s:
         return None
     return failed_at_s + delay_s

@@ -3,11 +3,13 @@
 A node that misses its heartbeat may be dead, or only cut off. By default it is `down`: its
 allocations are `lost`, and are replaced at once. A group on an unreliable network can ask for
 patience with `lost_after_s`. Then the node is `disconnected`, and the group's running allocations
-there are `unknown` until that time has passed. Everything else of a service or batch job there is
-lost as before.
+there are `unknown` until that time has passed. Then they are lost and replaced. What had not
+started yet, and the service and batch allocations of other groups, are lost at once as before.
 
 An unknown allocation is replaced as a failed one would be, by its reschedule policy, unless its
-group says `replace=False`. But it is not stopped, so there can be more than `count` for a while:
+group says `replace=False`. So with no attempts, which is the default here, nothing replaces it
+before it is lost. It is not stopped when it is replaced, so there can be more than `count` for a
+while:
 
 >>> from allocheck.spec.reference.examples import ev, job, listing, node, play
 >>> from allocheck.spec.model import Disconnect, Reschedule

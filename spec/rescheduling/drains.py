@@ -6,10 +6,12 @@ reconcilers act on the marks: a marked allocation is stopped, whether or not its
     service          marked a few at a time (`migrate_parallel`), and the next only when the
                      replacements have a verdict on their health
     batch, sysbatch  left to finish
-    system           last, when all else has left; never, with `ignore_system`
+    system           last, when the clients have confirmed that all else has ended; never, with
+                     `ignore_system`
 
-At the drain's deadline, all that remains is marked. Since 1.11.0, batch work that a drain stops is
-**retired**: it gets no replacement. When the drain is over, the node stays ineligible.
+A service whose allocations have no verdict yet may not move at all. At the drain's deadline, all
+that remains is marked. Since 1.11.0, batch work that a drain stops is **retired**: it gets no
+replacement. When the drain is over, the node stays ineligible.
 
 >>> from allocheck.spec.reference.examples import ev, job, listing, node, play
 >>> healthy = ev.ReportHealth(("web.app[0]", "web.app[1]"))
@@ -46,8 +48,8 @@ def remaining(cluster: Cluster, node: Node) -> list[Alloc]:
 
 
 def next_to_move(cluster: Cluster) -> list[Alloc]:
-    """The service allocations to mark now: as many as leave the group `count - migrate_parallel`
-    unmarked ones with a verdict. Any verdict counts, even "unhealthy".
+    """The service allocations to mark now. A group may be `migrate_parallel` short of its count.
+    An allocation counts if it is live, unmarked and has a verdict, even "unhealthy".
     """
     moving: list[Alloc] = []
     for job in cluster.jobs.values():

@@ -99,8 +99,8 @@ def _offering(cluster: Cluster, node: Node) -> Effect:
 
 
 def _jobs_concerned(cluster: Cluster, node: NodeSpec) -> set[str]:
-    """No change of a node reaches a sysbatch job, not even its going down. That is on purpose:
-    see the comment in `createNodeEvals`, in Nomad's node_endpoint.go."""
+    """A sysbatch job is not among them, even when its node goes down. That is on purpose: see the
+    comment in `createNodeEvals`, in Nomad's node_endpoint.go."""
     present = {
         alloc.job.id
         for alloc in cluster.allocs_on(node.name)

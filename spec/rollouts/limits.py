@@ -13,7 +13,8 @@ web.app[0]@n1 stop running
 web.app[1]@n1 run running
 web.app[0]@n1 run pending
 
-Only replacements are limited. Updates in place and allocations for empty slots are not.
+Only destructive updates wait for their turn. Updates in place do not, nor do allocations for empty
+slots; but those await a verdict too, and so leave less of `max_parallel` for the updates.
 """
 
 from collections.abc import Sequence

@@ -2,23 +2,27 @@
 
 A group with **canaries** tries a new version beside the old. That many extra allocations are
 placed, under names that they share with those they will replace, and nothing old is stopped until
-they are **promoted**. Then each canary's namesake is surplus, and the rest roll as usual.
+they are **promoted**. Then each canary's namesake is surplus, and the rest roll as usual. (A system
+job has one allocation a node, so there a canary takes the old one's place at once.)
 
->>> from allocheck.spec.reference.examples import ev, job, listing, node, play
+>>> from allocheck.spec.reference.examples import ev, job, node, play
 >>> from allocheck.spec.model import Update
->>> web = job("web", update=Update(max_parallel=1, canary=1))
->>> healthy, v2 = ev.ReportHealth(("web.app[0]",)), ev.UpdateTask("web", "app", config="v2")
->>> cluster = play(node("n1"), web, healthy, v2)
->>> print(listing(cluster))
-web.app[0]@n1 run running
-web.app[0]@n1 run pending
->>> print(listing(play(healthy, ev.Promote("web"), start=cluster)))
-web.app[0]@n1 stop running
-web.app[0]@n1 run running
+>>> def state(cluster):
+...     allocs = cluster.allocs.values()
+...     return [(it.index, it.ask.tasks[0].config) for it in allocs if it.live]
+>>> web = job("web", count=3, config="v1", update=Update(max_parallel=1, canary=1))
+>>> healthy = ev.ReportHealth(("web.app[0]", "web.app[1]", "web.app[2]"))
+>>> cluster = play(node("n1"), web, healthy, ev.UpdateTask("web", "app", config="v2"))
+>>> state(cluster)
+[(0, 'v1'), (1, 'v1'), (2, 'v1'), (0, 'v2')]
+>>> state(play(healthy, ev.Promote("web"), start=cluster))
+[(2, 'v1'), (0, 'v2'), (1, 'v2')]
 
 While canaries await promotion, or the deployment is paused or failed, nothing is replaced for being
-outdated and the group does not grow. What fails, is lost or migrates is still replaced: while
-canaries wait, by the version that it ran.
+outdated and the group does not grow. What is lost, migrates or is due to be rescheduled is still
+replaced: while canaries wait, by the version that it ran. But a deployment's own member is
+rescheduled only if it was found unhealthy, and never once the deployment has failed. One that fails
+after a healthy verdict waits until the deployment has succeeded.
 """
 
 from collections.abc import Sequence
