@@ -4,14 +4,14 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from allocheck.codec import decode, encode
-from allocheck.documents import format_name, parse_document
+from allocheck.codec import decode
+from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import job_problem
 from allocheck.spec.model import Job, replace
 
-VERSION = 1
+FORMAT = Format("capture", 1)
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ def format_capture(capture: Capture) -> str:
     stored = _Stored(
         **vars(replace(capture, cluster=replace(cluster, allocs=allocs))), older_jobs=older
     )
-    return _lines({"format": format_name("capture", VERSION), **encode(stored)}, 3) + "\n"
+    return _lines(FORMAT.document(stored), depth=3) + "\n"
 
 
 def _lines(value: Any, depth: int) -> str:
-    """A record a line."""
+    """JSON with one entry a line down to this depth, so that each record is on one line."""
     if not (depth and value and isinstance(value, dict)):
         return json.dumps(value, ensure_ascii=False)
     rows = (
@@ -47,7 +47,7 @@ def _lines(value: Any, depth: int) -> str:
 
 
 def parse_capture(text: str, source: str) -> Capture:
-    stored = decode(_Stored, parse_document(text, source, "capture", VERSION), source)
+    stored = decode(_Stored, FORMAT.parse(text, source), source)
     cluster, allocs = stored.cluster, {}
     versions = {(job.id, job.version): job for job in (*stored.older_jobs, *cluster.jobs.values())}
     for job in versions.values():

@@ -1,26 +1,25 @@
 """Finding files: all that is known about a finding, the recorded run included."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from allocheck.checks.findings import Finding
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.violations import first_release_id
-from allocheck.codec import decode, encode
-from allocheck.documents import format_name, parse_document
+from allocheck.codec import decode
+from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
 from allocheck.triage.baseline_file import FINDING_ID, cause_problem
 from allocheck.triage.scenario_file import check_events
 
-VERSION = 2
+FORMAT = Format("finding", 2)
 _MOST_REPLAYS = 10**6
 MAX_BYTES = 256 * MIB
 
 
 def read_finding(path: Path) -> Finding:
-    document = parse_document(read_text(path, MAX_BYTES), str(path), "finding", VERSION)
+    document = FORMAT.parse(read_text(path, MAX_BYTES), str(path))
     finding = decode(Finding, document if "id" in document else _from_1(document), str(path))
     if not FINDING_ID.fullmatch(finding.id):  # it names a folder
         raise InputError(f"{path}: id: not a finding's ID")
@@ -48,5 +47,4 @@ def _from_1(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def format_finding(finding: Finding) -> str:
-    document = {"format": format_name("finding", VERSION), **encode(finding)}
-    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+    return FORMAT.text(finding)

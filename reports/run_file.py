@@ -1,20 +1,19 @@
-"""Run records."""
+"""Run files: the record of one command's run, as it is stored under `runs/`."""
 
-import json
 import re
 from pathlib import Path
 
-from allocheck.codec import decode, encode
-from allocheck.documents import format_name, parse_document
+from allocheck.codec import decode
+from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
 from allocheck.reports.runs import RunRecord
 
-VERSION = 1
+FORMAT = Format("run", 1)
 
 
 def read_run(path: Path) -> RunRecord:
-    document = parse_document(read_text(path, 10 * MIB), str(path), "run", VERSION)
+    document = FORMAT.parse(read_text(path, 10 * MIB), str(path))
     record = decode(RunRecord, document, str(path))
     if not re.fullmatch("[0-9A-Za-z-]{1,64}", record.id):  # it names a file
         raise InputError(f"{path}: id: expected letters, digits and hyphens")
@@ -27,5 +26,4 @@ def read_run(path: Path) -> RunRecord:
 
 
 def format_run(record: RunRecord) -> str:
-    document = {"format": format_name("run", VERSION), **encode(record)}
-    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+    return FORMAT.text(record)

@@ -2,20 +2,19 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.codec import decode
-from allocheck.documents import format_name
+from allocheck.documents import Format, parse_toml
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text, write_atomically
 
 FINDING_ID = re.compile(r"[a-z]+\.[a-z-]+-(?:[0-9a-f]{6}|[0-9a-f]{8})")
-_FIRST_FORMAT, _FORMAT = format_name("baseline", 1), format_name("baseline", 2)
-_HEAD = f'format = "{_FORMAT}"\n\n[known]\n'
+FORMAT = Format("baseline", 2)
+_FORMAT_LINE = f'format = "{FORMAT.name}"'
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Accepted:
 
 
 def cause_problem(text: str) -> str:
+    """Why this is not a rule with its trigger, or nothing if it is one."""
     rule, colon, ingredients = text.lower().partition(":")
     if not colon or not re.fullmatch(r"[a-z0-9_.=<>!\s-]+", ingredients.strip()):
         return f'expected "rule: ingredient ingredient ...", not {text[:80]!r}'
@@ -36,14 +36,9 @@ def read_baseline(path: Path) -> dict[str, Accepted]:
 
 
 def _parse(text: str, path: Path) -> dict[str, Accepted]:
-    try:
-        document = {key.lower(): value for key, value in tomllib.loads(text).items()}
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-    if str(document.pop("format", "")).lower() not in (_FIRST_FORMAT, _FORMAT):
-        raise InputError(
-            f'{path}: not a baseline that this release reads: expected format = "{_FORMAT}"'
-        )
+    document = {key.lower(): value for key, value in parse_toml(text, str(path)).items()}
+    if not FORMAT.reads(document.pop("format", None)):
+        raise InputError(f"{path}: not a baseline that this release reads: expected {_FORMAT_LINE}")
     table, known = document.pop("known", {}), {}
     if document or not isinstance(table, dict):
         raise InputError(f"{path}: {next(iter(document), 'known')}: expected only a [known] table")
@@ -61,12 +56,12 @@ def _parse(text: str, path: Path) -> dict[str, Accepted]:
 
 
 def accept(path: Path, entries: Mapping[str, Accepted]) -> None:
-    """Lines are added, so that the file keeps its comments and its order. All are, or none."""
-    text = read_text(path, MIB) if path.exists() else _HEAD
+    """Add all the entries, or none. They are appended, so the file keeps its comments."""
+    text = read_text(path, MIB) if path.exists() else f"{_FORMAT_LINE}\n"
     known = _parse(text, path)
     if twice := sorted(known.keys() & entries.keys()):
         raise InputError(f"{path}: it has {twice[0]} already; to change the entry, edit it there")
-    text = re.sub(re.escape(_FIRST_FORMAT), _FORMAT, text, count=1, flags=re.IGNORECASE)
+    text = re.sub(Format("baseline", 1).name, FORMAT.name, text, count=1, flags=re.IGNORECASE)
     if not re.search(r"^\s*\[\s*known\s*\]", text, re.MULTILINE | re.IGNORECASE):
         text += "\n[known]\n"
     text = text.rstrip() + "\n" + "".join(_lines(*it) for it in entries.items())

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from allocheck.codec import decode, encode
-from allocheck.documents import format_name, parse_document
+from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
 from allocheck.spec.model.events import Event
 from allocheck.spec.model.validity import event_problem
 
-VERSION = 1
+FORMAT = Format("scenario", 1)
 MAX_BYTES = 10 * MIB
 MAX_TEXT = 4096  # any text may be read as a number, and Python reads 4,300 digits at most
 MAX_EVENTS = 100_000
@@ -29,7 +29,7 @@ def read_scenario(path: Path) -> tuple[Event, ...]:
 
 
 def parse_scenario(text: str, source: str) -> tuple[Event, ...]:
-    document = parse_document(text, source, "scenario", VERSION)
+    document = FORMAT.parse(text, source)
     if any(isinstance(value, list) and len(value) > MAX_EVENTS for value in document.values()):
         raise InputError(f"{source}: more events than the limit of {MAX_EVENTS}")
     events = decode(_Scenario, document, source).events
@@ -38,6 +38,7 @@ def parse_scenario(text: str, source: str) -> tuple[Event, ...]:
 
 
 def check_events(events: Sequence[Event], source: str) -> None:
+    """Refuse an event that has the right shape but that no target could take."""
     for index, event in enumerate(events):
         if _longest_text(encode(event)) > MAX_TEXT:
             raise InputError(
@@ -57,6 +58,4 @@ def _longest_text(value: object) -> int:
 def format_scenario(events: Sequence[Event]) -> str:
     """One event a line, so that a scenario reads, and differs, step by step."""
     lines = ",\n".join(f"    {json.dumps(encode(event), ensure_ascii=False)}" for event in events)
-    return (
-        f'{{\n  "format": "{format_name("scenario", VERSION)}",\n  "events": [\n{lines}\n  ]\n}}\n'
-    )
+    return f'{{\n  "format": "{FORMAT.name}",\n  "events": [\n{lines}\n  ]\n}}\n'

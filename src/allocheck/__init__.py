@@ -26,8 +26,8 @@ def check(factory: Callable[[], "Target"], *, examples: int = 100, seed: int = 0
     Raises `AllocheckError` if it cannot run, or cannot decide because nothing was ever placed.
     """
     from allocheck.checks.findings import provenance_of
-    from allocheck.checks.targets.adapter import Foreign
     from allocheck.checks.judge import Judge
+    from allocheck.checks.targets.adapter import Foreign
     from allocheck.checks.targets.choice import TargetChoice
     from allocheck.fuzz.suite import first_finding
     from allocheck.reports.terminal import as_text
@@ -55,9 +55,9 @@ def replay(
     """
     from pathlib import Path
 
+    from allocheck.checks.targets.choice import choose_target
     from allocheck.triage import replay as replaying
     from allocheck.triage.scenario_file import read_scenario
-    from allocheck.checks.targets.choice import choose_target
 
     choice = choose_target(nomad=nomad, fault=fault, target=target)
     result = replaying.replay(read_scenario(Path(scenario)), choice, runs)

@@ -1,9 +1,12 @@
-"""JSON documents that carry a format version."""
+"""Parsing JSON and TOML, and the format version that every stored file carries."""
 
 import json
 import re
+import tomllib
+from dataclasses import dataclass
 from typing import Any
 
+from allocheck.codec import encode
 from allocheck.errors import InputError
 
 MAX_NESTING = 100
@@ -11,6 +14,7 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
 def parse_json(text: str, source: str) -> Any:
+    """Stricter than `json.loads`: it limits the nesting, and refuses a key that is repeated."""
     depth = 0
     for token in _STRING_OR_BRACKET.findall(text):
         depth += (token in ("[", "{")) - (token in ("]", "}"))
@@ -36,21 +40,42 @@ def parse_json(text: str, source: str) -> Any:
         raise InputError(f"{source}: a number has too many digits") from None
 
 
-def parse_document(text: str, source: str, kind: str, newest: int) -> dict[str, Any]:
-    """The fields of a document of this kind, other than `format`."""
-    document = parse_json(text, source)
-    wanted = f'"format": "{format_name(kind, newest)}"'
-    keys = (
-        [key for key in document if key.lower() == "format"] if isinstance(document, dict) else []
-    )
-    if not keys:
-        raise InputError(f"{source}: not a {kind}: expected an object with {wanted}")
-    given = document.pop(keys[0])
-    known = [format_name(kind, version) for version in range(1, newest + 1)]
-    if not isinstance(given, str) or given.lower() not in known:
-        raise InputError(f"{source}: format: unknown format {given!r}; this release reads {wanted}")
-    return dict(document)
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: not valid TOML: {error}") from None
 
 
-def format_name(kind: str, version: int) -> str:
-    return f"allocheck-{kind}/{version}"
+@dataclass(frozen=True)
+class Format:
+    """A kind of stored file. This version is written, and every version up to it is read."""
+
+    kind: str
+    version: int
+
+    @property
+    def name(self) -> str:
+        """The value of a file's `format` key."""
+        return f"allocheck-{self.kind}/{self.version}"
+
+    def reads(self, name: object) -> bool:
+        known = (Format(self.kind, it).name for it in range(1, self.version + 1))
+        return str(name).lower() in known
+
+    def parse(self, text: str, source: str) -> dict[str, Any]:
+        """The fields of a JSON file in this format, other than `format`."""
+        document, wanted = parse_json(text, source), f'"format": "{self.name}"'
+        keys = document if isinstance(document, dict) else ()
+        if not (key := next((it for it in keys if it.lower() == "format"), None)):
+            raise InputError(f"{source}: not a {self.kind}: expected an object with {wanted}")
+        if not self.reads(given := document.pop(key)):
+            problem = f"unknown format {given!r}; this release reads {wanted}"
+            raise InputError(f"{source}: format: {problem}")
+        return dict(document)
+
+    def document(self, record: object) -> dict[str, Any]:
+        return {"format": self.name, **encode(record)}
+
+    def text(self, record: object) -> str:
+        return json.dumps(self.document(record), indent=1, ensure_ascii=False) + "\n"
