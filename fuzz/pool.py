@@ -1,15 +1,15 @@
-"""Worker processes on this machine, each with a target of its own."""
+"""What runs units of work: the interface, and the pool of worker processes on this machine."""
 
-import queue
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from ctypes import c_bool
+from multiprocessing.sharedctypes import RawValue
+from typing import Protocol, Self, TypeVar
 
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.slot import Slot
 from allocheck.fuzz.work import Unit
+from allocheck.fuzz.worker import Worker
 from allocheck.nomad.server import cores
 
 _SERVERS_A_CORE = 6  # a real server mostly waits
@@ -33,8 +33,14 @@ class Workers(Protocol):
 
     def close(self) -> None: ...
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def mishaps(self) -> list[str]:
-        """What was replaced without any unit's failing."""
+        """What was lost and replaced, though no unit failed."""
         return []
 
     def each(
@@ -54,33 +60,38 @@ class Workers(Protocol):
 
 
 class Pool(Workers):
-    def __init__(self, target: TargetChoice, workers: int) -> None:
-        self._slots = [Slot(target) for _ in range(workers)]
-        self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()  # a process starts only when needed
-        for slot in self._slots:
-            self._idle.put(slot)
-        self._cancelled = threading.Event()
-        self._threads = ThreadPoolExecutor(workers)
+    """A thread waits on each busy worker. The default is the implementation, once a core."""
+
+    def __init__(self, target: TargetChoice | None = None, workers: int | None = None) -> None:
+        target = target or TargetChoice()
+        # Shared memory with no lock, which a killed worker could never release.
+        self._cancelled = RawValue(c_bool)
+        self._workers = [
+            Worker(target, self._cancelled) for _ in range(workers or usual_size(target))
+        ]
+        # The last to finish is the next to work, so that a process starts only when it is needed.
+        self._idle = list(self._workers)
+        self._threads = ThreadPoolExecutor(self.size)
 
     @property
     def size(self) -> int:
-        return len(self._slots)
+        return len(self._workers)
 
     def submit(self, unit: Unit[_Result]) -> "Future[_Result]":
         return self._threads.submit(self._run, unit)
 
     def _run(self, unit: Unit[_Result]) -> _Result:
-        slot = self._idle.get()
+        worker = self._idle.pop()  # there are as many as threads
         try:
-            return slot.run(unit, self._cancelled.is_set)
+            return worker.run(unit)
         finally:
-            self._idle.put(slot)
+            self._idle.append(worker)
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._cancelled.value = True
 
     def close(self) -> None:
         self.cancel()
         self._threads.shutdown(cancel_futures=True)
         with ThreadPoolExecutor(self.size) as closing:
-            list(closing.map(Slot.close, self._slots))
+            list(closing.map(Worker.close, self._workers))

@@ -1,13 +1,14 @@
 """The same units on a Dask cluster.
 
-Each of its threads drives a worker process of ours, so units stay apart as they do locally. The
-workers need allocheck installed, and no shared disk: findings come back as results, a Nomad
-release is installed where it is needed, and a binary of your own is sent along.
+Each Dask worker holds a `Pool` with a process for each of its threads, so units stay apart as they
+do locally. The workers need allocheck installed, and no shared disk: findings come back as results,
+a Nomad release is installed where it is needed, and a binary of your own is sent along.
 """
 
 import hashlib
 import importlib
 import logging
+import multiprocessing
 import tempfile
 import threading
 import uuid
@@ -21,9 +22,9 @@ from typing import Any, TypeVar
 
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError, TargetError
-from allocheck.fuzz.pool import Workers
-from allocheck.fuzz.slot import Slot, WorkerLost
+from allocheck.fuzz.pool import Pool, Workers
 from allocheck.fuzz.work import Unit
+from allocheck.fuzz.worker import WorkerLost
 from allocheck.nomad.binaries import find_binary
 
 _Result = TypeVar("_Result")
@@ -42,7 +43,11 @@ class _Site:
             target = replace(target, nomad=replace(target.nomad, path=path))
         elif target.nomad:
             target = replace(target, nomad=find_binary(target.nomad.given))
-        self.target, self.cancelled, self.slots = target, threading.Event(), dict[int, Slot]()
+        # Dask's workers are daemons, which multiprocessing forbids to have children lest they be
+        # orphaned. Ours end with their parent.
+        multiprocessing.current_process().daemon = False
+        threads = importlib.import_module("distributed").get_worker().state.nthreads
+        self.pool = Pool(target, threads)
 
 
 _SITES: dict[str, _Site] = {}
@@ -56,19 +61,17 @@ def _run(
         if campaign not in _SITES:
             _SITES[campaign] = _Site(target, binary)
         site = _SITES[campaign]
-    slot = site.slots.setdefault(threading.get_ident(), Slot(site.target))
-    return slot.run(unit(), site.cancelled.is_set)
+    return site.pool.submit(unit()).result()
 
 
 def _cancel(campaign: str) -> None:
     if site := _SITES.get(campaign):
-        site.cancelled.set()
+        site.pool.cancel()
 
 
 def _close(campaign: str) -> None:
     if site := _SITES.pop(campaign, None):
-        for slot in site.slots.values():
-            slot.close()
+        site.pool.close()
         site.folder.cleanup()
 
 
@@ -84,9 +87,8 @@ class DaskPool(Workers):
             self._client.wait_for_workers(1, timeout=_CONNECTING_S)
             releases = set(self._client.run(version, "allocheck").values())
         except (OSError, ValueError, ImportError) as error:
-            raise TargetError(
-                f"--dask {address}: no worker with allocheck answers: {error}"
-            ) from None
+            problem = f"no worker with allocheck answers: {error}"
+            raise TargetError(f"--dask {address}: {problem}") from None
         if releases != {version("allocheck")}:
             self._client.close()
             raise TargetError(f"--dask {address}: its workers have allocheck {', '.join(releases)}")
@@ -95,12 +97,9 @@ class DaskPool(Workers):
         self._lost: list[str] = []
         self._running: set[Any] = set()  # Dask drops a task that nothing refers to
         # As a task's result rather than scattered, so that it survives the workers that hold it.
-        is_own = target.nomad and target.nomad.given == str(target.nomad.path)
-        self._binary = (
-            self._client.submit(bytes, target.nomad.path.read_bytes())
-            if target.nomad and is_own
-            else None
-        )
+        self._binary = None
+        if target.nomad and target.nomad.given == str(target.nomad.path):  # a build of your own
+            self._binary = self._client.submit(bytes, target.nomad.path.read_bytes())
 
     @property
     def size(self) -> int:
@@ -122,9 +121,7 @@ class DaskPool(Workers):
             if local.set_running_or_notify_cancel():
                 result = remote.result()
                 threads = self._client.nthreads()
-                self._lost += [
-                    f"Dask worker {it} was lost" for it in self._threads.keys() - threads
-                ]
+                self._lost += self._threads.keys() - threads
                 self._threads = threads
                 local.set_result(result)
         except BaseException as error:
@@ -132,7 +129,7 @@ class DaskPool(Workers):
             local.set_exception(error if ours else WorkerLost(f"Dask lost a unit: {error!r}"))
 
     def mishaps(self) -> list[str]:
-        return list(self._lost)
+        return [f"Dask worker {address} was lost" for address in self._lost]
 
     def cancel(self) -> None:
         if not self._cancelled:

@@ -1,60 +1,123 @@
-"""A worker process: it holds one target, and runs the units that its parent sends.
+"""One worker process. It opens its target once, and keeps it between units of work.
 
-It ends as soon as its input closes, and so with its parent, however that ends. Both pipes carry
-pickles between our own processes; nothing stored is ever unpickled.
+Each worker is a `ProcessPoolExecutor` of one process, because an executor gives up on all its
+processes when one of them dies. The others then keep their targets and their units.
 """
 
 import gc
+import math
+import multiprocessing
 import os
-import pickle
-import queue
+import signal
 import sys
 import threading
-import traceback
+import time
+from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from typing import Any
+from ctypes import c_bool
+from typing import TypeVar
 
-CANCEL, CLOSE = "cancel", "close"
+from allocheck.checks.judge import Judge
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.errors import TargetError
+from allocheck.fuzz.work import Unit
+
+_Result = TypeVar("_Result")
+# Beyond a unit's own time, or a cancellation: enough to start a server and end one scenario.
+HUNG_AFTER_S = 120.0
+RETIRES_AFTER_S = 900.0  # a worker on Nomad grows by about 1 MiB a minute
+_CLOSING_S = 20
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+
+# After a kill -9, multiprocessing removes its semaphores. It need not tell the user.
+sys.warnoptions.append("ignore:resource_tracker")
 
 
-def _listen(units: "queue.SimpleQueue[Any]", cancelled: threading.Event, channel: Any) -> None:
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            if (message := pickle.load(channel)) == CANCEL:
-                cancelled.set()
-            else:
-                units.put(message)
-    os._exit(1)
+class WorkerLost(TargetError):
+    """It died, or hung and was ended."""
 
 
-def main() -> None:
-    # What a target prints or reads must not touch the pipes.
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+class Worker:
+    """The process starts with the first unit, and a lost one is replaced for the next."""
+
+    def __init__(self, target: TargetChoice, cancelled: c_bool) -> None:
+        self._target, self._cancelled = target, cancelled
+        self._executor: ProcessPoolExecutor | None = None
+        self._pid, self._born = 0, 0.0
+
+    def run(self, unit: Unit[_Result]) -> _Result:
+        if time.monotonic() - self._born > RETIRES_AFTER_S:
+            self.close()
+        try:
+            future = (self._executor or self._start()).submit(_run, unit)
+            deadline = time.monotonic() + getattr(unit, "seconds", math.inf) + HUNG_AFTER_S
+            while wait([future], timeout=0.2).not_done:
+                if self._cancelled.value:
+                    deadline = min(deadline, time.monotonic() + HUNG_AFTER_S)
+                if time.monotonic() > deadline:
+                    self.close(patience_s=0)
+                    raise WorkerLost("a worker hung")
+            return future.result()
+        except (BrokenProcessPool, SystemExit, KeyboardInterrupt):  # the last two are a target's
+            self.close(patience_s=0)
+            raise WorkerLost("a worker died") from None
+
+    def _start(self) -> ProcessPoolExecutor:
+        spawn = multiprocessing.get_context("spawn")
+        self._executor = ProcessPoolExecutor(1, spawn, _begin, (self._target, self._cancelled))
+        # The process inherits this thread's mask, so Ctrl-C cannot end it while it starts.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+        self._born, self._pid = time.monotonic(), self._executor.submit(os.getpid).result()
+        return self._executor
+
+    def close(self, patience_s: float = _CLOSING_S) -> None:
+        executor, self._executor = self._executor, None
+        if executor:
+            with executor, suppress(BrokenProcessPool, ProcessLookupError):
+                if wait([executor.submit(_end)], patience_s).not_done:
+                    os.kill(self._pid, signal.SIGKILL)
+
+
+# The rest runs in the worker process.
+
+_target: TargetChoice
+_cancelled: c_bool
+_judge: Judge | None = None
+
+
+def _begin(target: TargetChoice, cancelled: c_bool) -> None:
+    global _target, _cancelled
+    _target, _cancelled = target, cancelled
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    os.setsid()  # Ctrl-C is for the parent, which then asks for what the units have so far
+    for each in _INTERRUPTS:
+        signal.signal(each, signal.signal(each, signal.SIG_IGN))  # drops one that is pending
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
+    # What a target prints must not reach the output of `--json`, nor may it read the terminal.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    sys.path[:] = pickle.load(orders)
-    target, judge = pickle.load(orders), None
     # Records are frozen and form no cycles, so the collector would mostly search in vain.
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)
-    units: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    cancelled = threading.Event()
-    threading.Thread(target=_listen, args=(units, cancelled, orders), daemon=True).start()
-    while (unit := units.get()) != CLOSE:
-        try:
-            judge = judge or target.open()
-            answer = pickle.dumps((unit.run(judge, cancelled.is_set), None))
-        except Exception as error:
-            error.add_note(f"In the worker:\n{traceback.format_exc()}")
-            answer = pickle.dumps((None, error))
-        answers.write(len(answer).to_bytes(8) + answer)
-        answers.flush()
+
+
+def _end_with_parent() -> None:
+    """However the parent ends, even by kill -9. A Nomad server then ends with this process."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run(unit: Unit[_Result]) -> _Result:
+    global _judge
+    _judge = _judge or _target.open()
+    return unit.run(_judge, lambda: _cancelled.value)
+
+
+def _end() -> None:
     with suppress(Exception):  # its work is done, and nobody is left to tell
-        if judge:
-            judge.close()
+        if _judge:
+            _judge.close()
     sys.stderr.flush()
-    os._exit(0)  # the listener still holds its pipe
-
-
-if __name__ == "__main__":
-    main()
+    os._exit(0)  # without waiting for threads that a target has left running

@@ -77,8 +77,10 @@ class _Mismatch(Exception):
 
 
 def _decode(kind: Any, value: Any, place: str) -> Any:
-    if kind in _IN_WORDS:
-        return _convert(kind, value, place)
+    if isinstance(kind, type):
+        if kind in _IN_WORDS:
+            return _convert(kind, value, place)
+        return _decode_fields(kind, _convert(dict, value, place), place)
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (UnionType, Union):  # an optional value, or an event
         if value is None and NoneType in parts:
@@ -94,12 +96,10 @@ def _decode(kind: Any, value: Any, place: str) -> Any:
             _convert(str, key, place): _decode(parts[1], item, f"{place}.{key}")
             for key, item in _convert(dict, value, place).items()
         }
-    if origin in (tuple, frozenset):
-        items = _convert(list, value, place)
-        if origin is tuple and parts[-1] is not ... and len(items) != len(parts):
-            raise _Mismatch(place, f"expected {len(parts)} items, not {len(items)}")
-        return origin(_decode(parts[0], it, f"{place}[{n}]") for n, it in enumerate(items))
-    return _decode_fields(kind, _convert(dict, value, place), place)
+    items = _convert(list, value, place)  # for a tuple or a frozenset, of one type of item
+    if origin is tuple and parts[-1] is not ... and len(items) != len(parts):
+        raise _Mismatch(place, f"expected {len(parts)} items, not {len(items)}")
+    return origin(_decode(parts[0], it, f"{place}[{n}]") for n, it in enumerate(items))
 
 
 def _decode_event(kinds: list[type], given: dict[str, Any], place: str) -> Any:
@@ -118,10 +118,14 @@ def _decode_fields(kind: Any, given: dict[str, Any], place: str) -> Any:
         if name in values:
             raise _Mismatch(place, f'the field "{name}" is given twice')
         values[name] = _decode(types[name], value, f"{place}.{name}")
-    for field in fields(kind):
-        if field.name not in values and default_of(field) is MISSING:
-            raise _Mismatch(place, f'the field "{field.name}" is missing')
+    if missing := [name for name in _required_fields(kind) if name not in values]:
+        raise _Mismatch(place, f'the field "{missing[0]}" is missing')
     return kind(**values)
+
+
+@cache
+def _required_fields(kind: type) -> list[str]:
+    return [field.name for field in fields(kind) if default_of(field) is MISSING]
 
 
 def _convert(kind: type, value: Any, place: str) -> Any:

@@ -1,22 +1,22 @@
 """Campaigns that are left alone: earlier findings, baselines, failures, and Dask."""
 
+import json
 import os
 import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
-from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.main import main
 from allocheck.errors import InputError
-from allocheck.fuzz import campaign, slot
+from allocheck.fuzz import campaign, worker
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.shares import Shares
 from allocheck.fuzz.work import Canary
@@ -37,6 +37,15 @@ class Mortal(Implementation):
         if not Path("died").exists():
             Path("died").touch()
             os._exit(9)
+        return super().apply(event)
+"""
+NOISY_ADAPTER = """
+import os
+from allocheck.impl.scheduler import Implementation
+
+class Noisy(Implementation):
+    def apply(self, event):
+        os.write(1, f"noise from {os.getpid()}\\n".encode())
         return super().apply(event)
 """
 
@@ -109,10 +118,10 @@ class Nap:
 
 
 def test_a_hung_worker_is_ended_and_replaced(monkeypatch):
-    monkeypatch.setattr(slot, "HUNG_AFTER_S", 0)
-    with closing(Pool(TargetChoice(), 1)) as pool:
+    monkeypatch.setattr(worker, "HUNG_AFTER_S", 0)
+    with Pool(workers=1) as pool:
         first = pool.submit(Nap(0, 600)).result()
-        with pytest.raises(slot.WorkerLost, match="hung"):
+        with pytest.raises(worker.WorkerLost, match="hung"):
             pool.submit(Nap(600, 0)).result()
         assert pool.submit(Nap(0, 600)).result() != first
     with pytest.raises(ProcessLookupError):
@@ -120,10 +129,52 @@ def test_a_hung_worker_is_ended_and_replaced(monkeypatch):
 
 
 def test_an_old_worker_is_retired_between_units(monkeypatch):
-    with closing(Pool(TargetChoice(), 1)) as pool:
+    with Pool(workers=1) as pool:
         first, second = (pool.submit(Nap(0, 600)).result() for _ in range(2))
-        monkeypatch.setattr(slot, "RETIRES_AFTER_S", 0)
+        monkeypatch.setattr(worker, "RETIRES_AFTER_S", 0)
         assert first == second != pool.submit(Nap(0, 600)).result()
+
+
+@dataclass(frozen=True)
+class Exit:
+    def run(self, judge, cancelled):
+        sys.exit(0)
+
+
+def test_a_unit_that_exits_loses_only_its_own_worker():
+    with Pool(workers=2) as pool:
+        other = pool.submit(Nap(2, 600))
+        with pytest.raises(worker.WorkerLost, match="died"):
+            pool.submit(Exit()).result()
+        assert other.result()
+
+
+def start_noisy_search(folder):
+    """Gives the search, and its worker's process ID once that has judged a step."""
+    (folder / "noisy.py").write_text(NOISY_ADAPTER)
+    options = ("--engine", "random", "--workers", "1", "--time", "5m", "--json")
+    command = [*COMMAND, "fuzz", "--target", "noisy:Noisy", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    search = subprocess.Popen(command, cwd=folder, start_new_session=True, **pipes)
+    said = next(line for line in search.stderr if line.startswith("noise from "))
+    return search, int(said.split()[-1])
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_gives_the_report_and_an_adapters_noise_stays_out_of_it(tmp_path, interrupt):
+    search, _ = start_noisy_search(tmp_path)
+    os.killpg(search.pid, interrupt)  # as a terminal does
+    out, said = search.communicate(timeout=120)
+    assert (search.returncode, json.loads(out)["replaced"]) == (2, 0)
+    assert "Interrupted." in said and "Traceback" not in said
+
+
+def test_no_worker_outlives_a_killed_run(tmp_path):
+    search, worker_id = start_noisy_search(tmp_path)
+    assert worker_id != search.pid
+    search.kill()
+    _, said = search.communicate(timeout=60)  # the worker holds this pipe for as long as it lives
+    assert "Warning" not in said
 
 
 def test_engines_share_a_long_campaign_but_not_a_short_one():
