@@ -1,4 +1,4 @@
-"""`allocheck accept`"""
+"""`allocheck accept`: add stored findings to a baseline."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -29,7 +29,6 @@ def run(arguments: Namespace, output: Output) -> int:
                 "run `allocheck shrink` on it, and accept the result.",
                 "yellow",
             )
-    output.result(
-        [finding_entry(it, None) | {"known": True} for it in findings], baseline=str(path)
-    )
+    entries = [finding_entry(it, None) | {"known": True} for it in findings]
+    output.result(entries, baseline=str(path))
     return 0

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
 
 from allocheck.checks.findings import Finding, provenance_of
@@ -12,7 +11,8 @@ from allocheck.errors import InputError
 from allocheck.fuzz.pool import Pool
 from allocheck.nomad.server import cores
 from allocheck.reports.recorder import Recorder
-from allocheck.triage.catalogue import KnownFault
+from allocheck.triage.catalogue import KnownFault, faults_of
+from allocheck.triage.labels import fault_behind
 from allocheck.triage.regression import Checked, Regress
 from allocheck.triage.replay import Recheck
 
@@ -32,7 +32,7 @@ def other_binary(arguments: Namespace, target: TargetChoice, output: Output) -> 
 
 
 def name_of(other: TargetChoice) -> str:
-    """Two builds may give one version."""
+    """A build of your own is named with its path, since two builds may give one version."""
     is_build = other.nomad and other.nomad.given == str(other.nomad.path)
     return f"{other.label} ({other.nomad.given})" if other.nomad and is_build else other.label
 
@@ -45,7 +45,7 @@ def excuse_shared(
 ) -> None:
     """A finding that the other binary has too is known."""
     name, units = name_of(other), [Recheck(it, _SECONDS_A_FINDING) for it in findings]
-    with closing(Pool(other, cores() * SERVERS_A_CORE)) as pool:
+    with Pool(other, cores() * SERVERS_A_CORE) as pool:
         for result in pool.each(units, interrupted):
             finding = result.finding
             if result.shows:
@@ -60,8 +60,9 @@ def replayed(
     workers: int | None,
     interrupted: Callable[[], bool],
 ) -> list[Checked]:
+    """Replay catalogued faults on a target. After an interrupt, it gives no results."""
     units = [Regress(fault, provenance_of(target, "regress", 0)) for fault in faults]
-    with closing(Pool(target, workers or cores() * SERVERS_A_CORE)) as pool:
+    with Pool(target, workers or cores() * SERVERS_A_CORE) as pool:
         checked = list(pool.each(units, interrupted))
     return [] if interrupted() else checked  # one that was cut short is not known to be absent
 
@@ -69,3 +70,18 @@ def replayed(
 def note_gone(recorder: Recorder, other: TargetChoice, faults: Sequence[KnownFault]) -> None:
     notes = (f"Gone, though {name_of(other)} has it: {it.name}: {it.title}" for it in faults)
     recorder.save(notes=(*recorder.record.notes, *notes))
+
+
+def compare(
+    recorder: Recorder, target: TargetChoice, other: TargetChoice, interrupted: Callable[[], bool]
+) -> list[str]:
+    """After a search: excuse shared findings, and name the catalogued faults that have gone."""
+    failing = [it for it in recorder.findings.values() if not recorder.baseline.reason_for(it)]
+    excuse_shared(recorder, other, failing, interrupted)
+    seen = [fault_behind(it) for it in recorder.findings.values()]
+    theirs = faults_of(other.nomad.version if other.nomad else None)
+    unseen = [it for it in theirs if it not in seen]
+    absent = [it.fault for it in replayed(target, unseen, None, interrupted) if it.is_absent]
+    gone = [it.fault for it in replayed(other, absent, None, interrupted) if it.finding]
+    note_gone(recorder, other, gone)
+    return [fault.name for fault in gone]

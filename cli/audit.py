@@ -1,8 +1,8 @@
-"""`allocheck audit`"""
+"""`allocheck audit`: judge an operator's own cluster as it stands."""
 
 from argparse import Namespace
 
-from allocheck.cli.inputs import Inputs, tell_gaps
+from allocheck.cli.inputs import Inputs, sizes_of, tell_gaps
 from allocheck.cli.output import Output
 from allocheck.operators.audit import audit
 from allocheck.reports.operators import print_findings, print_notes, remark_entry
@@ -13,7 +13,7 @@ from allocheck.triage.baseline import audit_baseline
 def run(arguments: Namespace, output: Output) -> int:
     capture = Inputs(arguments, output).cluster()
     baseline = audit_baseline(arguments.baseline or ())
-    remarks, cluster, version = audit(capture), capture.cluster, capture.version
+    remarks, version = audit(capture), capture.version
     findings, notes = [it for it in remarks if not it.excuse], [it for it in remarks if it.excuse]
     known = {
         it.id: reason
@@ -26,21 +26,11 @@ def run(arguments: Namespace, output: Output) -> int:
     output.say()
     for finding_id, reason in sorted(known.items()):
         output.say(f"known  {finding_id}: {reason}", "dim")
-    for warning in baseline.warnings:
-        output.say(warning, "yellow")
-    gaps = tell_gaps(output, capture.not_modelled, capture.caveats)
-    output.say(
-        f"{plural(len(findings), 'finding')} and {plural(len(notes), 'note')} in "
-        f"{plural(len(cluster.nodes), 'node')}, {plural(len(cluster.jobs), 'job')} and "
-        f"{plural(len(cluster.allocs), 'allocation')}.",
-        "bold",
-    )
-    output.result(
-        [remark_entry(it, version) | {"known": it.id in known} for it in findings],
-        notes=[remark_entry(it, version) for it in notes],
-        nodes=len(cluster.nodes),
-        jobs=len(cluster.jobs),
-        allocations=len(cluster.allocs),
-        **gaps,
-    )
+    output.warn(baseline.warnings)
+    tell_gaps(output, capture.not_modelled, capture.caveats)
+    sizes, (nodes, jobs, allocs) = sizes_of(capture.cluster)
+    counts = f"{plural(len(findings), 'finding')} and {plural(len(notes), 'note')}"
+    output.say(f"{counts} in {nodes}, {jobs} and {allocs}.", "bold")
+    entries = [remark_entry(it, version) | {"known": it.id in known} for it in findings]
+    output.result(entries, notes=[remark_entry(it, version) for it in notes], **sizes)
     return 1 if new else 0

@@ -1,4 +1,4 @@
-"""`allocheck explain`"""
+"""`allocheck explain`: say for every node why a job fits there or not."""
 
 import os
 from argparse import Namespace
@@ -30,8 +30,8 @@ def run(arguments: Namespace, output: Output) -> int:
     print_explanation(output.console, explanation, whole=arguments.all)
     if explanation.contested:
         not_modelled += ("which of two overlapping asks for devices is served first",)
-    gaps = tell_gaps(output, {job.id: not_modelled}, (*capture.caveats, *_warnings(capture)))
-    output.result([], **explanation_entry(explanation), **gaps)
+    tell_gaps(output, {job.id: not_modelled}, (*capture.caveats, *_warnings(capture)))
+    output.result([], **explanation_entry(explanation))
     return 0
 
 

@@ -1,15 +1,13 @@
-"""`allocheck explore`"""
+"""`allocheck explore`: visit every reachable state within bounds."""
 
 import math
 import os
 from argparse import Namespace
-from contextlib import closing
 from dataclasses import replace
 
 from allocheck.checks.explore.profiles import PROFILES, PROFILES_BY_NAME, Profile
 from allocheck.checks.explore.run import Explored
 from allocheck.checks.findings import Finding
-from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
@@ -18,7 +16,6 @@ from allocheck.errors import InputError
 from allocheck.files import write_atomically
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Explore
-from allocheck.nomad.server import cores
 from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
 from allocheck.reports.words import plural
 from allocheck.triage.replay import named_on
@@ -35,8 +32,7 @@ def run(arguments: Namespace, output: Output) -> int:
     units = [Explore(each, target, arguments.limit or math.inf, drawn) for each in profiles]
     results: list[Explored] = []
     findings: dict[str, Finding] = {}
-    workers = min(len(units), arguments.workers or cores())
-    with deferred_interrupts() as interrupted, closing(Pool(TargetChoice(), workers)) as pool:
+    with deferred_interrupts() as interrupted, Pool(workers=arguments.workers) as pool:
         for result in pool.each(units, interrupted):
             results.append(result)
             for finding in named_on(target, result.findings, recorder.baseline):
@@ -60,9 +56,8 @@ def run(arguments: Namespace, output: Output) -> int:
 
 
 def _profiles(arguments: Namespace) -> list[Profile]:
-    names = (
-        arguments.profile.lower().split(",") if arguments.profile else [it.name for it in PROFILES]
-    )
+    usual = [it.name for it in PROFILES]
+    names = arguments.profile.lower().split(",") if arguments.profile else usual
     for name in names:
         if name not in PROFILES_BY_NAME:
             raise InputError(f"--profile {name}: expected one of: {', '.join(PROFILES_BY_NAME)}")

@@ -1,18 +1,16 @@
-"""`allocheck faults`"""
+"""`allocheck faults`: measure which engine catches which planted fault."""
 
 from argparse import Namespace
-from contextlib import closing
+from collections import Counter
 from dataclasses import asdict
 from importlib.util import find_spec
 
 from allocheck.checks.planted import FAULTS
-from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.power import ENGINES, Catch, Hunt
-from allocheck.nomad.server import cores
 from allocheck.reports.terminal import print_labelled
 
 _SECONDS_A_CELL = 5
@@ -37,9 +35,7 @@ def run(arguments: Namespace, output: Output) -> int:
     cells: dict[str, dict[str, Catch]] = {name: {} for name in names}
 
     def weakly_caught() -> list[str]:
-        caught = {
-            name: sum(it.rule is not None for it in row.values()) for name, row in cells.items()
-        }
+        caught = Counter(it.fault for row in cells.values() for it in row.values() if it.rule)
         return [name for name in names if caught[name] < _ENGINES_NEEDED]
 
     def hunt(units: list[Hunt]) -> None:
@@ -49,8 +45,7 @@ def run(arguments: Namespace, output: Output) -> int:
             if catch.engine == last[catch.fault]:
                 output.say(_row(catch.fault, [_cell(it) for it in cells[catch.fault].values()]))
 
-    workers = arguments.workers or cores()
-    with deferred_interrupts() as interrupted, closing(Pool(TargetChoice(), workers)) as pool:
+    with deferred_interrupts() as interrupted, Pool(workers=arguments.workers) as pool:
         hunt([Hunt(name, engine, seed, seconds) for name in names for engine in engines])
         longer_s = seconds * _SECOND_CHANCE
         for engine in () if arguments.limit else (it for it in engines if it in _FUZZERS):
@@ -60,12 +55,10 @@ def run(arguments: Namespace, output: Output) -> int:
                 hunt([Hunt(name, engine, seed, longer_s, settles=True) for name in missed])
 
     weak, catches = weakly_caught(), [it for row in cells.values() for it in row.values()]
-    verdict = (
-        f"Caught by fewer than two engines: {', '.join(weak)}."
-        if weak
-        else "Each is caught by two engines or more."
-    )
-    output.say(verdict, "bold")
+    if weak:
+        output.say(f"Caught by fewer than two engines: {', '.join(weak)}.", "bold")
+    else:
+        output.say("Each is caught by two engines or more.", "bold")
     output.result([], catches=[asdict(catch) for catch in catches])
     return 2 if weak else 0
 

@@ -1,4 +1,4 @@
-"""How every searching command begins and ends its record."""
+"""The start and the end of a run that stores findings: its baseline, its record and its report."""
 
 from argparse import Namespace
 
@@ -21,14 +21,14 @@ def baseline_of(arguments: Namespace, target: TargetChoice) -> Baseline:
 def begin(arguments: Namespace, target: TargetChoice) -> Recorder:
     baseline, store = baseline_of(arguments, target), Store(arguments.out)
     store.prepare()
-    # A file that cannot be read is told of now, rather than after the search.
+    # A stored file that cannot be read fails the run here, rather than after the search.
     store.findings()
     store.runs()
     return Recorder(store, arguments.command, target.label, baseline)
 
 
 def report_findings(recorder: Recorder, output: Output) -> list[dict[str, object]]:
-    """Print them, and give the entries for `--json`."""
+    """Print the run's findings, and give their entries for `--json`."""
     store, verdicts = recorder.store, recorder.record.verdicts
     entries = [
         Entry(it, verdicts[key], ways_to_reproduce(it, store))
@@ -43,8 +43,7 @@ def report_findings(recorder: Recorder, output: Output) -> list[dict[str, object
 def conclude(recorder: Recorder, output: Output, summary: str, error: str = "") -> int:
     """Gives the exit status. `error` says why the run proves less than it should."""
     recorder.save(summary=summary, error=error)
-    for note in recorder.record.notes:
-        output.say(note, "yellow")
+    output.warn(recorder.record.notes)
     output.say(summary, "bold")
     if error:
         output.say(f"Could not decide: {error}", "bold yellow")

@@ -18,7 +18,8 @@ from allocheck.nomad.inputs.live import read_cluster
 from allocheck.operators.job_file import JobReader
 from allocheck.operators.snapshot_file import read_snapshot
 from allocheck.reports.operators import print_gaps
-from allocheck.spec.model import replace
+from allocheck.reports.words import plural
+from allocheck.spec.model import Cluster, replace
 from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.triage.catalogue import version_in
 
@@ -65,10 +66,15 @@ class Inputs:
         return reader.read(path)
 
 
-def tell_gaps(
-    output: Output, gaps: Mapping[str, Sequence[str]], caveats: Sequence[str]
-) -> dict[str, object]:
-    """Print what is not modelled, and give the same for `--json`."""
+def tell_gaps(output: Output, gaps: Mapping[str, Sequence[str]], caveats: Sequence[str]) -> None:
+    """Say what is not modelled, in words and in `--json`."""
     gaps = {job_id: list(each) for job_id, each in gaps.items() if each}
     print_gaps(output.console, gaps, caveats)
-    return {"not_modelled": gaps, "caveats": list(caveats)}
+    output.further_keys |= {"not_modelled": gaps, "caveats": list(caveats)}
+
+
+def sizes_of(cluster: Cluster) -> tuple[dict[str, int], list[str]]:
+    """How many nodes, jobs and allocations it has: as keys for `--json`, and in words."""
+    parts = {"node": cluster.nodes, "job": cluster.jobs, "allocation": cluster.allocs}
+    keys = {f"{noun}s": len(records) for noun, records in parts.items()}
+    return keys, [plural(len(records), noun) for noun, records in parts.items()]

@@ -1,4 +1,4 @@
-"""`allocheck merge`"""
+"""`allocheck merge`: join output folders into one."""
 
 from argparse import Namespace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What `fuzz --job` fuzzes."""
+"""`fuzz --job`: reading an operator's job files, and choosing the nodes to fuzz them on."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -17,23 +17,18 @@ from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.spec.model.validity import event_problem
 
 
-def own_jobs(
-    arguments: Namespace, target: TargetChoice, output: Output
-) -> tuple[OwnJobs | None, dict[str, object]]:
-    """And what `--json` says of their gaps."""
+def own_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> OwnJobs | None:
     if not arguments.job:
         for flag in ("snapshot", "var", "var_file", "preemption"):
             if getattr(arguments, flag) is not None:
                 raise InputError(f"--{flag.replace('_', '-')} goes with --job")
-        return None, {}
+        return None
     if not (target.nomad or target.faults or target.factory):
         raise InputError("--job: on which release? Give --nomad VERSION|PATH")
     if arguments.engine not in (None, "random"):
         raise InputError(f"--job: only the random engine takes job files, not {arguments.engine}")
-    inputs, version = (
-        Inputs(arguments, output),
-        target.nomad.version if target.nomad else LAST_KNOWN,
-    )
+    inputs = Inputs(arguments, output)
+    version = target.nomad.version if target.nomad else LAST_KNOWN
     read = {path: inputs.job(Path(path), version) for path in arguments.job}
     jobs = tuple(adapted(it.job.spec, version, path) for path, it in read.items())
     for path, job in zip(read, jobs, strict=True):
@@ -54,9 +49,7 @@ def own_jobs(
         *[ev.SetPreemption(tuple(sorted(kinds)))] * (kinds != Cluster.preemption),
         *{ev.Configure(cluster.algorithm, cluster.oversubscription)} - {ev.Configure()},
     )
-    caveats = [
-        *(capture.caveats if capture else ()),
-        *(c for it in read.values() for c in cuts(it.job)),
-    ]
-    gaps = tell_gaps(output, {it.job.id: it.not_modelled for it in read.values()}, caveats)
-    return OwnJobs(jobs, clusters, settings), gaps
+    caveats = list(capture.caveats) if capture else []
+    caveats += [cut for it in read.values() for cut in cuts(it.job)]
+    tell_gaps(output, {it.job.id: it.not_modelled for it in read.values()}, caveats)
+    return OwnJobs(jobs, clusters, settings)

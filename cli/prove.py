@@ -1,11 +1,9 @@
-"""`allocheck prove`"""
+"""`allocheck prove`: check the contracts with CrossHair."""
 
 from argparse import Namespace
-from contextlib import closing
 
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.contracts.prover import Verdict, require_crosshair
-from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
@@ -13,7 +11,6 @@ from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.proofs import Prove
-from allocheck.nomad.server import cores
 from allocheck.reports.terminal import print_labelled
 
 _SECONDS_A_CONTRACT = 120  # twenty times what the slowest needs
@@ -29,16 +26,13 @@ def run(arguments: Namespace, output: Output) -> int:
     recorder = begin(arguments, target)
     units = [Prove(name, target, arguments.limit or _SECONDS_A_CONTRACT) for name in names]
     verdicts: list[Verdict] = []
-    workers = min(len(units), arguments.workers or cores())
-    with deferred_interrupts() as interrupted, closing(Pool(TargetChoice(), workers)) as pool:
+    with deferred_interrupts() as interrupted, Pool(workers=arguments.workers) as pool:
         for verdict in pool.each(units, interrupted):
             verdicts.append(verdict)
             if verdict.finding:
                 recorder.keep(verdict.finding)
-            contract = CONTRACTS[verdict.contract]
-            output.say(
-                f"{contract.name}: {verdict.result}: {verdict.detail}", _STYLES[verdict.result]
-            )
+            contract, style = CONTRACTS[verdict.contract], _STYLES[verdict.result]
+            output.say(f"{contract.name}: {verdict.result}: {verdict.detail}", style)
             print_labelled(output.console, {"Claim": contract.words, "Bounds": contract.bounds})
 
     entries = report_findings(recorder, output)

@@ -1,16 +1,14 @@
-"""`allocheck regress`"""
+"""`allocheck regress`: replay the catalogue of known faults on a Nomad release."""
 
 from argparse import Namespace
 
 from allocheck.cli.against import excuse_shared, name_of, note_gone, other_binary, replayed
-from allocheck.cli.findings import begin, conclude
+from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
-from allocheck.reports.contents import Entry, ways_to_reproduce
 from allocheck.reports.summary import finding_entry
-from allocheck.reports.terminal import print_entries
 from allocheck.triage.catalogue import KnownFault, known_faults
 from allocheck.triage.labels import fault_behind
 
@@ -36,7 +34,7 @@ def run(arguments: Namespace, output: Output) -> int:
         if other:
             theirs = replayed(other, faults, arguments.workers, interrupted)
             expected = {each.fault.name for each in theirs if each.finding}
-        # Another fault that this release has is listed under its own scenario.
+        # What else the scenarios showed. A catalogued fault is listed under its own scenario.
         strays = [
             (it.fault, *each) for it in results for each in it.others if not fault_behind(each[1])
         ]
@@ -59,19 +57,14 @@ def run(arguments: Namespace, output: Output) -> int:
         entries.append(finding_entry(finding, scenario) | label | {"known": known})
         if not known:  # only these are stored, so that a search on this folder stays blind
             recorder.keep(finding)
-    verdicts, store = recorder.record.verdicts, recorder.store
-    kept = recorder.findings.values()
-    print_entries(
-        output.console, [Entry(it, verdicts[it.id], ways_to_reproduce(it, store)) for it in kept]
-    )
+    report_findings(recorder, output)
     gone = [it.fault for it in results if it.is_absent and it.fault.name in expected]
     if other:
         note_gone(recorder, other, gone)
     unexpected = sum(not entry["known"] for entry in entries)
     clause = f"{name_of(other)} lacks" if other else "it should not have"
-    status = conclude(
-        recorder, output, f"{len(entries)} present on {target.label}; {unexpected} that {clause}."
-    )
+    summary = f"{len(entries)} present on {target.label}; {unexpected} that {clause}."
+    status = conclude(recorder, output, summary)
     output.result(entries, gone=[fault.name for fault in gone])
     return status
 

@@ -1,4 +1,4 @@
-"""`allocheck replay`"""
+"""`allocheck replay`: play one scenario on one target, or on several releases, and judge it."""
 
 import os
 from argparse import Namespace
@@ -18,7 +18,6 @@ from allocheck.reports.summary import finding_entry
 from allocheck.reports.terminal import print_entries, print_steps
 from allocheck.reports.words import plural
 from allocheck.triage.baseline import Baseline
-from allocheck.triage.replay import replay
 
 
 def run(arguments: Namespace, output: Output) -> int:
@@ -30,15 +29,12 @@ def run(arguments: Namespace, output: Output) -> int:
     if stored and stored.provenance.target != target.label:
         output.notify(f"This was found on {stored.provenance.target}; replaying on {target.label}.")
 
-    result = replay(
-        subject.events, target, arguments.runs, subject.least, stored=stored, baseline=baseline
-    )
+    result = subject.replay_on(target, arguments.runs, baseline)
     last, entries = result.last, [_entry(it, baseline) for it in result.findings]
     if last.no_ops or not any(it.fails for it in entries):
         print_steps(output.console, last.events, last.clusters, no_ops=last.no_ops)
     print_entries(output.console, entries, most=None)
-    for warning in baseline.warnings:
-        output.say(warning, "yellow")
+    output.warn(baseline.warnings)
     verdict = plural(len(entries), "finding") if entries else "No rule broken"
     output.say(f"{verdict} in {plural(result.runs, 'run')} on {target.label}.", "bold")
     output.result(_as_json(entries, subject), runs=result.runs)
@@ -56,14 +52,17 @@ def _as_json(entries: list[Entry], subject: Subject) -> list[dict[str, object]]:
 
 
 def _releases(arguments: Namespace) -> list[str]:
-    """A path may hold a comma."""
+    """The binaries that `--nomad` lists. A file's path is one, even if it holds a comma."""
     given = arguments.nomad or ""
     names = [given] if os.path.isfile(given) else [each.strip() for each in given.split(",")]
     return list(dict.fromkeys(filter(None, names)))
 
 
 def _on_several(arguments: Namespace, releases: list[str], subject: Subject, output: Output) -> int:
-    """Each finding once, then which releases have it. One is known if it is on all of those."""
+    """Print each finding once, and then which releases have it.
+
+    A finding is known only if it is known on every release that has it.
+    """
     targets = [target_of(Namespace(**vars(arguments) | {"nomad": it}), output) for it in releases]
     entries: dict[str, Entry] = {}
     shown: dict[str, dict[str, Finding] | None] = {}
@@ -72,14 +71,7 @@ def _on_several(arguments: Namespace, releases: list[str], subject: Subject, out
         baseline = baseline_of(arguments, target)
         warnings += baseline.warnings
         try:
-            found = replay(
-                subject.events,
-                target,
-                arguments.runs,
-                subject.least,
-                stored=stored,
-                baseline=baseline,
-            ).findings
+            found = subject.replay_on(target, arguments.runs, baseline).findings
         except Unsupported:
             shown[name_of(target)] = None
             continue
@@ -92,8 +84,7 @@ def _on_several(arguments: Namespace, releases: list[str], subject: Subject, out
         hits = (f"{key} ({it.reproduced} of {it.replays})" for key, it in (its or {}).items())
         said = "n/a: it lacks a feature that the scenario uses" if its is None else ", ".join(hits)
         output.say(f"{name:<14} {said or 'clean'}", "bold red" if its else "")
-    for warning in dict.fromkeys(warnings):
-        output.say(warning, "yellow")
+    output.warn(dict.fromkeys(warnings))
     if stored:
         tried = {name: stored.id in its for name, its in shown.items() if its is not None}
         Store(arguments.out).save(replace(stored, shows_on={**stored.shows_on, **tried}))

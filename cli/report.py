@@ -1,4 +1,4 @@
-"""`allocheck report`"""
+"""`allocheck report`: write the reports of an output folder again."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -22,7 +22,7 @@ def existing_store(folder: Path) -> Store:
 
 def announce(store: Store, output: Output) -> int:
     """Writing a report is a success, whatever it says."""
-    dossier, page = publish(store)
-    output.say(f"{dossier.headline.capitalize()}. Report: {page}")
-    output.result([stored_entry(it, store) for it in dossier.entries], report=str(page))
+    contents, page = publish(store)
+    output.say(f"{contents.headline.capitalize()}. Report: {page}")
+    output.result([stored_entry(it, store) for it in contents.entries], report=str(page))
     return 0

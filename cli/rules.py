@@ -1,4 +1,4 @@
-"""`allocheck rules`"""
+"""`allocheck rules`: print the rules and their witnesses."""
 
 from argparse import Namespace
 from dataclasses import asdict
@@ -20,11 +20,8 @@ def run(arguments: Namespace, output: Output) -> int:
             if witness.id.startswith(f"{family}."):
                 output.say(f"    {witness.id}: {witness.description}", "dim")
         output.say()
-    output.result(
-        [],
-        rules=[_entry(it) for it in rules],
-        witnesses=[{"id": it.id, "description": it.description} for it in WITNESSES],
-    )
+    witnesses = [{"id": it.id, "description": it.description} for it in WITNESSES]
+    output.result([], rules=[_entry(it) for it in rules], witnesses=witnesses)
     return 0
 
 

@@ -1,146 +1,130 @@
-"""Settings: flags win over `allocheck.toml`, or else `[tool.allocheck]` in `pyproject.toml`."""
+"""Settings: flags win over `allocheck.toml`, or else `[tool.allocheck]` in `pyproject.toml`.
 
-import difflib
+A value is read the same way from a flag and from a file: its text is parsed by its type, and
+msgspec checks the result. Each type's `description` is what an error says was expected.
+"""
+
 import os
 import re
-import tomllib
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal, TypedDict, get_args
 
+import msgspec
+from msgspec import Meta
+
+from allocheck.codec import nearest
+from allocheck.documents import parse_toml
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
+from allocheck.spec.model import JobType
 
-ENGINES = ("random", "hypothesis", "atheris")
-_UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
-_AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?([hms]?) ?"
-
-
-def _duration(text: str) -> float:
-    text = text.strip().lower()
-    whole = re.fullmatch(r"(?:\d{1,9}(?:\.\d+)? ?[hms] ?)+|\d{1,9}(?:\.\d+)?", text)
-    seconds = sum(float(n) * _UNIT_SECONDS[unit] for n, unit in re.findall(_AMOUNT, text))
-    if not whole or seconds <= 0:
-        raise ValueError("expected a duration such as 90s, 5m or 1h30m")
-    return seconds
+_Engine = Literal["random", "hypothesis", "atheris"]
+_Name = Annotated[str, Meta(pattern=r"\A[^\0]+\Z", description="a name")]
+_Path = Annotated[Path, Meta(description="a name")]
+_Seconds = Annotated[float, Meta(gt=0, description="a duration such as 90s, 5m or 1h30m")]
+_JOB_TYPES = Meta(description=f"none, or some of: {', '.join(get_args(JobType))}")
 
 
-def _whole_number(low: int, high: int) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        if not re.fullmatch(r"\d{1,20}", text := text.strip()) or not low <= int(text) <= high:
-            raise ValueError(f"expected a whole number from {low} to {high}")
-        return int(text)
-
-    return read
+def _between(low: int, high: int) -> Meta:
+    return Meta(ge=low, le=high, description=f"a whole number from {low} to {high}")
 
 
-def _engine(text: str) -> str:
-    if text.lower() not in ENGINES:
-        raise ValueError(f"expected one of: {', '.join(ENGINES)}")
-    return text.lower()
+class _Settings(TypedDict):
+    """What a flag or a file may set."""
+
+    nomad: _Name
+    against: _Name
+    baseline: _Name  # one, or a list
+    dask: _Name
+    target: _Name
+    fault: _Name
+    engine: Annotated[_Engine, Meta(description=f"one of: {', '.join(get_args(_Engine))}")]
+    profile: _Name
+    nodes: Annotated[int, _between(1, 8)]
+    jobs: Annotated[int, _between(1, 8)]
+    depth: Annotated[int, _between(1, 1000)]
+    limit: _Seconds
+    graph: _Path
+    time: _Seconds
+    steps: Annotated[int, _between(1, 10**15)]
+    seed: Annotated[int, _between(0, 2**63 - 1)]
+    workers: Annotated[int, _between(1, 256)]
+    runs: Annotated[int, _between(1, 100_000)]
+    out: _Path
 
 
-def _job_types(text: str) -> frozenset[str]:
-    kinds = frozenset(part.strip().lower() for part in text.split(",")) - {"none"}
-    if not kinds <= {"service", "batch", "system", "sysbatch"}:
-        raise ValueError("expected none, or some of: service, batch, system, sysbatch")
-    return kinds
+class _Flags(_Settings):
+    """These name one run's subject, so no file may set them."""
+
+    snapshot: _Path
+    file: _Path
+    preemption: Annotated[frozenset[JobType], _JOB_TYPES]
 
 
-def _text(text: str) -> str:
-    if not text or "\0" in text:
-        raise ValueError("expected a name")
-    return text
-
-
-def _path(text: str) -> Path:
-    os.fsencode(text)  # raises a ValueError where this system's file names cannot hold it
-    return Path(os.path.expanduser(_text(text)))
-
-
-_READERS: dict[str, Callable[[str], object]] = {
-    "nomad": _text,
-    "against": _text,
-    "baseline": _text,
-    "dask": _text,
-    "target": _text,
-    "fault": _text,
-    "engine": _engine,
-    "profile": _text,
-    "nodes": _whole_number(1, 8),
-    "jobs": _whole_number(1, 8),
-    "depth": _whole_number(1, 1000),
-    "limit": _duration,
-    "graph": _path,
-    "time": _duration,
-    "steps": _whole_number(1, 10**15),
-    "seed": _whole_number(0, 2**63 - 1),
-    "workers": _whole_number(1, 256),
-    "runs": _whole_number(1, 100_000),
-    "out": _path,
-}
-# These name one run's subject, so no file may set them.
-_FLAG_READERS: dict[str, Callable[[str], object]] = {
-    "snapshot": _path,
-    "file": _path,
-    "preemption": _job_types,
-}
 _TARGETS = ("nomad", "target", "fault")
-_DEFAULTS = {"out": Path(".allocheck")}
+_UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
+_NUMBER = r"\d{1,9}(?:\.\d+)?"
 
 
 def apply_settings(arguments: Namespace) -> None:
     """Turn the command's flags from text into values, filling the gaps from the file."""
-    from_file = _file_settings()
-    if any(getattr(arguments, name, None) for name in _TARGETS):  # a flag's target wins whole
+    flags, from_file = vars(arguments), {"out": Path(".allocheck"), **_file_settings()}
+    if any(map(flags.get, _TARGETS)):  # a flag's target replaces the file's, of whatever kind
         from_file = {name: value for name, value in from_file.items() if name not in _TARGETS}
-    for name in (_READERS | _FLAG_READERS).keys() & vars(arguments).keys():
-        given = getattr(arguments, name)
-        unset = from_file.get(name, _DEFAULTS.get(name))
-        setattr(arguments, name, unset if given is None else _read(name, given, f"--{name}"))
-
-
-def _read(name: str, value: object, place: str) -> object:
-    if name == "baseline":  # one, or a list
-        return [
-            _read_one(name, it, place) for it in (value if isinstance(value, list) else [value])
-        ]
-    return _read_one(name, value, place)
-
-
-def _read_one(name: str, value: object, place: str) -> object:
-    try:
-        if type(value) not in (str, int, float):
-            raise ValueError("expected text or a number")
-        return (_READERS | _FLAG_READERS)[name](str(value))
-    except ValueError as error:
-        raise InputError(f"{place} {value!r}: {error}") from None
+    for name in filter(flags.__contains__, _Flags.__annotations__):
+        given = flags[name]
+        flags[name] = from_file.get(name) if given is None else _read(name, given, f"--{name}")
 
 
 def _file_settings() -> dict[str, object]:
-    path = Path("allocheck.toml")
-    if path.exists():
-        table = _toml(path)
+    if (path := Path("allocheck.toml")).exists():
+        table = parse_toml(read_text(path, MIB), str(path))
     elif (path := Path("pyproject.toml")).exists():
-        tools = _toml(path).get("tool")
+        tools = parse_toml(read_text(path, MIB), str(path)).get("tool")
         table = tools.get("allocheck", {}) if isinstance(tools, dict) else {}
     else:
         return {}
     if not isinstance(table, dict):
         raise InputError(f"{path}: tool.allocheck: expected a table")
-    settings = {}
+    settings, names = {}, _Settings.__annotations__
     for key, value in table.items():
-        if key.lower() not in _READERS:
-            close = difflib.get_close_matches(key.lower(), _READERS, n=1)
-            hint = f'did you mean "{close[0]}"?' if close else f"expected: {', '.join(_READERS)}"
+        if (name := key.lower()) not in names:
+            hint = nearest(name, names) or f"expected: {', '.join(names)}"
             raise InputError(f"{path}: unknown setting {key!r}; {hint}")
-        settings[key.lower()] = _read(key.lower(), value, f"{path}: {key} =")
+        settings[name] = _read(name, value, f"{path}: {key} =")
     return settings
 
 
-def _toml(path: Path) -> dict[str, Any]:
+def _read(name: str, value: object, place: str) -> object:
+    if name == "baseline":
+        return [_convert(name, it, place) for it in (value if isinstance(value, list) else [value])]
+    return _convert(name, value, place)
+
+
+def _convert(name: str, value: object, place: str) -> object:
+    if type(value) not in (str, int, float):
+        raise InputError(f"{place} {value!r}: expected text or a number")
+    kind, meta = get_args(annotation := _Flags.__annotations__[name])
     try:
-        return tomllib.loads(read_text(path, MIB))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+        return msgspec.convert(_parse(kind, str(value)), annotation)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        # This system's file names cannot hold it, and the error says which character.
+        is_unnameable = kind is Path and isinstance(error, UnicodeError)
+        problem = error if is_unnameable else f"expected {meta.description}"
+        raise InputError(f"{place} {value!r}: {problem}") from None
+
+
+def _parse(kind: object, text: str) -> object:
+    """Text that is no value of this kind is left as it is, for msgspec to refuse."""
+    word = text.strip().lower()
+    if kind is int and re.fullmatch(r"\d{1,20}", word):
+        return int(word)
+    if kind is float and re.fullmatch(rf"(?:{_NUMBER} ?[hms] ?)+|{_NUMBER}", word):
+        amounts = re.findall(f"({_NUMBER}) ?([hms]?)", word)
+        return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)
+    if kind is Path and text and b"\0" not in os.fsencode(text):
+        return Path(os.path.expanduser(text))
+    if kind == frozenset[JobType]:
+        return {part.strip() for part in word.split(",")} - {"none"}
+    return text.lower() if kind is _Engine else text

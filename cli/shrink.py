@@ -1,4 +1,4 @@
-"""`allocheck shrink`"""
+"""`allocheck shrink`: finish or redo the shrinking and confirming of one scenario."""
 
 import shlex
 from argparse import Namespace
@@ -32,24 +32,23 @@ def run(arguments: Namespace, output: Output) -> int:
         raise InputError(f"{stored.id}: the model checker has found that nothing shorter shows it")
     target = _target(arguments, stored, output)
     recorder, unfinished = begin(arguments, target), 0
-    listed = (*recorder.baseline.causes, *causes_in(target.nomad.version if target.nomad else None))
+    baseline = recorder.baseline
+    listed = (*baseline.causes, *causes_in(target.nomad.version if target.nomad else None))
     with deferred_interrupts() as interrupted, closing(target.open()) as judge:
         hits = _hits(judge, subject, target, interrupted)
-        migrate(judge, recorder.baseline, {it.finding.violation.rule for it in hits})
+        migrate(judge, baseline, {it.finding.violation.rule for it in hits})
         for hit in hits:
-            output.notify(f"Shrinking a breach of {hit.finding.violation.rule} on {target.label}")
+            rule = hit.finding.violation.rule
+            output.notify(f"Shrinking a breach of {rule} on {target.label}")
             unit = Examine(hit, arguments.limit or _USUAL_SECONDS, listed=listed, is_wary=True)
             result = unit.run(judge, interrupted)
             if (finding := result.finding) is None:
-                rule = hit.finding.violation.rule
                 output.say(f"The breach of {rule} only follows from one of {hit.after}.")
                 continue
             unfinished += not result.cause
             finding = replace(finding, variants=(*finding.variants, *map(str, result.variants)))
-            # An ID that users may have written down stays, while one that awaited this goes.
-            if stored and (
-                is_from_first_release(stored.id) or stored.id in recorder.baseline.reasons
-            ):
+            # An ID that users may have written down stays. Any other gives way to the new one.
+            if stored and (is_from_first_release(stored.id) or stored.id in baseline.reasons):
                 finding = replace(finding, id=stored.id)
             recorder.keep(finding)
             if stored and stored.id != finding.id:
@@ -66,24 +65,19 @@ def run(arguments: Namespace, output: Output) -> int:
 
 
 def _target(arguments: Namespace, stored: Finding | None, output: Output) -> TargetChoice:
-    """A stored finding's own, unless another is chosen. What a stored file names is never run or
-    imported, unless it is a release or a planted fault."""
+    """The target that a stored finding was found on, unless a flag chooses another.
+
+    A stored file may choose only a release or a planted fault, never code to run or import.
+    """
     flags = shlex.split(stored.provenance.target_flags) if stored else []
     if not stored or len(flags) != 2 or arguments.nomad or arguments.fault or arguments.target:
         return target_of(arguments, output)
     if flags[0] == "--fault":
         return choose_target(fault=flags[1])
-    if (
-        flags[0] == "--nomad"
-        and stored.provenance.target == f"Nomad {flags[1]}"
-        and _is_release(flags[1])
-    ):
+    is_release = all(part.isdecimal() for part in flags[1].split("."))
+    if flags[0] == "--nomad" and is_release and stored.provenance.target == f"Nomad {flags[1]}":
         return choose_target(nomad=flags[1], notify=output.notify)
     raise InputError(f"{stored.id}: say which target; it was found with {shlex.join(flags)}")
-
-
-def _is_release(text: str) -> bool:
-    return all(part.isdecimal() for part in text.split("."))
 
 
 def _hits(

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from allocheck.checks.findings import Finding, runs_to_rule_out
 from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError
 from allocheck.reports.store import Store
 from allocheck.spec.model.events import Event
+from allocheck.triage.baseline import Baseline
 from allocheck.triage.baseline_file import FINDING_ID
 from allocheck.triage.catalogue import fault_named
-from allocheck.triage.replay import USUAL_RUNS
+from allocheck.triage.replay import USUAL_RUNS, Replay, replay
 from allocheck.triage.scenario_file import read_scenario
 
 
@@ -20,8 +22,11 @@ from allocheck.triage.scenario_file import read_scenario
 class Subject:
     events: tuple[Event, ...]
     path: Path
-    least: int = USUAL_RUNS  # clean runs that are to be trusted, on a target that varies
+    least: int = USUAL_RUNS  # how many clean runs to trust, on a target that answers at random
     stored: Finding | None = None
+
+    def replay_on(self, target: TargetChoice, runs: int | None, baseline: Baseline) -> Replay:
+        return replay(self.events, target, runs, self.least, stored=self.stored, baseline=baseline)
 
 
 def subject_of(arguments: Namespace) -> Subject:
@@ -31,9 +36,8 @@ def subject_of(arguments: Namespace) -> Subject:
         store = Store(arguments.out)
         stored = store.load(name)
         if not stored.events:
-            raise InputError(
-                f"{name}: it has no scenario; run `allocheck {stored.provenance.engine}` again"
-            )
+            command = f"allocheck {stored.provenance.engine}"
+            raise InputError(f"{name}: it has no scenario; run `{command}` again")
         least = max(USUAL_RUNS, runs_to_rule_out(stored.reproduced, stored.replays or 20))
         return Subject(stored.events, store.scenario_path(name), least, stored)
     if not os.path.isfile(path) and (fault := fault_named(name)):

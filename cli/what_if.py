@@ -1,4 +1,4 @@
-"""`allocheck what-if`"""
+"""`allocheck what-if`: simulate a failure or a change on an operator's cluster."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -34,19 +34,18 @@ def run(arguments: Namespace, output: Output) -> int:
         entries.append(outcomes_entry(each, outcomes))
         harmful += any(outcome.unplaced for outcome in outcomes)
     not_modelled = {**capture.not_modelled, **{it.job.id: it.not_modelled for it in jobs}}
-    gaps = tell_gaps(output, not_modelled, capture.caveats)
+    tell_gaps(output, not_modelled, capture.caveats)
     if arguments.each:
-        output.say(
-            f"{harmful} of {plural(len(changes), 'failure')} can leave work unplaced.", "bold"
-        )
-    output.result([], runs=runs, cases=entries, **gaps)
+        failures = plural(len(changes), "failure")
+        output.say(f"{harmful} of {failures} can leave work unplaced.", "bold")
+    output.result([], runs=runs, cases=entries)
     return 0
 
 
 def _change(
     arguments: Namespace, cluster: Cluster, jobs: list[OwnJob], namespace: str
 ) -> tuple[Change, Cluster]:
-    """And the cluster with the nodes and jobs that it adds, which later flags may name."""
+    """The change, and the cluster with its added nodes and jobs, which later flags may name."""
     added = {it.name: it for text in arguments.add or () for it in copies_of(cluster, text)}
     cluster = replace(
         cluster,
@@ -56,16 +55,10 @@ def _change(
     events: list[ev.Event] = [ev.Together(tuple(map(ev.AddNode, added.values())))]
     events += [ev.RunJob(it.job.spec) for it in jobs]
     events += [scaling(cluster, text, namespace) for text in arguments.scale or ()]
-    lost, drained = (
-        tuple(
-            it
-            for text in getattr(arguments, flag) or ()
-            for it in nodes_named(cluster, text, f"--{flag}")
-        )
-        for flag in ("lose", "drain")
-    )
+    lost = [it for text in arguments.lose or () for it in nodes_named(cluster, text, "--lose")]
+    drained = [it for text in arguments.drain or () for it in nodes_named(cluster, text, "--drain")]
     title = ", ".join(f"{flag} {it}" for flag in _FLAGS for it in getattr(arguments, flag) or ())
-    return Change(title, tuple(events), lost, drained), cluster
+    return Change(title, tuple(events), tuple(lost), tuple(drained)), cluster
 
 
 def _each(base: Change, cluster: Cluster, key: str) -> list[Change]:
