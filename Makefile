@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint nightly bench mutants sabotage rule-mutants identity track-record lock clean
+.PHONY: run test lint nightly bench mutants sabotage rule-mutants identity track-record docs lock clean
 
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
@@ -38,6 +38,9 @@ identity: $(READY)  ## whether one cause is one finding, and whether a baseline 
 
 track-record: $(READY)  ## write docs/track-record.md from the catalogue and the recorded hunts
 	$(BIN)/python benchmarks/track_record.py
+
+docs: $(READY)  ## write the tables of docs/scenarios.md from the spec's types
+	$(BIN)/python docs/scenario_tables.py
 
 lock: $(READY)  ## after a change to the dependencies in pyproject.toml
 	$(BIN)/pip install --quiet uv

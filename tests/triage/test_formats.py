@@ -1,4 +1,5 @@
 import json
+import runpy
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def test_every_released_finding_format_opens_whole(path):
         TEXT.encode("utf-16"),
         TEXT.encode("utf-16-le"),
         TEXT.encode("utf-16-be"),
+        TEXT.encode("utf-32"),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace('"event"', '"Event"').replace("add_node", "ADD_NODE").encode(),
     ],
@@ -108,6 +110,13 @@ def test_unreadable_files(tmp_path, data, message):
     (tmp_path / "s.json").write_bytes(data)
     with pytest.raises(InputError, match=message):
         read_scenario(tmp_path / "s.json")
+
+
+def test_the_manuals_tables_are_what_the_types_give():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "scenario_tables.py"))
+    page = script["PAGE"].read_text()
+    assert page == script["page"](), "run `make docs`"
+    assert "| `node_down` |" in page and "| NodeSpec |" in page
 
 
 def test_a_failed_write_loses_nothing(tmp_path, monkeypatch):
