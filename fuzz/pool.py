@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from ctypes import c_bool
-from multiprocessing.sharedctypes import RawValue
+from multiprocessing import Pipe
 from typing import Protocol, Self, TypeVar
 
 from allocheck.checks.targets.choice import TargetChoice
@@ -60,15 +59,13 @@ class Workers(Protocol):
 
 
 class Pool(Workers):
-    """A thread waits on each busy worker. The default is the implementation, once a core."""
+    """Worker processes on this machine. A thread here waits on each one that is busy."""
 
     def __init__(self, target: TargetChoice | None = None, workers: int | None = None) -> None:
         target = target or TargetChoice()
-        # Shared memory with no lock, which a killed worker could never release.
-        self._cancelled = RawValue(c_bool)
-        self._workers = [
-            Worker(target, self._cancelled) for _ in range(workers or usual_size(target))
-        ]
+        # Closing this pipe cancels. An `Event` has a lock, which a killed worker may keep for ever.
+        cancelled, self._cancel = Pipe(duplex=False)
+        self._workers = [Worker(target, cancelled) for _ in range(workers or usual_size(target))]
         # The last to finish is the next to work, so that a process starts only when it is needed.
         self._idle = list(self._workers)
         self._threads = ThreadPoolExecutor(self.size)
@@ -88,7 +85,7 @@ class Pool(Workers):
             self._idle.append(worker)
 
     def cancel(self) -> None:
-        self._cancelled.value = True
+        self._cancel.close()
 
     def close(self) -> None:
         self.cancel()

@@ -15,7 +15,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from ctypes import c_bool
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from allocheck.checks.judge import Judge
@@ -41,7 +41,8 @@ class WorkerLost(TargetError):
 class Worker:
     """The process starts with the first unit, and a lost one is replaced for the next."""
 
-    def __init__(self, target: TargetChoice, cancelled: c_bool) -> None:
+    def __init__(self, target: TargetChoice, cancelled: Connection) -> None:
+        """`cancelled` is a pipe that becomes readable when the units are to end early."""
         self._target, self._cancelled = target, cancelled
         self._executor: ProcessPoolExecutor | None = None
         self._pid, self._born = 0, 0.0
@@ -53,7 +54,7 @@ class Worker:
             future = (self._executor or self._start()).submit(_run, unit)
             deadline = time.monotonic() + getattr(unit, "seconds", math.inf) + HUNG_AFTER_S
             while wait([future], timeout=0.2).not_done:
-                if self._cancelled.value:
+                if self._cancelled.poll():
                     deadline = min(deadline, time.monotonic() + HUNG_AFTER_S)
                 if time.monotonic() > deadline:
                     self.close(patience_s=0)
@@ -82,14 +83,14 @@ class Worker:
 # The rest runs in the worker process.
 
 _target: TargetChoice
-_cancelled: c_bool
+_cancelled = threading.Event()
 _judge: Judge | None = None
 
 
-def _begin(target: TargetChoice, cancelled: c_bool) -> None:
-    global _target, _cancelled
-    _target, _cancelled = target, cancelled
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _begin(target: TargetChoice, cancelled: Connection) -> None:
+    global _target
+    _target = target
+    threading.Thread(target=_watch_parent, args=(cancelled,), daemon=True).start()
     os.setsid()  # Ctrl-C is for the parent, which then asks for what the units have so far
     for each in _INTERRUPTS:
         signal.signal(each, signal.signal(each, signal.SIG_IGN))  # drops one that is pending
@@ -102,8 +103,10 @@ def _begin(target: TargetChoice, cancelled: c_bool) -> None:
     gc.set_threshold(100_000, 20, 20)
 
 
-def _end_with_parent() -> None:
-    """However the parent ends, even by kill -9. A Nomad server then ends with this process."""
+def _watch_parent(cancelled: Connection) -> None:
+    """End with the parent, even if that is killed. A Nomad server ends with this process."""
+    cancelled.poll(timeout=None)  # the parent's end closes this pipe too
+    _cancelled.set()
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
@@ -112,7 +115,7 @@ def _end_with_parent() -> None:
 def _run(unit: Unit[_Result]) -> _Result:
     global _judge
     _judge = _judge or _target.open()
-    return unit.run(_judge, lambda: _cancelled.value)
+    return unit.run(_judge, _cancelled.is_set)
 
 
 def _end() -> None:
