@@ -1,4 +1,8 @@
-"""The hits of a campaign that await an experiment, and which of them is next."""
+"""The hits of a campaign that wait to be examined, and which of them is next.
+
+A common fault is hit thousands of times, and an examination costs many runs. So hits that look
+alike share a bucket. Those that may be a new fault go first, and the rest are only sampled.
+"""
 
 import math
 from collections import Counter
@@ -14,6 +18,8 @@ _MOST_TRIES = 3  # of one hit, when time runs out
 
 
 class Urgency(IntEnum):
+    """Why a hit is worth examining. All up to `DISAGREEMENT` must be; the rest are sampled."""
+
     UNEXPLAINED = 0  # it contains no known trigger
     UNUSUAL = 1  # the first with this symptom at this kind of event
     DISAGREEMENT = 2  # either of those, but no promise is broken
@@ -23,6 +29,7 @@ class Urgency(IntEnum):
 
 
 def keep(buckets: dict[Bucket, list[Hit]], bucket: Bucket, hit: Hit) -> None:
+    """Add a hit to its bucket, which keeps only its shortest few."""
     most = _KEPT_OTHERS if bucket.suspects or bucket.after else _KEPT_UNEXPLAINED
     hits = sorted([*buckets.get(bucket, ()), hit], key=lambda it: len(it.finding.events))
     buckets[bucket] = hits[:most]
@@ -34,9 +41,9 @@ class Backlog:
         self._waiting: dict[Bucket, list[Hit]] = {}
         self._unfinished: list[Hit] = []  # examined, but with no answer yet
         self._unanswered: list[Hit] = []  # and with no hope of one
-        self._met, self._taken = Counter[Bucket](), Counter[Bucket]()
+        self._met, self._taken = Counter[Bucket](), Counter[Bucket]()  # hits, and examinations
         self._begun: Counter[tuple[str, str]] = Counter()  # by symptom and event
-        self._answered: set[str] = set()  # symptoms
+        self._answered: set[str] = set()  # symptoms of which some hit has got a cause
 
     def add(self, hits: Iterable[Hit], met: int) -> None:
         """`hits` are a few of the `met` that fell into one bucket."""
@@ -45,13 +52,18 @@ class Backlog:
             self._met[bucket] += 0 if number else met
 
     def explain_by(self, causes: Iterable[Cause]) -> None:
+        """Sort the waiting hits into buckets again, by the causes that are known by now."""
         if (causes := tuple(causes)) != self._causes:
             waiting, self._waiting, self._causes = self._waiting, {}, causes
             for hit in (each for hits in waiting.values() for each in hits):
                 self.add([hit], 1)
 
     def due(self, least: Urgency, busy: Collection[Hit] = ()) -> list[tuple[Urgency, Bucket]]:
-        """The most urgent first. One whose like is being examined may yet be explained by that."""
+        """The buckets of at least this urgency, in the order in which to take from them.
+
+        `busy` hits are being examined. A bucket with the symptom of one of them waits, since that
+        examination may explain it too.
+        """
         alike = {it.finding.violation.symptom for it in busy}
 
         def order(entry: tuple[Urgency, Bucket]) -> tuple[object, ...]:
@@ -65,6 +77,7 @@ class Backlog:
         return sorted(((u, it) for u, it in ranked if u is not None and u <= least), key=order)
 
     def _urgency(self, bucket: Bucket) -> Urgency | None:
+        """None once the bucket has had its share of examinations."""
         taken, met = self._taken[bucket], self._met[bucket]
         if bucket.after:
             is_masked = not (bucket.suspects or bucket.may_follow)
@@ -83,6 +96,7 @@ class Backlog:
         return len(self._unfinished) + len(self.due(Urgency.DISAGREEMENT))
 
     def take(self, least: Urgency, busy: Collection[Hit]) -> Hit | None:
+        """The next hit to examine. An unfinished one yields only to one that may be new."""
         due = self.due(least, busy)
         if self._unfinished and not (due and due[0][0] <= Urgency.UNUSUAL):
             return self._unfinished.pop(0)
@@ -103,14 +117,13 @@ class Backlog:
         (self._unanswered if is_hopeless else self._unfinished).append(hit)
 
     def left_over(self) -> Iterator[Hit]:
-        """What must be reported as it stands, one for each symptom: hits that no known trigger
-        explains, and those whose like no experiment has explained."""
+        """The hits to report unshrunk when time is up, one for each symptom. A hit is left out
+        only if it contains a known trigger, and another with its symptom has got a cause."""
         owed = (self._waiting[bucket][0] for _, bucket in self.due(Urgency.DISAGREEMENT))
         told: set[str] = set()
         for hit in (*self._unfinished, *self._unanswered, *owed):
             bucket = hit.bucket(self._causes)
-            if not (
-                bucket.symptom in told or (bucket.suspects and bucket.symptom in self._answered)
-            ):
+            is_explained = bucket.suspects and bucket.symptom in self._answered
+            if not is_explained and bucket.symptom not in told:
                 told.add(bucket.symptom)
                 yield hit

@@ -1,4 +1,9 @@
-"""Finding out by experiment what one hit is: a cause that is known already, or a finding."""
+"""Examining one hit: finding out by experiment whether its cause is a known one, or new.
+
+Shrinking on a real server is slow. So the hit is tested against the known triggers before it is
+shrunk, and again after each pass. If none matches, the ingredients that are left at the end are a
+new trigger.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,9 +13,9 @@ from allocheck.checks.judge import Judge
 from allocheck.triage.experiment import Experiment, OutOfTime, within
 from allocheck.triage.hits import Hit
 from allocheck.triage.identity import Cause, suspects
+from allocheck.triage.ingredients import SIZES
 from allocheck.triage.labels import with_trigger
 from allocheck.triage.shrinker import confirm, isolate, prune, shrink
-from allocheck.triage.sizes import SIZES
 
 _CONFIRMING_SHARE = 0.2  # of the time that is given
 _TRIES_OF_A_LIKELY_REPEAT = 4
@@ -24,12 +29,13 @@ class Examined:
 
     @property
     def has_vanished(self) -> bool:
+        """Whether it was replayed, and never showed again."""
         return bool(self.finding and self.finding.replays and not self.finding.reproduced)
 
 
 @dataclass(frozen=True)
 class Examine:
-    """A unit of work."""
+    """A unit of work: shrink one hit within `seconds`, name its cause, and confirm it."""
 
     hit: Hit
     seconds: float
@@ -39,7 +45,9 @@ class Examine:
     listed: tuple[Cause, ...] = ()
     settled: frozenset[Cause] = frozenset()  # of which no better scenario is wanted
     confirms: bool = True
-    is_wary: bool = False  # of a scenario that someone chose, and of which no other hit will come
+    # For a scenario that someone chose. No other hit of it will come, so it is worth a second
+    # experiment to be sure that shrinking has not slid into a listed fault.
+    is_wary: bool = False
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Examined:
         has_time = within(self.seconds, cancelled)
@@ -50,9 +58,8 @@ class Examine:
             result = self._examine(experiment)
             # The breach may have given way to that of a listed fault, earlier in the scenario.
             if self.is_wary and experiment.has_moved and result.cause in self.listed:
-                experiment = Experiment(
-                    judge, hit, shrinking, is_alone=not self.hit.after, is_anchored=True
-                )
+                experiment = Experiment(judge, hit, shrinking, is_alone=not self.hit.after)
+                experiment.may_move = False
                 result = self._examine(experiment)
         except OutOfTime:
             result = Examined(experiment.best if experiment.is_alone else None)
@@ -68,24 +75,25 @@ class Examine:
         elif not experiment.calibrate(1):
             return Examined(replace(experiment.best, replays=experiment.replays))
         prune(experiment)
-        cause, ways = self._match(experiment), list[frozenset[str]]()
+        cause, stages = self._match(experiment), list[frozenset[str]]()
         if not cause:
             experiment.calibrate()
             for _ in shrink(experiment):
-                ways.append(experiment.ingredients)
+                stages.append(experiment.ingredients)
                 if cause := self._match(experiment):
                     break
         is_shrunk = cause not in self.settled
         if cause and is_shrunk:
             cause = _polished(experiment, cause)
         cause = cause or Cause(experiment.best.violation.rule, experiment.ingredients)
-        counts = {"reproduced": experiment.hits, "replays": experiment.replays}
-        finding = with_trigger(replace(experiment.best, shrunk=is_shrunk, **counts), cause.trigger)  # type: ignore[arg-type]
-        # The last one from before a substitution. A hit that needs it is as good as this one.
-        others = [it for it in ways if not cause.trigger - SIZES <= it][-1:]
+        best = replace(experiment.best, reproduced=experiment.hits, replays=experiment.replays)
+        finding = with_trigger(replace(best, shrunk=is_shrunk), cause.trigger)
+        # The last stage before a substitution. A hit that needs it is as good as this one.
+        others = [it for it in stages if not cause.trigger - SIZES <= it][-1:]
         return Examined(finding, cause, tuple(Cause(finding.violation.rule, it) for it in others))
 
     def _match(self, experiment: Experiment) -> Cause | None:
+        """The known cause, if any, without each ingredient of which the breach goes away."""
         # Where shrinking is cheap, it goes to the end rather than stop at a listed trigger.
         listed = () if experiment.judge.target.deterministic else self.listed
         violation = experiment.best.violation

@@ -1,4 +1,8 @@
-"""One finding for each cause: what a campaign's experiments have established so far."""
+"""Grouping a campaign's examined hits, so that each cause is one finding.
+
+A finding has its own cause, and may have variants: other rules and triggers under which the same
+fault has shown.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,6 +31,8 @@ class Merged:
 
 
 class Groups:
+    """The findings of a campaign, and the causes that each stands for."""
+
     def __init__(self, baseline: Baseline, catalogued: Mapping[Cause, str]) -> None:
         """`catalogued` are causes that the target is known to have, with their IDs."""
         self._baseline, self._catalogued = baseline, catalogued
@@ -34,23 +40,27 @@ class Groups:
         self.found_after_s: dict[str, float] = {}
         self._owners: dict[Cause, str] = {}  # the ID of the finding that each cause has shown as
         self._stored: set[str] = set()  # by earlier runs, so users may know these IDs
-        self._answers: dict[str, Counter[Cause]] = {}  # by symptom
+        self._answers: dict[str, Counter[Cause]] = {}  # what hits of each symptom turned out as
 
     @property
     def present(self) -> tuple[Cause, ...]:
+        """The causes that the target is known to have."""
         return tuple(dict.fromkeys((*self._catalogued, *self._owners)))
 
     def unit(self, hit: Hit, seconds: float) -> Examine:
+        """The examination of a hit, told all that is known so far."""
         listed = tuple(self._baseline.causes)
         done = {key for key, it in self.findings.items() if _is_finished(it)}
         finished = {it for it, key in {**self._catalogued, **self._owners}.items() if key in done}
-        if hit.finding.id in self._stored and not self._baseline.reason_for(hit.finding):
-            finished = set() if is_from_first_release(hit.finding.id) else finished
+        keeps_its_id = hit.finding.id in self._stored and is_from_first_release(hit.finding.id)
+        if keeps_its_id and not self._baseline.reason_for(hit.finding):
+            finished = set()  # it stays a finding of its own, so it is shrunk whatever its cause
         present = tuple(it for it in self.present if self._can_stand_for(it, hit.finding))
         return Examine(hit, seconds, present, listed, frozenset({*listed, *finished}))
 
     def _can_stand_for(self, cause: Cause, finding: Finding) -> bool:
-        """Whether it may take in a breach that needs more than its trigger."""
+        """Whether a breach that needs more than the cause's trigger may be put down to it. Every
+        scenario has a bare trigger, so for one of those the symptom must match too."""
         breach, owner = finding.violation, self.findings.get(self._owners.get(cause, ""))
         if not cause.is_bare or breach.is_disagreement:
             return True
@@ -67,12 +77,13 @@ class Groups:
         return finding.trigger is None or not (is_known or _is_finished(finding))
 
     def record(self, hit: Hit, result: Examined) -> Iterator[Found | Merged]:
+        """Take in what the examination of a hit found, and give the findings that it changes."""
         finding, cause, was = result.finding, result.cause, hit.finding.id
         assert finding and cause
         self._answers.setdefault(hit.finding.violation.symptom, Counter())[cause] += 1
         is_stored = was in self._stored
         if is_stored and (is_from_first_release(was) or was in self._baseline.reasons):
-            key = was
+            key = was  # users may have written it down
         elif cause.rule != finding.violation.rule and cause not in self._owners:
             return  # a disagreement, which says nothing that a listed promise would not
         else:
@@ -88,7 +99,8 @@ class Groups:
         if not is_stored:
             self.found_after_s[key] = min(hit.at_s, self.found_after_s.get(key, hit.at_s))
         self._adopt(key, (cause, *result.variants))
-        merged = [Merged(was, key)] * (is_stored and was != key) + self._merge_wider_ones()
+        merged = [Merged(was, key)] if is_stored and was != key else []
+        merged += self._merge_wider_ones()
         for each in merged:
             self._withdraw(each)
         for changed in dict.fromkeys((key, *(it.into for it in merged))):
@@ -102,6 +114,7 @@ class Groups:
         return next(filter(None, owners), None)
 
     def _adopt(self, key: str, causes: Iterable[Cause]) -> None:
+        """Make these causes variants of the finding, but for those that another has already."""
         finding = self.findings[key]
         for cause in causes:
             if self._owners.setdefault(cause, key) == key and cause not in causes_of(finding):
@@ -109,7 +122,8 @@ class Groups:
         self.findings[key] = finding
 
     def _merge_wider_ones(self) -> list[Merged]:
-        """Which of two hits was examined first must not decide how many findings there are."""
+        """The findings that would have been matched to another, had that one been examined first.
+        The order of two examinations must not decide how many findings there are."""
         merged: dict[str, str] = {}
         for key, finding in self.findings.items():
             own = cause_of(finding)
@@ -127,6 +141,7 @@ class Groups:
         return [Merged(*it) for it in merged.items()]
 
     def _withdraw(self, merged: Merged) -> None:
+        """Drop a finding, and hand its causes and its first sighting to the other."""
         gone = self.findings.pop(merged.id, None)
         own = [cause for cause, key in self._owners.items() if key == merged.id]
         if gone and merged.into in self.findings:

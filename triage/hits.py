@@ -9,8 +9,7 @@ from allocheck.checks.judge import Run
 from allocheck.codec import event_name
 from allocheck.target import Target
 from allocheck.triage.identity import Cause, suspects
-from allocheck.triage.ingredients import ingredients
-from allocheck.triage.sizes import sizes
+from allocheck.triage.ingredients import ingredients, sizes
 
 
 class Bucket(NamedTuple):
@@ -18,14 +17,16 @@ class Bucket(NamedTuple):
 
     symptom: str
     event: str  # the kind of the breaking one
-    suspects: tuple[Cause, ...]
-    after: str
+    suspects: tuple[Cause, ...]  # the known causes whose triggers the hits contain
+    after: str  # this and the next are as in `Hit`
     may_follow: bool
 
 
 @dataclass(frozen=True)
 class Hit:
-    finding: Finding
+    """One breach as the search met it."""
+
+    finding: Finding  # unshrunk, with a stand-in for an ID
     used: frozenset[str]  # its scenario's ingredients and sizes
     after: str = ""  # the rule of a harmful breach that came before it
     may_follow: bool = False  # whether an earlier breach was about one of its jobs
@@ -43,8 +44,8 @@ class Hit:
 
 
 def hits_in(run: Run, target: Target, provenance: Provenance) -> Iterator[Hit]:
-    """A broken promise says more than a disagreement in the same step. And a rule that stays
-    broken for a job is one hit."""
+    """One hit for each breach, with two exceptions. A disagreement is left out if a promise broke
+    in its step or before, which says more. And a rule that stays broken for a job is one hit."""
     promises = {it.step for it in run.violations if not it.is_disagreement}
     every = (*run.violations, *run.later)
     for number, violation in enumerate(every):

@@ -8,8 +8,8 @@ from allocheck.checks.judge import Run
 from allocheck.checks.violations import Violation, digest_id
 from allocheck.triage.ingredients import BASICS
 
-# The first release filed some breaches under a wider rule than the one that reports them now.
-_NOW_FILED_UNDER = {
+# For IDs of the first release: the rule in the ID, and another that may report the same breach.
+_ALSO_REPORTED_AS = {
     "system.every-node": "progress.placed",
     "preemption.placed": "progress.placed",
     "count.at-most": "count.justified",
@@ -21,6 +21,8 @@ _NOW_FILED_UNDER = {
 
 @dataclass(frozen=True)
 class Cause:
+    """A rule and a trigger. As text: `capacity.fits: add_node run_job size.memory`."""
+
     rule: str
     trigger: frozenset[str]
 
@@ -42,7 +44,7 @@ class Cause:
 
     @property
     def is_bare(self) -> bool:
-        """Every scenario has this trigger and none can give it up, so having it proves nothing."""
+        """Whether it needs only a node and a job. Every scenario has those, so a match is weak."""
         return self.trigger <= BASICS
 
     def may_explain(self, violation: Violation, used: frozenset[str]) -> bool:
@@ -51,7 +53,7 @@ class Cause:
 
 
 def suspects(causes: Iterable[Cause], violation: Violation, used: frozenset[str]) -> list[Cause]:
-    """Those that may explain it, the most particular first."""
+    """The causes that may explain a breach: those of its own rule first, then the longest."""
     found = (it for it in causes if it.may_explain(violation, used))
     return sorted(found, key=lambda it: (it.rule != violation.rule, -len(it.trigger), str(it)))
 
@@ -69,20 +71,21 @@ def causes_of(finding: Finding) -> list[Cause]:
 
 
 def identified(finding: Finding, trigger: Iterable[str]) -> Finding:
+    """The finding with this trigger, and with the hash of it as its ID."""
     cause = Cause(finding.violation.rule, frozenset(trigger))
     return replace(finding, id=cause.id, trigger=tuple(sorted(cause.trigger)))
 
 
 def is_from_first_release(finding_id: str) -> bool:
-    """Such an ID is a hash of words that were read at the breach. A stored finding keeps it."""
+    """Such an ID has six digits, and is no hash of a trigger. A stored finding keeps it."""
     return len(finding_id.rpartition("-")[2]) == 6
 
 
 def rules_of(finding_id: str) -> tuple[str, ...]:
-    """Those that the finding may be reported under today."""
+    """The rules under which a finding with this ID may be reported."""
     rule = finding_id.rpartition("-")[0]
-    moved = is_from_first_release(finding_id) and rule in _NOW_FILED_UNDER
-    return (rule, _NOW_FILED_UNDER[rule]) if moved else (rule,)
+    moved = is_from_first_release(finding_id) and rule in _ALSO_REPORTED_AS
+    return (rule, _ALSO_REPORTED_AS[rule]) if moved else (rule,)
 
 
 def recurrence(finding: Finding, run: Run) -> Violation | None:

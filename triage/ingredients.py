@@ -2,225 +2,188 @@
 
 An ingredient is a kind of event (`node_down`), or a field away from its default
 (`group.update.canary`, `report.status=failed`). They are read off the scenario's types, so a new
-event or field is an ingredient at once. Names and sizes are none, and a count is only none, one or
-several.
+event or field is an ingredient at once. Names are not ingredients, and a count is only none, one
+or several.
+
+Sizes (`size.memory`) are listed apart, since any shortage serves most faults. They count only where
+a breach needs nothing but a node and a job: there, nothing else tells one fault from another.
 """
 
 import dataclasses
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_type_hints
 
-from allocheck.codec import default_of, event_name
-from allocheck.spec.model import JobSpec, replace, split_id
+from allocheck.codec import event_name
 from allocheck.spec.model import events as ev
+from allocheck.spec.model import replace, split_id
 from allocheck.spec.model.validity import event_problem
-from allocheck.triage.renaming import with_job_renamed
+from allocheck.triage import walk
+from allocheck.triage.walk import REQUIRED, Field, Scenario
 
-Scenario = tuple[ev.Event, ...]
 SEVERAL_NODES, SEVERAL_JOBS = "add_node=several", "run_job=several"
 RESUBMISSION, NAMESPACE = "run_job=again", "job.namespace"
 BASICS = frozenset({"add_node", "run_job"})  # which nearly every scenario needs
-# Optional fields that only say which thing is meant. One that has no default always does.
+SIZES = frozenset({"size.cpu", "size.memory", "size.disk"})
+# Optional fields that only say which thing is meant. A required field is always taken for one.
 _NAMES = frozenset({"name", "task", "allocs", "attribute", "value"})
 # These fix the scheduler's own free choices, which a real one makes at random.
 _LUCK = frozenset({"vary", "vary.seed"})
 _EVENTS = frozenset(get_args(ev.Event))
-_NO_DEFAULT = dataclasses.MISSING
 
 
 def ingredients(events: Iterable[ev.Event]) -> frozenset[str]:
-    found: set[str] = set()
-    nodes, jobs = set[str](), list[str]()
-    for event in events:
-        found.update(_within(event, ""))
-        for each in parts_of(event):
-            nodes.update([each.node.name] if isinstance(each, ev.AddNode) else [])
-            jobs += [each.job.id] if isinstance(each, ev.RunJob) else []
+    events = tuple(events)
+    found = {it for event in events for it in _of_record(event, "")} - _LUCK
+    jobs = [it.job.id for it in walk.flattened(events) if isinstance(it, ev.RunJob)]
     across_events = {
-        SEVERAL_NODES: len(nodes) > 1,
+        SEVERAL_NODES: len(set(_node_names(events))) > 1,
         SEVERAL_JOBS: len(set(jobs)) > 1,
         RESUBMISSION: len(jobs) > len(set(jobs)),
         NAMESPACE: any(split_id(it)[0] != "default" for it in jobs),
     }
-    found -= _LUCK
     return frozenset(found.union(name for name, holds in across_events.items() if holds))
+
+
+def _node_names(events: Scenario) -> list[str]:
+    return [it.node.name for it in walk.flattened(events) if isinstance(it, ev.AddNode)]
+
+
+def _of_record(record: Any, path: str) -> Iterator[str]:
+    """`path` is what the record is called, such as `group.update`. An event starts a new one."""
+    if type(record) in _EVENTS:
+        yield (path := event_name(type(record)))
+    for field, value in walk.non_defaults(record):
+        yield from _of_field(path, field, value)
+        for inner in walk.records_in(value):
+            yield from _of_record(inner, _inner_path(record, path, field, value))
+
+
+def _of_field(path: str, field: Field, value: Any) -> Iterator[str]:
+    """The ingredients of a field that is away from its default, but not of the records in it."""
+    own, default = f"{path}.{field.name}", field.default
+    if field.choices:
+        yield f"{own}={value}"
+    elif isinstance(value, bool):
+        yield own if value else f"{own}=false"
+    elif walk.records_in(value):
+        if default is None:  # an update sets it
+            yield own
+        if isinstance(value, tuple) and type(value[0]) not in _EVENTS:
+            if default in (None, ()):  # a port is an ingredient; a task, which all have, is not
+                yield event_name(type(value[0]))
+            if len(value) > 1:
+                yield f"{event_name(type(value[0]))}=several"
+    elif default is REQUIRED or field.name in _NAMES:
+        return
+    elif not isinstance(value, int) or not default:
+        yield own
+    elif value == 0 or default == 1:  # any other number is a size
+        yield f"{own}={'several' if value else 'none'}"
+
+
+def _inner_path(record: Any, path: str, field: Field, value: Any) -> str:
+    """What the records in a field are called. It is the same whichever event brings them:
+    `group.update` for both `run_job` and `update_group`."""
+    if isinstance(value, tuple):
+        return event_name(type(value[0]))
+    if type(record) in _EVENTS and not path.startswith("update_"):
+        return field.name
+    return f"{path.removeprefix('update_')}.{field.name}"
+
+
+def sizes(events: Scenario) -> frozenset[str]:
+    """The resources of which the scenario gives an amount other than the default."""
+    return frozenset(size for it in walk.all_records(events) for size, _ in _size_fields(it))
+
+
+def _size_fields(record: Any) -> Iterator[tuple[str, Field]]:
+    """A field's unit says which resource it measures."""
+    for field, _ in walk.non_defaults(record):
+        name, default = field.name, field.default
+        if name.endswith(("_mhz", "_mb")) and isinstance(default, int) and default:
+            yield f"size.{'cpu' if name.endswith('_mhz') else name.removesuffix('_mb')}", field
+
+
+def _at_usual_size(record: Any, size: str) -> Any:
+    usual = {field.name: field.default for it, field in _size_fields(record) if it == size}
+    return replace(record, **usual)
 
 
 def is_ingredient(text: str) -> bool:
     """Whether it is made of the names of events, records and fields. It catches a misspelling."""
-    return text == NAMESPACE or set(text.partition("=")[0].split(".")) <= _names()
+    words = set(text.partition("=")[0].split("."))
+    return text == NAMESPACE or text in SIZES or words <= _names_in(ev.Event)
 
 
 @cache
-def _names() -> frozenset[str]:
-    found, waiting = set[str](), list(_EVENTS)
-    for kind in waiting:
-        inner = get_args(kind)
-        if dataclasses.is_dataclass(kind) and isinstance(kind, type):
-            hints = get_type_hints(kind)
-            found |= {event_name(kind), *hints}
-            inner = tuple(hints.values())
-        waiting += [it for it in dict.fromkeys(inner) if it not in waiting]
-    return frozenset(found)
-
-
-def parts_of(event: ev.Event) -> tuple[ev.Event, ...]:
-    return event.events if isinstance(event, ev.Together) else (event,)
-
-
-def _within(record: Any, path: str) -> Iterator[str]:
-    if type(record) in _EVENTS:
-        yield (path := event_name(type(record)))
-    for name, default, choices in fields_of(record):
-        value = getattr(record, name)
-        if value != default:
-            yield from _departures(path, name, value, default, choices)
-            inner = _inner_path(record, path, name, value)
-            for each in records_in(value):
-                yield from _within(each, inner)
-
-
-def _departures(
-    path: str, name: str, value: Any, default: Any, choices: tuple[str, ...]
-) -> Iterator[str]:
-    """The ingredients of one field that is away from its default."""
-    own, records = f"{path}.{name}", records_in(value)
-    if choices:
-        yield f"{own}={value}"
-    elif isinstance(value, bool):
-        yield own if value else f"{own}=false"
-    elif records:
-        yield from [own] * (default is None)
-        if isinstance(value, tuple) and type(value[0]) not in _EVENTS:
-            kind = event_name(type(value[0]))
-            yield from [kind] * (default in (None, ()))
-            yield from [f"{kind}=several"] * (len(value) > 1)
-    elif default is _NO_DEFAULT or name in _NAMES:
-        return
-    elif not isinstance(value, int) or not default:
-        yield own
-    elif value == 0 or default == 1:  # else it is a size
-        yield f"{own}={'several' if value else 'none'}"
-
-
-def _inner_path(record: Any, path: str, name: str, value: Any) -> str:
-    """A record is called the same wherever it stands, and whichever event brings it."""
-    if isinstance(value, tuple):
-        return event_name(type(value[0])) if value else ""
-    if type(record) not in _EVENTS:
-        return f"{path}.{name}"
-    return f"{path.removeprefix('update_')}.{name}" if path.startswith("update_") else name
-
-
-def records_in(value: Any) -> tuple[Any, ...]:
-    items = value if isinstance(value, tuple) else (value,)
-    return items if items and dataclasses.is_dataclass(items[0]) else ()
-
-
-def fields_of(record: object) -> list[tuple[str, Any, tuple[str, ...]]]:
-    """Each one's name and default, and its values if they are a fixed few."""
-    kind: type = type(record)
-    return _fields(kind)
-
-
-@cache
-def _fields(kind: type) -> list[tuple[str, Any, tuple[str, ...]]]:
-    hints, found = get_type_hints(kind), []
-    for field in dataclasses.fields(kind):
-        options = (hints[field.name], *get_args(hints[field.name]))
-        literal = next((it for it in options if get_origin(it) is Literal), None)
-        is_plain = get_origin(hints[field.name]) is not tuple
-        found.append((field.name, default_of(field), get_args(literal) if is_plain else ()))
-    return found
+def _names_in(hint: Any) -> set[str]:
+    if not (isinstance(hint, type) and dataclasses.is_dataclass(hint)):
+        return set().union(*map(_names_in, get_args(hint)))
+    hints = get_type_hints(hint)
+    return {event_name(hint), *hints}.union(*map(_names_in, hints.values()))
 
 
 def without(events: Scenario, ingredient: str, named: str = "") -> Scenario:
-    """Of several, the one is kept that the text `named` speaks of first."""
+    """The scenario without an ingredient or a size.
+
+    Where several things become one, the one that stays is the first that the text `named` mentions.
+    """
     if ingredient == "together":
-        return tuple(each for event in events for each in parts_of(event))
-    if ingredient in (SEVERAL_NODES, SEVERAL_JOBS, RESUBMISSION):
-        return _with_fewer(events, ingredient, named)
-    if ingredient == NAMESPACE:
-        for number, job in enumerate(job_ids(events)):
-            if split_id(job)[0] != "default":
-                events = with_job_renamed(events, job, f"{split_id(job)[1]}{number}")
-        return events
-    return tuple(filter(None, (_event_without(it, ingredient, named) for it in events)))
-
-
-def job_ids(events: Scenario) -> list[str]:
-    parts = (each for event in events for each in parts_of(event))
-    return list(dict.fromkeys(it.job.id for it in parts if isinstance(it, ev.RunJob)))
-
-
-def dropping(events: Scenario, unwanted: Iterable[ev.Event]) -> Scenario:
-    """Without these very events, in a burst or out of one."""
-    gone, kept = {id(it) for it in unwanted}, list[ev.Event]()
-    for event in events:
-        if not isinstance(event, ev.Together):
-            kept += [event] * (id(event) not in gone)
-        elif rest := tuple(it for it in event.events if id(it) not in gone):
-            kept.append(ev.Together(rest))
-    return tuple(kept)
-
-
-def _with_fewer(events: Scenario, ingredient: str, named: str) -> Scenario:
-    # Copied, since a scenario may hold one object twice.
-    events = tuple(
-        ev.Together(tuple(map(replace, it.events))) if isinstance(it, ev.Together) else replace(it)
-        for it in events
-    )
-    kind = ev.AddNode if ingredient == SEVERAL_NODES else ev.RunJob
-    own: list[Any] = [it for event in events for it in parts_of(event) if isinstance(it, kind)]
-    names = [_name(it.node if kind is ev.AddNode else it.job) for it in own]
+        return walk.flattened(events)
+    if ingredient in SIZES:
+        return walk.rewritten(events, object, lambda it: _at_usual_size(it, ingredient))
+    if ingredient == SEVERAL_NODES:
+        node = min(_node_names(events), key=lambda it: _mention(it, named), default="")
+        return walk.dropping(events, ev.AddNode, lambda it: it.node.name != node)
+    if ingredient == SEVERAL_JOBS:
+        job = min(walk.job_ids(events), key=lambda it: _mention(it, named), default="")
+        return walk.dropping(events, ev.RunJob, lambda it: it.job.id != job)
     if ingredient == RESUBMISSION:
-        return dropping(events, (it for n, it in enumerate(own) if names[n] in names[:n]))
-    kept = min(names, key=lambda it: _mention(it, named), default="")
-    return dropping(events, (it for it, name in zip(own, names, strict=True) if name != kept))
-
-
-def _name(record: Any) -> str:
-    return record.id if isinstance(record, JobSpec) else str(getattr(record, "name", ""))
+        is_first = dict.fromkeys(walk.job_ids(events), True)
+        return walk.dropping(events, ev.RunJob, lambda it: not is_first.pop(it.job.id, False))
+    if ingredient == NAMESPACE:
+        for number, job in enumerate(walk.job_ids(events)):
+            if split_id(job)[0] != "default":
+                events = walk.with_job_renamed(events, job, f"{split_id(job)[1]}{number}")
+        return events
+    return walk.each_changed(events, lambda it: _event_without(it, ingredient, named))
 
 
 def _mention(name: str, text: str) -> tuple[int, int]:
+    """Sorts names by where the text first has them, and `web2` before the `web` within it."""
     return (text.index(name), -len(name)) if name and name in text else (len(text), 0)
 
 
-def _event_without(event: Any, ingredient: str, named: str) -> Any:
-    """Where other fields are not valid without it, its record goes, and else the event."""
-    if isinstance(event, ev.Together):
-        rest = tuple(filter(None, (_event_without(it, ingredient, named) for it in event.events)))
-        return ev.Together(rest) if rest else None
-    for is_coarse in (False, True):
-        plainer = _stripped(event, "", ingredient, named, is_coarse)
+def _event_without(event: ev.Event, ingredient: str, named: str) -> Any:
+    """Reset the field. If the event is then invalid, drop the record that has the field. If it is
+    invalid still, drop the event, and give None."""
+    for drops_record in (False, True):
+        plainer = _record_without(event, "", ingredient, named, drops_record)
         if plainer is event or (plainer and not event_problem(plainer)):
             return plainer
     return None
 
 
-def _stripped(record: Any, path: str, ingredient: str, named: str, is_coarse: bool) -> Any:
-    """None if the record cannot stay."""
+def _record_without(record: Any, path: str, ingredient: str, named: str, drops_record: bool) -> Any:
+    """The very same object if it lacks the ingredient, and None if it cannot do without."""
     if type(record) in _EVENTS and (path := event_name(type(record))) == ingredient:
         return None
-    changes: dict[str, Any] = {}
-    for name, default, choices in fields_of(record):
-        if (value := getattr(record, name)) == default:
-            continue
-        new, records = value, records_in(value)
-        if ingredient not in _departures(path, name, value, default, choices):
-            inner = _inner_path(record, path, name, value)
-            kept = [_stripped(it, inner, ingredient, named, is_coarse) for it in records]
+    for field, value in walk.non_defaults(record):
+        new, records = value, walk.records_in(value)
+        if ingredient in _of_field(path, field, value):
+            if records and ingredient.endswith("=several"):
+                new = (min(records, key=lambda it: _mention(getattr(it, "name", ""), named)),)
+            else:
+                new = REQUIRED if drops_record else field.default
+        elif records:
+            inner = _inner_path(record, path, field, value)
+            kept = [_record_without(it, inner, ingredient, named, drops_record) for it in records]
             if any(one is not other for one, other in zip(kept, records, strict=True)):
                 new = tuple(filter(None, kept)) if isinstance(value, tuple) else kept[0]
-                new = new or default
-        elif records and ingredient.endswith("=several"):
-            new = (min(records, key=lambda it: _mention(_name(it), named)),)
-        else:
-            new = _NO_DEFAULT if is_coarse else default
-        if new is _NO_DEFAULT:
+                new = new or field.default
+        if new is REQUIRED:
             return None
         if new is not value:
-            changes[name] = new
-    return replace(record, **changes) if changes else record
+            record = replace(record, **{field.name: new})
+    return record

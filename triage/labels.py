@@ -1,4 +1,7 @@
-"""What the catalogue can say of a finding, and how surely."""
+"""What the catalogue can say of a finding: which fault it is, or which it only resembles.
+
+"Is" takes an experiment that matched the trigger. "Resembles" is a hint, and silences nothing.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,13 +16,13 @@ _LEAST_LIKENESS = 0.5  # the share of two triggers' ingredients that both have
 
 
 def fault_behind(finding: Finding) -> KnownFault | None:
-    """Only a fault whose trigger an experiment has matched, and that the release has."""
+    """The catalogued fault that has the finding's very trigger, if the release has that fault."""
     version, cause = version_of(finding), cause_of(finding)
     return next((it for it in faults_of(version) if cause in it.causes), None)
 
 
 def with_trigger(finding: Finding, trigger: Iterable[str]) -> Finding:
-    """And with the ID that goes with it. A catalogued fault has one for all of its triggers."""
+    """The finding with this trigger and its ID. A catalogued fault has one for all its triggers."""
     finding = identified(finding, trigger)
     fault = fault_behind(finding)
     return replace(finding, id=fault.id_under(finding.violation.rule)) if fault else finding

@@ -1,4 +1,4 @@
-"""Replaying a catalogued fault on one release."""
+"""`allocheck regress`: replaying a catalogued fault on one release, to see whether it has it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,14 +11,16 @@ from allocheck.triage.catalogue import KnownFault, causes_in
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.identity import Cause
-from allocheck.triage.ingredients import Scenario
 from allocheck.triage.labels import version_of, with_trigger
 from allocheck.triage.replay import NAMING_S
 from allocheck.triage.scenario_file import read_scenario
+from allocheck.triage.walk import Scenario
 
 
 @dataclass(frozen=True)
 class Checked:
+    """What replaying a fault's scenarios showed."""
+
     fault: KnownFault
     finding: Finding | None  # None if it is absent
     scenario: Path
@@ -32,7 +34,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class Regress:
-    """A unit of work. A fault is absent only once a miss is under 1% likely."""
+    """A unit of work: replay one fault until it shows, or a miss is under 1% likely."""
 
     fault: KnownFault
     provenance: Provenance
@@ -54,6 +56,7 @@ class Regress:
     def _replay(
         self, judge: Judge, events: Scenario, own: Cause, cancelled: Callable[[], bool]
     ) -> tuple[Finding | None, list[Finding]]:
+        """The finding with the cause `own`, if it shows, and the other breaches that did."""
         finding, others = None, dict[str, Finding]()
         for runs in range(1, self.fault.runs + 1):
             run = judge.play(events)
@@ -69,6 +72,7 @@ class Regress:
 
 
 def _named(judge: Judge, finding: Finding, cancelled: Callable[[], bool]) -> Finding:
+    """A breach that was not looked for, with the trigger that experiments find for it."""
     present = tuple(causes_in(version_of(finding)))
     unit = Examine(Hit.of(finding), NAMING_S, present, (), frozenset(present), confirms=False)
     cause = unit.run(judge, cancelled).cause

@@ -1,4 +1,4 @@
-"""Playing one scenario on a target, as often as its answer needs, and naming what it shows."""
+"""Replaying one scenario as often as the target's randomness needs, and naming what it shows."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -27,7 +27,7 @@ from allocheck.triage.labels import version_of, with_trigger
 from allocheck.triage.scenario_file import read_scenario
 
 USUAL_RUNS = 5
-OWN = "own"
+OWN = "own"  # the key of a stored finding's own breach, among the hits of a replay
 NAMING_S = 300  # for the experiments on one breach
 _REPLAYS_IF_UNCONFIRMED = 10
 
@@ -36,7 +36,7 @@ _REPLAYS_IF_UNCONFIRMED = 10
 class Replay:
     findings: list[Finding]
     runs: int
-    last: Run
+    last: Run  # the last of the runs
 
 
 def replay(
@@ -48,8 +48,11 @@ def replay(
     stored: Finding | None = None,
     baseline: Baseline | None = None,
 ) -> Replay:
-    """Unless `runs` is given: once on a deterministic target, and `least` times on any other.
-    If the events are those of a `stored` finding, its breach keeps its ID."""
+    """Play a scenario, and give a finding for each breach, named but not shrunk.
+
+    Unless `runs` is given, it is played once on a deterministic target, and `least` times on any
+    other. If the events are those of a `stored` finding, its breach keeps its ID.
+    """
     provenance, baseline = provenance_of(target, "replay", 0), baseline or Baseline()
     choices = stored.choices if stored and stored.provenance.engine == "explore" else None
     hits: dict[object, Hit] = {}
@@ -68,7 +71,7 @@ def replay(
             if stored and key == OWN:
                 finding: Finding | None = _as_stored(judge, hit, stored, baseline)
             else:
-                finding = named(judge, hit, baseline.causes)
+                finding = _named(judge, hit, baseline.causes)
             if finding and finding.id not in findings:
                 findings[finding.id] = replace(finding, reproduced=counts[key], replays=runs)
     return Replay(list(findings.values()), runs, last)
@@ -77,7 +80,8 @@ def replay(
 def played(
     judge: Judge, events: Sequence[Event], provenance: Provenance, stored: Finding | None
 ) -> dict[object, Hit]:
-    """One run's hits, by what stays the same in the next run. The stored finding's is `OWN`."""
+    """The hits of one run, by rule and jobs, which stay the same from run to run. The key of the
+    stored finding's own breach is `OWN`."""
     run, hits = judge.play(events, to_the_end=True), dict[object, Hit]()
     own = recurrence(stored, run) if stored else None
     for hit in hits_in(run, judge.target, provenance):
@@ -90,27 +94,23 @@ def played(
 
 
 def _as_stored(judge: Judge, hit: Hit, stored: Finding, baseline: Baseline) -> Finding:
+    """The hit under the stored finding's ID and trigger. If it has no trigger, one is sought."""
     if stored.trigger is None and not stored.choices:
-        stored = replace(named(judge, hit, baseline.causes) or stored, id=stored.id)
+        stored = replace(_named(judge, hit, baseline.causes) or stored, id=stored.id)
     return replace(hit.finding, id=stored.id, trigger=stored.trigger, variants=stored.variants)
 
 
-def named(
-    judge: Judge,
-    hit: Hit,
-    listed: Iterable[Cause] = (),
-    cancelled: Callable[[], bool] = lambda: False,
-) -> Finding | None:
+def _named(judge: Judge, hit: Hit, listed: Iterable[Cause] = ()) -> Finding | None:
     """The hit as it stands, with the ID and the trigger that experiments find for it. None if it
     is only a consequence of an earlier breach."""
     finding, version = hit.finding, version_of(hit.finding)
-    for fault in faults_of(version):  # of whose scenarios the experiment is on record
+    for fault in faults_of(version):  # the triggers of their own scenarios need no experiment
         for path, own in fault.scenarios.items():
             if own.rule == finding.violation.rule and finding.events == read_scenario(path):
                 return with_trigger(finding, own.trigger)
     listed = (*listed, *causes_in(version))
     unit = Examine(hit, NAMING_S, (), listed, frozenset(listed), confirms=False, is_wary=True)
-    result = unit.run(judge, cancelled)
+    result = unit.run(judge, lambda: False)
     if result.finding and result.cause:
         return with_trigger(finding, result.cause.trigger)
     return finding if result.finding else None
@@ -119,12 +119,12 @@ def named(
 def named_on(
     target: TargetChoice, findings: Sequence[Finding], baseline: Baseline
 ) -> list[Finding]:
-    """The model checker's findings. One that needs its choices can only be named by its symptom,
-    since a changed scenario would not follow them."""
+    """The model checker's findings, with their triggers. One that needs recorded choices keeps the
+    ID of its symptom, since a changed scenario would not follow them."""
     with closing(target.open()) as judge:
         migrate(judge, baseline, {it.violation.rule for it in findings})
         return [
-            (named(judge, Hit.of(it)) if it.reproduced and not it.choices else None) or it
+            (_named(judge, Hit.of(it)) if it.reproduced and not it.choices else None) or it
             for it in findings
         ]
 
@@ -134,7 +134,7 @@ def migrate(judge: Judge, baseline: Baseline, rules: Iterable[str]) -> None:
     for stored in [it for it in baseline.unmigrated if set(rules_of(it.id)) & set(rules)]:
         baseline.unmigrated.remove(stored)
         result = Recheck(stored, NAMING_S).run(judge, lambda: False)
-        if result.shows and (finding := named(judge, Hit.of(result.seen))):
+        if result.shows and (finding := _named(judge, Hit.of(result.seen))):
             baseline.add(causes_of(finding), baseline.reasons[stored.id])
 
 

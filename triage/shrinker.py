@@ -1,4 +1,8 @@
-"""Shrinking a hit to a minimal scenario that breaks the same rule, and confirming it."""
+"""Shrinking a hit to a minimal scenario that breaks the same rule, and confirming it.
+
+Shrinking goes in passes. A pass makes candidates from the best scenario so far, and the experiment
+keeps each that still shows the breach. The passes repeat until a whole round changes nothing.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,67 +14,64 @@ from allocheck.checks.judge import Judge
 from allocheck.spec.model import events as ev
 from allocheck.triage.compensation import compensated
 from allocheck.triage.experiment import Experiment
-from allocheck.triage.ingredients import Scenario, dropping, parts_of
 from allocheck.triage.simplify import folded, plainer, shorter, without_features, without_pairs
 from allocheck.triage.substitutes import plainer_events, plainer_values
+from allocheck.triage.walk import Scenario, dropping
 
 CONFIRMING_REPLAYS = 5
 _MOST_REPLAYS = 40  # a fault that shows one time in twenty is then seen seven times in eight
-# Candidates made from the best scenario so far, and the test that one must pass.
-_Pass = tuple[Callable[[Finding], Iterator[Scenario]], Callable[[Scenario], bool]]
 
 
 def prune(experiment: Experiment) -> None:
     """The cheap part: drop the jobs that the breach does not name, and then all else at once."""
     events, named = experiment.best.events, experiment.best.violation.jobs
-    parts = [each for event in events for each in parts_of(event)]
-    others = [it for it in parts if isinstance(it, ev.RunJob) and it.job.id not in named]
     if named:
-        experiment.accepts(dropping(events, others))
+        experiment.accepts(dropping(events, ev.RunJob, lambda it: it.job.id not in named))
     *earlier, last = experiment.best.events
-    scene = ev.AddNode | ev.RunJob | ev.SetPreemption
-    experiment.accepts((*(it for it in earlier if isinstance(it, scene)), last))
+    setup = ev.AddNode | ev.RunJob | ev.SetPreemption
+    experiment.accepts((*(it for it in earlier if isinstance(it, setup)), last))
 
 
 def shrink(experiment: Experiment, *, substitutes: bool = True) -> Iterator[None]:
-    """It pauses after each pass that gained anything, so that a caller may stop early."""
+    """It yields after each pass that gained anything, so that a caller may stop early."""
+    while True:
+        start = experiment.best.events
+        for gained in _one_round(experiment, substitutes):
+            if gained:
+                yield
+        if experiment.best.events == start:
+            return
+        experiment.calibrate()
+
+
+def _one_round(experiment: Experiment, substitutes: bool) -> Iterator[bool]:
+    """Run each pass in turn, and say whether it gained anything."""
 
     def without_each(best: Finding) -> Iterator[Scenario]:
         yield from without_features(best.events)
         yield from (experiment.without([it]) for it in sorted(experiment.ingredients))
 
-    accepts = experiment.accepts
-    alike = partial(accepts, same_symptom=True)
-    deletions: list[_Pass] = [
-        (lambda best: shorter(best.events), accepts),
-        (without_each, accepts),
-        (lambda best: folded(best.events), accepts),
-    ]
-    substitutions: list[_Pass] = [
-        (lambda best: plainer_events(best.events, best.clusters), partial(alike, is_part=True)),
-        (lambda best: plainer_values(best.events, best.clusters), alike),
-        (lambda best: compensated(best.events, best.clusters, best.summary), alike),
-    ]
-    polish: list[_Pass] = [
-        (lambda best: without_pairs(best.events), accepts),
-        (lambda best: plainer(best.events), accepts),
-    ]
-    is_done = False
-    while not is_done:
-        start = experiment.best.events
-        for each in (*deletions, *substitutions * substitutes, *polish):
-            if _exhaust(experiment, each):
-                yield
-        if not (is_done := experiment.best.events == start):
-            experiment.calibrate()
+    run = partial(_run_pass, experiment)
+    yield run(lambda best: shorter(best.events))
+    yield run(without_each)
+    yield run(lambda best: folded(best.events))
+    if substitutes:  # which could slide into another fault, so the wording must stay the same too
+        swap = partial(run, same_symptom=True)
+        yield swap(lambda best: plainer_events(best.events, best.clusters), is_part=True)
+        yield swap(lambda best: plainer_values(best.events, best.clusters))
+        yield swap(lambda best: compensated(best.events, best.clusters, best.summary))
+    yield run(lambda best: without_pairs(best.events))
+    yield run(lambda best: plainer(best.events))
 
 
-def _exhaust(experiment: Experiment, one_pass: _Pass) -> bool:
-    """After a success, go on from the same position: what came before has just failed."""
-    (candidates, accepts), position, start = one_pass, 0, experiment.best
+def _run_pass(
+    experiment: Experiment, candidates: Callable[[Finding], Iterator[Scenario]], **terms: bool
+) -> bool:
+    """After a success, go on from the same position: what came before it has just failed."""
+    position, start = 0, experiment.best
     while True:
         for candidate in islice(candidates(experiment.best), position, None):
-            if accepts(candidate):
+            if experiment.accepts(candidate, **terms):
                 break
             position += 1
         else:

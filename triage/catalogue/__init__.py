@@ -15,19 +15,22 @@ from allocheck.codec import decode
 from allocheck.triage.identity import Cause, rules_of
 
 _FOLDER = Path(__file__).parent
+_ISSUES = "https://github.com/hashicorp/nomad/issues"
 # Every scenario was replayed on each of these.
 REPLAYED = ("1.3.14", "1.5.0", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")
 
 
 @dataclass(frozen=True)
 class KnownFault:
+    """One entry of faults.toml."""
+
     name: str
     title: str
     triggers: tuple[str, ...]  # each with its rule; the first are those of its scenarios, in order
     faulty: tuple[str, ...]  # the releases that it was seen on, of those replayed
     breaks: str  # the page or changelog entry, or the evident intent
-    cause: str
-    function: str
+    cause: str  # in words
+    function: str  # where it is in Nomad's source
     upstream: int | None = None  # the issue or pull request in hashicorp/nomad
     fixed_in: tuple[str, ...] = ()  # the release that fixed it, then those it was backported to
     runs: int = 5  # clean replays that make a miss under 1% likely
@@ -39,11 +42,12 @@ class KnownFault:
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
+        """Its triggers, with each `a|b` spelled out."""
         every = (each for it in self.triggers for each in _alternatives(Cause.parse(it)))
         return tuple(dict.fromkeys(every))
 
     def id_under(self, rule: str) -> str:
-        """That of its findings, whichever of its triggers they have."""
+        """The ID of its findings under this rule, whichever of its triggers they have."""
         return next(it.id for it in self.causes if it.rule == rule)
 
     def causes_as(self, former_id: str, version: tuple[int, ...]) -> list[Cause]:
@@ -52,7 +56,8 @@ class KnownFault:
         return (alike or list(self.causes)) if self.is_expected_on(version) else []
 
     def is_expected_on(self, version: tuple[int, ...]) -> bool:
-        """A release that was not replayed is taken to be as the last before it, up to the fix."""
+        """Whether this release has the fault. One that was not replayed is taken to be like the
+        last before it that was, up to the fix."""
         for number, fix in enumerate(map(version_in, self.fixed_in)):
             if version >= fix and (number == 0 or version[:2] == fix[:2]):
                 return False
@@ -65,15 +70,13 @@ class KnownFault:
 
     @property
     def scenarios(self) -> dict[Path, Cause]:
-        """Each with what it needs. On a release that has the fault, one of them shows it."""
+        """Each file with its cause. On a release that has the fault, one of them shows it."""
         paths = (_FOLDER / f"{name}.json" for name in (self.name, *self.former_names))
         return dict(zip(paths, self.causes, strict=False))
 
     @property
     def link(self) -> str | None:
-        return (
-            f"https://github.com/hashicorp/nomad/issues/{self.upstream}" if self.upstream else None
-        )
+        return f"{_ISSUES}/{self.upstream}" if self.upstream else None
 
 
 def _alternatives(cause: Cause) -> Iterator[Cause]:
@@ -100,9 +103,10 @@ def faults_of(version: tuple[int, ...] | None) -> list[KnownFault]:
 
 
 def causes_in(version: tuple[int, ...] | None) -> dict[Cause, str]:
-    """Each with the ID of its findings."""
+    """The causes of this release's faults, each with the ID of its findings."""
     return {it: fault.id_under(it.rule) for fault in faults_of(version) for it in fault.causes}
 
 
 def version_in(text: str) -> tuple[int, ...]:
+    """The numbers of a version that is written out, as `1.9.7` is in faults.toml."""
     return tuple(map(int, re.findall("[0-9]{1,9}", text)[:3]))
