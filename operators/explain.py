@@ -1,4 +1,4 @@
-"""Whether a job can be placed, and what each node has to say to it."""
+"""`allocheck explain`: whether a job can be placed, and why each node would take it or not."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,9 @@ MOST_MORE = 10_000
 
 
 @dataclass(frozen=True)
-class GroupAccount:
+class GroupPlacement:
+    """How one group of the job would fare."""
+
     group: Group
     placed: list[Alloc]  # by the job's first plan
     refused: bool
@@ -24,7 +26,7 @@ class GroupAccount:
 @dataclass(frozen=True)
 class Explanation:
     job: JobSpec
-    groups: list[GroupAccount]
+    groups: list[GroupPlacement]
     victims: list[Alloc]
     runs: int
     placed_in: int  # the runs in which nothing was refused
@@ -37,27 +39,31 @@ class Explanation:
 
 
 def explain(capture: Capture, job: JobSpec, runs: int, seed: int) -> Explanation:
-    """As `nomad job plan`, it makes one plan, in which what is stopping still holds its room."""
+    """Like `nomad job plan`, it makes one plan, in which what is stopping still holds its room.
+
+    The plan is made `runs` times with different choices, and the majority decides.
+    """
     simulation, survey, cluster = simulation_of(capture), Survey(capture.cluster), capture.cluster
     state, nodes = simulation.state, [it for it in cluster.nodes.values() if it.takes_work]
     in_reach = job.per_node and any(covers(job, node) for node in nodes)
-    accounts = []
+    trials = []
     for run in range(runs):
         with simulation.trial(choices(seed, run)) as earlier:
             refused = simulation.plan(job)
-            if in_reach:  # it passes over nodes that do not suit it, and fails only if all are such
+            # A system job passes over nodes that do not suit it, and fails only if none does.
+            if in_reach:
                 allocs = state.families[job.id].allocs.values()
                 present = {it.group for it in allocs if it.desired == "run"}
                 refused |= {it.name for it in job.groups if it.count and it.name not in present}
             written = [(old, state.allocs[key]) for key, old in earlier.items()]
-            accounts.append((run, refused, written))
-    placed_in = sum(not refused for _, refused, _ in accounts)
+            trials.append((run, refused, written))
+    placed_in = sum(not refused for _, refused, _ in trials)
     # The run that is shown is one of the majority.
-    run, refused, written = next(it for it in accounts if bool(it[1]) != (2 * placed_in >= runs))
+    run, refused, written = next(it for it in trials if bool(it[1]) != (2 * placed_in >= runs))
     with simulation.trial(choices(seed, run)):
         simulation.plan(job)
         groups = [
-            GroupAccount(
+            GroupPlacement(
                 group,
                 [new for old, new in written if old is None and new.group == group.name],
                 group.name in refused,

@@ -1,4 +1,4 @@
-"""Finding the nodes and jobs that an operator names."""
+"""Finding the nodes and jobs that an operator names on the command line."""
 
 import difflib
 from collections.abc import Collection
@@ -33,7 +33,7 @@ def nodes_by(cluster: Cluster, key: str, flag: str) -> dict[str, list[str]]:
 
 
 def nodes_named(cluster: Cluster, text: str, flag: str) -> list[str]:
-    """A node's name or ID, or KEY=VALUE."""
+    """The nodes that a name, the start of an ID, or KEY=VALUE means. `flag` is for errors."""
     flag, (key, equals, value) = f"{flag} {text}", text.partition("=")
     if text in cluster.nodes:
         return [text]
@@ -49,9 +49,9 @@ def nodes_named(cluster: Cluster, text: str, flag: str) -> list[str]:
 
 
 def copies_of(cluster: Cluster, text: str) -> list[Node]:
-    """NODE, or NODE=COUNT."""
+    """The new nodes that `--add NODE` or `--add NODE=COUNT` asks for."""
     name, _, count = text.rpartition("=") if "=" in text else (text, "", "1")
-    if not (count.isascii() and count.isdigit() and len(count) < 9 and 0 < int(count) <= 10_000):
+    if not _is_count(count, 1, 10_000):
         raise InputError(f"--add {text}: expected NODE or NODE=COUNT, with a count up to 10000")
     model = cluster.nodes[nodes_named(cluster, name, "--add")[0]]
     fresh = replace(model, id="", status="ready", eligible=True, drain=None, recorded_ports=())
@@ -62,15 +62,17 @@ def job_named(cluster: Cluster, text: str, namespace: str) -> Job | None:
     return cluster.jobs.get(join_id(namespace, text)) or cluster.jobs.get(text)
 
 
-def scaling(jobs: Cluster, text: str, namespace: str) -> Scale:
-    """JOB.GROUP=COUNT, or JOB=COUNT for a job with one group."""
+def scaling(cluster: Cluster, text: str, namespace: str) -> Scale:
+    """The event for `--scale JOB.GROUP=COUNT`, or `JOB=COUNT` for a job with one group."""
     name, _, count = text.rpartition("=")
-    if not (count.isascii() and count.isdigit() and len(count) < 9 and int(count) <= MAX_COUNT):
+    if not _is_count(count, 0, MAX_COUNT):
         raise InputError(
             f"--scale {text}: expected JOB.GROUP=COUNT, with a count up to {MAX_COUNT}"
         )
-    groups = {f"{job.id}.{it.name}": (job, it) for job in jobs.jobs.values() for it in job.groups}
-    if (job := job_named(jobs, name, namespace)) and len(job.groups) == 1:
+    groups = {
+        f"{job.id}.{it.name}": (job, it) for job in cluster.jobs.values() for it in job.groups
+    }
+    if (job := job_named(cluster, name, namespace)) and len(job.groups) == 1:
         name = f"{job.id}.{job.groups[0].name}"
     if (found := groups.get(join_id(namespace, name)) or groups.get(name)) is None:
         raise InputError(f"--scale {text}: no such job and group{_hint(name, groups)}")
@@ -83,6 +85,10 @@ def scaling(jobs: Cluster, text: str, namespace: str) -> Scale:
 
 def no_such_job(cluster: Cluster, text: str) -> InputError:
     return InputError(f"{text}: no such file, and no such job{_hint(text, cluster.jobs)}")
+
+
+def _is_count(text: str, least: int, most: int) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 9 and least <= int(text) <= most
 
 
 def _hint(text: str, known: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""Trying changes on a captured cluster, as Nomad might make them."""
+"""What `explain` and `what-if` share: a simulation of the cluster, and each run's choices."""
 
 import random
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _MOST_OPTIONS = 8  # of ports, which number thousands
 
 
 def simulation_of(capture: Capture) -> Simulation:
-    """A job that only launches others is never placed itself."""
+    """Without the periodic and parameterized jobs, which only launch others."""
     jobs = {
         key: job
         for key, job in capture.cluster.jobs.items()
@@ -24,17 +24,16 @@ def simulation_of(capture: Capture) -> Simulation:
 
 
 def choices(seed: int, run: int) -> Choose | None:
-    """The first run takes the best node each time. The others take the best of a few, as Nomad
-    does, and all else at random."""
+    """How one run makes the scheduler's free choices. The first is canonical, and takes the best
+    node each time. The others take the best of a few, as Nomad does, and all else at random."""
     draw = random.Random(f"{seed}/{run}")
 
     def choose(kind: ChoiceKind, options: Iterable[Option]) -> Option:
-        offered = list(options if kind == "node" else islice(options, _MOST_OPTIONS))
-        if kind != "node":
-            return (
-                offered[0] if kind == "evaluation" and draw.random() < 0.5 else draw.choice(offered)
-            )
-        compared = min(len(offered), max(2, (len(offered) - 1).bit_length()))
-        return offered[min(draw.sample(range(len(offered)), compared))]
+        if kind == "node":  # they come best first, and Nomad compares about log2 of them
+            nodes = list(options)
+            compared = min(len(nodes), max(2, (len(nodes) - 1).bit_length()))
+            return nodes[min(draw.sample(range(len(nodes)), compared))]
+        offered = list(islice(options, _MOST_OPTIONS))
+        return offered[0] if kind == "evaluation" and draw.random() < 0.5 else draw.choice(offered)
 
     return choose if run else None

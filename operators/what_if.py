@@ -1,14 +1,15 @@
-"""What a change or a failure would do to a cluster, once all has settled."""
+"""`allocheck what-if`: what a change or a failure would do to a cluster, once all has settled."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.operators.trials import choices, simulation_of
 from allocheck.spec.model import Alloc
 from allocheck.spec.model import events as ev
 
+# By ID, each allocation that a trial has written, as it was before; None for a new one.
 _Earlier = Mapping[str, Alloc | None]
 
 
@@ -16,12 +17,14 @@ _Earlier = Mapping[str, Alloc | None]
 class Change:
     title: str
     events: tuple[ev.Event, ...] = ()  # these come first
-    lost: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()  # then these nodes are lost, and these drained, all at once
     drained: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Move:
+    """An allocation's way from one node to another."""
+
     name: str
     origin: str | None  # None for one that is new
     destination: str | None  # None for one that ends
@@ -38,6 +41,8 @@ class Outcome:
 
 
 class WhatIf:
+    """Tries changes on one cluster. Each run of each change starts from the cluster as it was."""
+
     def __init__(self, capture: Capture, runs: int, seed: int) -> None:
         self._simulation, self._runs, self._seed = simulation_of(capture), runs, seed
         # What is under way would end anyway, and is no effect of a change.
@@ -57,9 +62,7 @@ class WhatIf:
                 self._settle(earlier)
                 new = self._outcome(earlier, change)
             old = found.get(key := repr((new.unplaced, new.preempted)))
-            found[key] = (
-                Outcome(old.runs + 1, old.unplaced, old.preempted, old.moves) if old else new
-            )
+            found[key] = replace(old, runs=old.runs + 1) if old else new
         return sorted(found.values(), key=lambda it: -it.runs)
 
     def _settle(self, earlier: _Earlier) -> None:
@@ -70,6 +73,7 @@ class WhatIf:
                 self._simulation.advance(event)
 
     def _answers(self, earlier: _Earlier, told: set[tuple[str, bool]]) -> Iterator[ev.Event]:
+        """What clients and operators would say next. `told` has what they have said already."""
         state = self._state
         written = (state.allocs[key] for key in earlier)
         new = [it for it in written if it.holds and (it.id, it.live) not in told]
@@ -104,6 +108,8 @@ class WhatIf:
 
 
 def _moves(ended: Sequence[Alloc], begun: Sequence[Alloc]) -> list[Move]:
+    """Pair each allocation that began with one of its name that ended."""
+
     def key(alloc: Alloc) -> str:
         return alloc.address if alloc.job.per_node else alloc.name
 

@@ -1,7 +1,8 @@
-"""All that the reports say, read once from the store, so that they never disagree."""
+"""What the reports say. Each rendering only lays this out, so that they never disagree."""
 
 import shlex
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -14,89 +15,54 @@ from allocheck.reports.runs import FAILING, RunRecord, Standing, Verdict
 from allocheck.reports.store import Store
 from allocheck.reports.triggers import trigger_in_words
 from allocheck.reports.words import describe, plural
-from allocheck.triage.catalogue import KnownFault, version_in
+from allocheck.spec.model import Cluster
+from allocheck.spec.model.events import Event
+from allocheck.triage.catalogue import version_in
 from allocheck.triage.labels import fault_behind, resembled
 
-STANDING_WORDS: Mapping[Standing, str] = {
-    "new": "new",
-    "failing": "still failing",
-    "undecided": "undecided",
-    "known": "known",
-    "fixed": "fixed",
-}
+_MOST_EXEMPTIONS_TOLD = 5
 
 
-@dataclass(frozen=True)
 class Entry:
-    finding: Finding
-    verdict: Verdict
-    ways: Mapping[str, str]  # to reproduce it
+    """What a report says of one finding. `ways` are those to reproduce it, by their titles."""
 
-    @property
-    def promise(self) -> str:
-        return RULES_BY_ID[self.finding.violation.rule].statement
-
-    @property
-    def standing(self) -> str:
-        return STANDING_WORDS[self.verdict.standing]
-
-    @property
-    def fails(self) -> bool:
-        return self.verdict.standing in FAILING
-
-    @property
-    def fault(self) -> KnownFault | None:
-        return fault_behind(self.finding)
-
-    @property
-    def resembles(self) -> list[KnownFault]:
-        return resembled(self.finding)
-
-    @property
-    def gist(self) -> str:
-        return self.fault.title if self.fault else self.finding.summary
-
-    @property
-    def needs(self) -> str:
-        return trigger_in_words(self.finding.trigger)
-
-    @property
-    def order(self) -> tuple[object, ...]:
-        """New before known, and then the worst first."""
-        finding = self.finding
+    def __init__(self, finding: Finding, verdict: Verdict, ways: Mapping[str, str]) -> None:
+        self.finding, self.verdict, self.ways = finding, verdict, ways
+        self.standing = "still failing" if verdict.standing == "failing" else verdict.standing
+        self.fails = verdict.standing in FAILING
+        self.promise = RULES_BY_ID[finding.violation.rule].statement
+        self.facts = {
+            "Expected": finding.violation.expected,
+            "Observed": finding.violation.observed,
+        }
+        if finding.trigger is not None:
+            self.facts["Needs"] = trigger_in_words(finding.trigger)
+        # A finding that no scenario can tell has a trace in words in place of events.
+        traced = [(line, list[str]()) for line in finding.trace]
+        self.steps = steps_in_words(finding.events, finding.clusters) or traced
+        self.certainty = _on_its_own_target(finding) + _on_other_targets(finding)
+        self.fault, self.resembles = fault_behind(finding), resembled(finding)
+        self.gist = self.fault.title if self.fault else finding.summary
+        # New before known, then the worst first, then confirmed before unconfirmed.
         severity = get_args(Severity).index(finding.severity)
-        return _gravity(self.verdict), severity, not finding.reproduced, finding.id
-
-    @property
-    def certainty(self) -> str:
-        return certainty(self.finding)
-
-    @property
-    def steps(self) -> list[tuple[str, list[str]]]:
-        """Each in words, with what it changed."""
-        events, clusters = self.finding.events, self.finding.clusters
-        told = [(describe(it), list(effects(*clusters[n : n + 2]))) for n, it in enumerate(events)]
-        return told or [(line, []) for line in self.finding.trace]
+        self.order = _gravity(verdict), severity, not finding.reproduced, finding.id
 
 
 @dataclass(frozen=True)
-class Dossier:
+class Report:
+    """All that an output folder holds."""
+
     entries: list[Entry]  # the gravest first
     runs: list[RunRecord]  # the latest of each command on each target, newest first
     history: list[RunRecord]  # all, newest first
 
     @property
     def headline(self) -> str:
-        counts = {
-            word: sum(it.standing == word for it in self.entries)
-            for word in STANDING_WORDS.values()
-        }
-        return (
-            ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "no findings"
-        )
+        counts = Counter(it.standing for it in self.entries)
+        return ", ".join(f"{count} {word}" for word, count in counts.items()) or "no findings"
 
 
-def read_dossier(store: Store) -> Dossier:
+def read_report(store: Store) -> Report:
     history = store.runs()[::-1]
     latest: dict[tuple[str, str], RunRecord] = {}
     for run in history:
@@ -105,8 +71,19 @@ def read_dossier(store: Store) -> Dossier:
         Entry(finding, _verdict(finding.id, history), ways_to_reproduce(finding, store))
         for finding in store.findings()
     ]
-    entries.sort(key=lambda entry: entry.order)
-    return Dossier(entries, list(latest.values()), history)
+    return Report(sorted(entries, key=lambda it: it.order), list(latest.values()), history)
+
+
+def steps_in_words(
+    events: Sequence[Event], clusters: Sequence[Cluster]
+) -> list[tuple[str, list[str]]]:
+    """Each event, with what it changed. `clusters` were recorded around the events."""
+    return [(describe(it), list(effects(*clusters[n : n + 2]))) for n, it in enumerate(events)]
+
+
+def most_used(excused: Mapping[str, int]) -> list[tuple[str, int]]:
+    """The few exemptions that a run's summary names, with how often each fired."""
+    return Counter(excused).most_common(_MOST_EXEMPTIONS_TOLD)
 
 
 def _gravity(verdict: Verdict) -> int:
@@ -114,22 +91,21 @@ def _gravity(verdict: Verdict) -> int:
 
 
 def _verdict(finding_id: str, history: list[RunRecord]) -> Verdict:
-    """The gravest of each target's last word on it."""
+    """Each target has its latest verdict on a finding. This is the gravest of those."""
     last = {it.target: it.verdicts[finding_id] for it in history[::-1] if finding_id in it.verdicts}
     return min(last.values(), key=_gravity, default=Verdict("new"))
 
 
-def certainty(finding: Finding) -> str:
-    others = sorted(finding.shows_on.items(), key=lambda it: version_in(it[0]))
-    also, never = ([name for name, shows in others if shows == wanted] for wanted in (True, False))
-    return (
-        _on_its_own_target(finding)
-        + f" It shows on {', '.join(also)}." * bool(also)
-        + f" It does not show on {', '.join(never)}." * bool(never)
-    )
+def _on_other_targets(finding: Finding) -> str:
+    said = ""
+    for shows, verb in ((True, "shows"), (False, "does not show")):
+        if names := [name for name, it in finding.shows_on.items() if it == shows]:
+            said += f" It {verb} on {', '.join(sorted(names, key=version_in))}."
+    return said
 
 
 def _on_its_own_target(finding: Finding) -> str:
+    """How sure the finding is, and how far it was shrunk."""
     target, replays = finding.provenance.target, finding.replays
     if finding.provenance.engine == "prove":
         return "Refuted by the solver, and then again with these concrete values."
@@ -153,6 +129,7 @@ def _on_its_own_target(finding: Finding) -> str:
 
 
 def ways_to_reproduce(finding: Finding, store: Store) -> dict[str, str]:
+    """Lines to paste, by their titles: a command, a test and, for Nomad, a script."""
     if not finding.events:
         return {}
     flags, scenario = shlex.split(finding.provenance.target_flags), store.scenario_path(finding.id)

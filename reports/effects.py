@@ -1,4 +1,4 @@
-"""What a step changed, in words."""
+"""What a step changed, in words, read off the clusters before and after it."""
 
 from collections.abc import Iterator
 
@@ -9,8 +9,11 @@ from allocheck.spec.model import Alloc, Cluster, Deployment
 
 
 def effects(before: Cluster, after: Cluster) -> Iterator[str]:
-    """What the scheduler did. What clients reported is in the event's own words, unless a canary
-    shares the name: then those words may not say which was meant."""
+    """What the scheduler did in one step, a phrase each.
+
+    A client's report is not repeated, since the event says it. The exception is a name that a
+    canary shares, where the event may not say which of the two it reached.
+    """
     canaries = {it.name for it in before.allocs.values() if it.canary and it.holds}
     for alloc in after.allocs.values():
         old = before.allocs.get(alloc.id)
@@ -19,17 +22,18 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
         if old and alloc.name in canaries and (report := _report(old, alloc)):
             yield f"{name} on {alloc.node} is reported {report}"
         if old is None:
-            yield f"{name} {_origin(alloc, after)} on {alloc.node}{holdings(alloc)}"
+            yield f"{name} {_origin(alloc, after)} on {alloc.node}{_holding(alloc, 'with')}"
         if change := _change(old, alloc):
             yield f"{name} on {alloc.node} {change}"
     for name, node in after.nodes.items():
-        if name in before.nodes and node.recorded_ports != before.nodes[name].recorded_ports:
+        was = before.nodes.get(name)
+        if was and node.recorded_ports != was.recorded_ports:
             yield f"the record of {name} now lists ports {', '.join(map(str, node.recorded_ports))}"
         for key, workload in node.workloads.items():
-            if name not in before.nodes or before.nodes[name].workloads.get(key) != workload:
+            if not was or was.workloads.get(key) != workload:
                 shares = f"buffer {workload.buffer}, pressure {workload.pressure}"
                 yield f"{key} holds {workload.reserved} ({shares})"
-        if name in before.nodes and before.nodes[name].drain and not node.drain:
+        if was and was.drain and not node.drain:
             yield f"the drain of {name} is over"
     for deployment in after.deployments.values():
         yield from _progress(before.deployments.get(deployment.id), deployment)
@@ -40,19 +44,21 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
 def _progress(old: Deployment | None, new: Deployment) -> Iterator[str]:
     if old is None:
         yield f"a deployment of {new.job} begins"
-    elif any(
-        it.canarying and not new.groups.get(name, it).canarying for name, it in old.groups.items()
-    ):
+    elif any(it.canarying and not new.groups.get(k, it).canarying for k, it in old.groups.items()):
         yield f"the canaries of {new.job} are promoted"
     if not new.active and (old is None or old.active):
         yield f"the deployment of {new.job} is {new.status}".replace("is failed", "fails")
 
 
-def holdings(alloc: Alloc) -> str:
+def holdings(alloc: Alloc, port_prefix: str = "port ") -> list[str]:
+    """Its cores, ports and device instances."""
     held = [f"core {core}" for core in cores_of(alloc)]
-    held += [f"port {port.number}" for port in alloc.grant.ports]
-    held += [instance for _, instance in instances_of(alloc)]
-    return f", with {', '.join(held)}" if held else ""
+    held += [f"{port_prefix}{port.number}" for port in alloc.grant.ports]
+    return held + [instance for _, instance in instances_of(alloc)]
+
+
+def _holding(alloc: Alloc, lead: str) -> str:
+    return f", {lead} {', '.join(held)}" if (held := holdings(alloc)) else ""
 
 
 def _origin(alloc: Alloc, cluster: Cluster) -> str:
@@ -76,16 +82,14 @@ def _change(old: Alloc | None, new: Alloc) -> str | None:
         return "is lost"
     if new.desired != (old.desired if old else "run"):
         verb = "evicted" if new.desired == "evict" else "told to stop"
-        verb += " by a drain" * (new.migration == "retire") + " to migrate" * (
-            new.migration == "replace"
-        )
-        return f"is {verb}" if new.holds else f"({new.client}) is retired"
+        why = {"retire": " by a drain", "replace": " to migrate"}.get(new.migration or "", "")
+        return f"is {verb}{why}" if new.holds else f"({new.client}) is retired"
     if old is None:
         return None
     if new.client == "unknown" != old.client:
         return "is unknown"
     if old.job.version != new.job.version:
-        changed = holdings(new).replace("with", "now with") if old.grant != new.grant else ""
+        changed = _holding(new, "now with") if old.grant != new.grant else ""
         return f"is updated in place{changed}"
     if new.follow_up_at_s is not None and old.follow_up_at_s is None:
         return "waits for its delay"

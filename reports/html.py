@@ -1,4 +1,4 @@
-"""The HTML report: one file, which loads nothing else."""
+"""The HTML report: one file, which loads nothing else. Its templates are in page/."""
 
 import base64
 import hashlib
@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from allocheck.checks.rules import EXEMPTIONS
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.codec import encode
-from allocheck.reports.contents import Dossier
+from allocheck.reports.contents import Report
 from allocheck.reports.lanes import lanes_of
 from allocheck.reports.runs import Moment, RunRecord
 from allocheck.reports.text import printable, printable_lines
@@ -25,13 +25,15 @@ _PLOT_WIDTH, _PLOT_HEIGHT = 300, 90
 
 @dataclass(frozen=True)
 class Plot:
+    """One count over the time of a run."""
+
     title: str
-    points: str
-    top: int
-    end: str
+    points: str  # of an SVG polyline
+    top: int  # the end of the vertical axis
+    end: str  # and of the horizontal one, in words
 
 
-def render_html(dossier: Dossier) -> str:
+def render_html(report: Report) -> str:
     environment = Environment(
         loader=FileSystemLoader(_PAGE),
         autoescape=True,
@@ -49,7 +51,7 @@ def render_html(dossier: Dossier) -> str:
     }
     script, style = ((_PAGE / name).read_text(encoding="utf-8") for name in ("page.js", "page.css"))
     return environment.get_template("index.html").render(
-        dossier=dossier,
+        report=report,
         lanes_of=lanes_of,
         plots_of=_plots,
         descriptions={witness.id: witness.description for witness in WITNESSES},
@@ -61,6 +63,7 @@ def render_html(dossier: Dossier) -> str:
 
 
 def _code_spans(text: str) -> Markup:
+    """Text between backticks is set as code. All of it is escaped."""
     parts = enumerate(printable(text).split("`"))
     return Markup().join(Markup("<code>%s</code>") % it if n % 2 else it for n, it in parts)
 
@@ -68,13 +71,14 @@ def _code_spans(text: str) -> Markup:
 def _plots(run: RunRecord) -> list[Plot]:
     timeline = (Moment(0, 0, 0, 0), *run.timeline)
     end_s, plots = max(1.0, timeline[-1].seconds), []
-    for name, title in (("findings", "Findings"), ("witnesses", "Witnesses"), ("steps", "Steps")):
+    end = duration(round(end_s) if end_s < 300 else round(end_s / 60) * 60)
+    for name in ("findings", "witnesses", "steps"):
         values = [getattr(moment, name) for moment in timeline]
         top, points = max(1, *values, len(run.witnesses) * (name == "witnesses")), []
         for moment, earlier, value in zip(timeline, [0, *values], values, strict=False):
             x = _PLOT_WIDTH * moment.seconds / end_s
+            # Steps grow steadily, while the other two jump.
             heights = (value,) if name == "steps" else (earlier, value)
             points += [f"{x:.1f},{_PLOT_HEIGHT * (1 - it / top):.1f}" for it in heights]
-        end = duration(round(end_s) if end_s < 300 else round(end_s / 60) * 60)
-        plots.append(Plot(title, " ".join(points), top, end))
+        plots.append(Plot(name.title(), " ".join(points), top, end))
     return plots if run.timeline else []

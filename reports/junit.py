@@ -2,39 +2,32 @@
 
 from xml.etree import ElementTree
 
-from allocheck.reports.contents import Dossier
+from allocheck.reports.contents import Report
 from allocheck.reports.markdown import story
 from allocheck.reports.text import printable
 
 
-def render_junit(dossier: Dossier) -> str:
-    suite = ElementTree.Element("testsuite", name="allocheck")
+def render_junit(report: Report) -> str:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="allocheck")
 
     def case(group: str, name: str, outcome: str | None, message: str, text: str) -> None:
-        element = ElementTree.SubElement(
-            suite, "testcase", classname=printable(group), name=printable(name)
-        )
+        names = {"classname": printable(group), "name": printable(name)}
+        element = ElementTree.SubElement(suite, "testcase", names)
         detail = {"message": printable(message)} if outcome else {}
         ElementTree.SubElement(element, outcome or "system-out", detail).text = text
 
-    for run in dossier.runs:
+    for run in report.runs:
         name, said = f"{run.command} on {run.target}", printable(run.summary)
         case("allocheck", name, "error" if run.error else None, run.error, said)
-    for entry in dossier.entries:
+    for entry in report.entries:
         finding, is_known = entry.finding, entry.verdict.standing == "known"
         outcome = "failure" if entry.fails else "skipped" if is_known else None
         message = f"{entry.standing}, {finding.severity}: {entry.verdict.note or finding.summary}"
-        case(
-            finding.violation.rule,
-            finding.id,
-            outcome,
-            message,
-            f"{entry.promise}\n\n{story(entry)}",
-        )
+        text = f"{entry.promise}\n\n{story(entry)}"
+        case(finding.violation.rule, finding.id, outcome, message, text)
     suite.set("tests", f"{len(suite)}")
     for count, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(count, f"{len(suite.findall(f'*/{tag}'))}")
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -1,10 +1,12 @@
 """The picture of a finding: a lane a node, allocations as bars over the steps, and gauges."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from allocheck.checks.findings import Finding
+from allocheck.reports.effects import holdings
 from allocheck.reports.words import label
 from allocheck.spec.allocation.devices import instances_of
 from allocheck.spec.allocation.resources import Amounts, capacity, cores_of, usage
@@ -19,11 +21,13 @@ class Cell:
 
     state: str  # absent, ended, live, stopping, unknown, failed, complete or lost
     text: str = ""  # only what differs from the step before
-    opens: bool = False
+    opens: bool = False  # whether the bar may begin here
 
 
 @dataclass(frozen=True)
 class Bar:
+    """An allocation over all the steps."""
+
     name: str
     cells: list[Cell]
     in_breach: bool
@@ -31,6 +35,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Gauge:
+    """How full a node is of one resource."""
+
     name: str
     used: int  # by live allocations
     stopping: int
@@ -60,9 +66,11 @@ class Panel:
 
 @dataclass(frozen=True)
 class Lane:
+    """A node over all the steps."""
+
     node: str
     bars: list[Bar]
-    panels: list[Panel | None]
+    panels: list[Panel | None]  # None before it has joined
     in_breach: bool
 
 
@@ -72,8 +80,8 @@ def lanes_of(finding: Finding) -> list[Lane]:
     final = clusters[-1].allocs if clusters else {}
     # Where the breach names an allocation, it means one that was there at the time.
     named = {key for key, it in final.items() if _is_named(it, said)}
-    canaries = {it.id for cluster in clusters for it in cluster.allocs.values() if it.canary}
     named = {key for key in named if allocs[key].live} or named
+    canaries = {it.id for cluster in clusters for it in cluster.allocs.values() if it.canary}
     lanes = []
     for name in dict.fromkeys(name for cluster in clusters for name in cluster.nodes):
         bars = [
@@ -88,7 +96,7 @@ def lanes_of(finding: Finding) -> list[Lane]:
 
 
 def _is_named(alloc: Alloc, text: str) -> bool:
-    """A name without the mark may be a canary's too: stored findings have none."""
+    """A name without `:canary` may mean a canary too, since older findings lack the mark."""
     mark = "(?::canary)?" * alloc.canary
     place = f"(?:@{re.escape(alloc.node)}(?![\\w-])|(?!@|:canary))"
     return re.search(re.escape(alloc.name) + mark + place, text) is not None
@@ -99,11 +107,10 @@ def _cells(key: str, clusters: tuple[Cluster, ...]) -> Iterator[Cell]:
     for alloc in (cluster.allocs.get(key) for cluster in clusters):
         state, text = "absent", ""
         if alloc and alloc.holds:
-            state = (
-                "stopping" if alloc.stopping else "unknown" if alloc.client == "unknown" else "live"
-            )
+            state = "unknown" if alloc.client == "unknown" else "live"
+            state = "stopping" if alloc.stopping else state
             text = state if state not in (last, "live") else ""
-            if held != (held := _holdings(alloc)):
+            if held != (held := " ".join(holdings(alloc, ":")) or "placed"):
                 text = f"{text} {held}".strip()
             if was_canary and not alloc.canary:
                 text = f"{text} promoted".strip()
@@ -115,60 +122,39 @@ def _cells(key: str, clusters: tuple[Cluster, ...]) -> Iterator[Cell]:
         last = state
 
 
-def _holdings(alloc: Alloc) -> str:
-    parts = [f"core {core}" for core in cores_of(alloc)]
-    parts += [f":{port.number}" for port in alloc.grant.ports]
-    return " ".join(parts + [instance for _, instance in instances_of(alloc)]) or "placed"
-
-
 def _panel(cluster: Cluster, node: Node) -> Panel:
     held = [alloc for alloc in cluster.allocs_on(node.name) if alloc.holds]
-    live, stopping = (
-        usage(it.grant for it in held if it.live == wanted) for wanted in (True, False)
-    )
+    live = usage(it.grant for it in held if it.live)
+    stopping = usage(it.grant for it in held if not it.live)
     gauges = list(map(Gauge, Amounts._fields, live, stopping, capacity(node)))
-    cores = [
-        _unit(f"{core}", [it for it in held if core in cores_of(it)], core in node.reserved.cores)
-        for core in node.cores[:_MOST_CORES_SHOWN]
-    ]
-    ports = [
-        _unit(
-            f"{number}",
-            [
-                it
-                for it in held
-                if any((p.address, p.number) == (address, number) for p in it.grant.ports)
-            ],
-        )
-        for address, number in sorted(
-            {(p.address, p.number) for it in held for p in it.grant.ports}
-        )
-    ]
-    devices = [
-        _unit(
-            each,
-            [it for it in held if (device.name, each) in instances_of(it)],
-            each in device.unhealthy,
-        )
-        for device in node.devices
-        for each in device.instances
-    ]
-    recorded = [Unit(f"{number}", [], "shared") for number in node.recorded_ports]
-    units = {"cores": cores, "ports": ports, "devices": devices, "on record": recorded}
-    status = (
-        node.status
-        if node.status != "ready"
-        else "draining"
-        if node.drain
-        else "ready"
-        if node.eligible
-        else "ineligible"
-    )
-    return Panel(status, gauges, {name: each for name, each in units.items() if each})
+    if node.status != "ready":
+        return Panel(node.status, gauges, _units(node, held))
+    status = "draining" if node.drain else "ready" if node.eligible else "ineligible"
+    return Panel(status, gauges, _units(node, held))
 
 
-def _unit(text: str, holders: list[Alloc], reserved: bool = False) -> Unit:
+def _units(node: Node, held: list[Alloc]) -> dict[str, list[Unit]]:
+    """By the title of each row that is not empty."""
+    # By core number, by address and port number, and by device and instance.
+    holders: dict[object, list[Alloc]] = defaultdict(list)
+    for alloc in held:
+        ports = ((it.address, it.number) for it in alloc.grant.ports)
+        for key in {*cores_of(alloc), *ports, *instances_of(alloc)}:
+            holders[key].append(alloc)
+    cores = node.cores[:_MOST_CORES_SHOWN]
+    taken = sorted({(port.address, port.number) for it in held for port in it.grant.ports})
+    instances = [(device, it) for device in node.devices for it in device.instances]
+    rows = {
+        "cores": [_unit(it, holders[it], it in node.reserved.cores) for it in cores],
+        "ports": [_unit(number, holders[address, number]) for address, number in taken],
+        "devices": [_unit(it, holders[of.name, it], it in of.unhealthy) for of, it in instances],
+        "on record": [Unit(f"{number}", [], "shared") for number in node.recorded_ports],
+    }
+    return {title: units for title, units in rows.items() if units}
+
+
+def _unit(name: int | str, holders: list[Alloc], reserved: bool = False) -> Unit:
     state = "held" if holders else "reserved" if reserved else "free"
-    is_shared = sum(each.live for each in holders) > 1
-    names = [label(each, canary=each.canary) for each in holders]
-    return Unit(text, names, "shared" if is_shared else state)
+    is_shared = sum(it.live for it in holders) > 1
+    names = [label(it, canary=it.canary) for it in holders]
+    return Unit(f"{name}", names, "shared" if is_shared else state)

@@ -1,11 +1,9 @@
 """Markdown: a summary for a CI job's page, and for each finding a text for a bug report."""
 
 import re
-from collections import Counter
 from textwrap import shorten
 
-from allocheck.reports.contents import Dossier, Entry
-from allocheck.reports.terminal import MOST_EXEMPTIONS_TOLD
+from allocheck.reports.contents import Entry, Report, most_used
 from allocheck.reports.text import printable, printable_lines
 from allocheck.triage.scenario_file import format_scenario
 
@@ -15,23 +13,26 @@ _GIST_WIDTH = 200
 def _code(text: str) -> str:
     """Users' text is set as code, where nothing is a link, a mention, a formula or HTML."""
     text = printable(text)
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    ticks = _fence(text, 1)
     return f"{ticks} {text} {ticks}" if len(ticks) > 1 or text != text.strip() else f"`{text}`"
 
 
 def _block(text: str, language: str = "text") -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{printable_lines(text).rstrip()}\n{fence}"
+    return f"{_fence(text, 3)}{language}\n{printable_lines(text).rstrip()}\n{_fence(text, 3)}"
+
+
+def _fence(text: str, least: int) -> str:
+    """More backticks than any run of them in the text, so that it cannot break out."""
+    return "`" * max([least, *(len(it) + 1 for it in re.findall("`+", text))])
 
 
 def story(entry: Entry) -> str:
     """Expected, observed and the steps, as plain text."""
-    violation = entry.finding.violation
-    lines = [f"Expected: {violation.expected}", f"Observed: {violation.observed}"]
-    lines += [f"Needs: {entry.needs}"] * bool(entry.needs) + [""]
+    lines = [*(f"{title}: {text}" for title, text in entry.facts.items()), ""]
     for number, (words, changes) in enumerate(entry.steps, 1):
         lines += [f"{number}. {words}", *(f"     -> {change}" for change in changes)]
-    lines += ["     !! this step breaks the rule"] * bool(entry.steps)
+    if entry.steps:
+        lines.append("     !! this step breaks the rule")
     if account := entry.finding.account:
         lines += ["", "The scheduler's own account of that step:", *(f"  {it}" for it in account)]
     return "\n".join(map(printable, lines))
@@ -45,30 +46,27 @@ def _index_row(entry: Entry) -> str:
 
 def _resemblances(entry: Entry) -> list[str]:
     names = ", ".join(f"`{it.name}`" for it in entry.resembles)
-    return [f"It resembles {names}, but no experiment has shown it to be that."] * bool(names)
+    return [f"It resembles {names}, but no experiment has shown it to be that."] if names else []
 
 
-def render_summary(dossier: Dossier) -> str:
-    parts = [f"# allocheck: {dossier.headline}"]
-    if dossier.entries:
-        parts.append("\n".join(map(_index_row, dossier.entries)))
-    for run in dossier.runs:
-        lines = [run.summary, *run.notes, *[f"Could not decide: {run.error}"] * bool(run.error)]
+def render_summary(report: Report) -> str:
+    """An index, each run's summary, and in full the findings that fail a run."""
+    parts = [f"# allocheck: {report.headline}"]
+    if report.entries:
+        parts.append("\n".join(map(_index_row, report.entries)))
+    for run in report.runs:
+        lines = [run.summary, *run.notes]
+        if run.error:
+            lines.append(f"Could not decide: {run.error}")
         if missed := [name for name, count in run.witnesses.items() if not count]:
             lines.append(f"Witnesses never reached: {', '.join(missed)}")
-        if most := Counter(run.excused).most_common(MOST_EXEMPTIONS_TOLD):
+        if most := most_used(run.excused):
             lines.append(f"Exemptions used most: {', '.join(f'{it} ({n})' for it, n in most)}")
-        parts += [
-            f"{_code(run.command)} on {_code(run.target)}:",
-            _block("\n".join(map(printable, lines))),
-        ]
-    for entry in (each for each in dossier.entries if each.fails):
-        parts += [
-            f"## `{entry.finding.id}` ({entry.standing}, {entry.finding.severity})",
-            entry.promise,
-            _block(story(entry)),
-            *_resemblances(entry),
-        ]
+        parts.append(f"{_code(run.command)} on {_code(run.target)}:")
+        parts.append(_block("\n".join(map(printable, lines))))
+    for entry in (it for it in report.entries if it.fails):
+        title = f"## `{entry.finding.id}` ({entry.standing}, {entry.finding.severity})"
+        parts += [title, entry.promise, _block(story(entry)), *_resemblances(entry)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -92,8 +90,6 @@ def render_bug_report(entry: Entry) -> str:
             _block("python3 standalone/reproduce.py PATH_TO_NOMAD", "sh"),
         ]
     if finding.events:
-        parts += [
-            "### The scenario, for `allocheck replay`",
-            _block(format_scenario(finding.events), "json"),
-        ]
+        scenario = _block(format_scenario(finding.events), "json")
+        parts += ["### The scenario, for `allocheck replay`", scenario]
     return "\n\n".join([*parts, f"Found by allocheck, as `{finding.id}`."]) + "\n"

@@ -1,4 +1,4 @@
-"""Joining output folders."""
+"""`allocheck merge`: joining the findings, run records and corpora of several output folders."""
 
 import hashlib
 import shutil
@@ -11,7 +11,7 @@ from allocheck.reports.store import Store
 
 
 def merge(sources: Sequence[Store], into: Store) -> None:
-    """One finding a cause, the best told. All is read before anything is written."""
+    """Of the findings with one ID, the best is kept. All is read before anything is written."""
     by_id: dict[str, list[Finding]] = {}
     for finding in (each for store in (into, *sources) for each in store.findings()):
         by_id.setdefault(finding.id, []).append(finding)

@@ -1,97 +1,109 @@
-"""Audits, explanations and what-ifs, for a terminal and as JSON."""
+"""The results of `audit`, `explain` and `what-if`: each for a terminal, and for `--json`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from rich.console import Console
 
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Severity
 from allocheck.operators.audit import Remark
-from allocheck.operators.explain import MOST_MORE, Explanation, GroupAccount
-from allocheck.operators.survey import EVICTS, FITS, Verdict
+from allocheck.operators.explain import MOST_MORE, Explanation, GroupPlacement
+from allocheck.operators.survey import EVICTS, FITS
 from allocheck.operators.what_if import Change, Move, Outcome
-from allocheck.reports.terminal import print_indented, print_labelled
-from allocheck.reports.text import plain
+from allocheck.reports.terminal import print_indented, print_labelled, print_line
 from allocheck.reports.words import plural
+from allocheck.spec.model import Alloc
 from allocheck.triage.labels import leaving
 
+_Item = TypeVar("_Item")
 _Entry = dict[str, Any]
 _Version = tuple[int, ...] | None
 _MOST_SHOWN = 10  # of one kind; `--json` has all
 _MOST_RESEMBLED = 3
 
 
-def _say(console: Console, text: str = "", style: str = "") -> None:
-    console.print(plain(text, style), soft_wrap=True)
+def _grouped(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
+    groups: dict[str, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def _print_some(console: Console, lines: Sequence[str], most: int | None = _MOST_SHOWN) -> None:
     for line in lines[:most]:
-        _say(console, f"    {line}")
-    if most and len(lines) > most:
-        _say(console, f"    and {len(lines) - most} more, which --json lists", "dim")
+        print_line(console, f"    {line}")
+    if most:
+        _print_rest(console, lines[most:], indent="    ")
+
+
+def _print_rest(console: Console, rest: Sized, what: str = "more", indent: str = "  ") -> None:
+    """Say how many were left out, if any were."""
+    if rest:
+        print_line(console, f"{indent}and {len(rest)} {what}, which --json lists", "dim")
+
+
+def _alloc_entries(allocs: Iterable[Alloc]) -> list[_Entry]:
+    return [{"id": it.id, "name": it.name, "node": it.node} for it in allocs]
+
+
+def _summary(remark: Remark) -> str:
+    return f"{remark.violation.expected}; {remark.violation.observed}"
 
 
 def remark_entry(remark: Remark, version: _Version) -> _Entry:
-    violation = remark.violation
+    """An audit's finding or note, with the keys that every command's `findings` have."""
+    rule = remark.violation.rule
     return {
         "id": remark.id,
-        "rule": violation.rule,
-        "summary": f"{violation.expected}; {violation.observed}",
+        "rule": rule,
+        "summary": _summary(remark),
         "known": False,
         "events": None,
         "scenario": None,
-        "allocations": [{"id": it.id, "name": it.name, "node": it.node} for it in remark.allocs],
-        "severity": RULES_BY_ID[violation.rule].severity,
+        "allocations": _alloc_entries(remark.allocs),
+        "severity": RULES_BY_ID[rule].severity,
         "trigger": None,
         "catalogue": None,
-        "resembles": [fault.name for fault in leaving(violation.rule, version)],
+        "resembles": [fault.name for fault in leaving(rule, version)],
     } | ({"may_be_legal": remark.excuse} if remark.excuse else {})
 
 
 def print_findings(console: Console, findings: Iterable[Remark], version: _Version) -> None:
-    by_id: dict[str, list[Remark]] = {}
-    for each in findings:
-        by_id.setdefault(each.id, []).append(each)
-    severities = {key: RULES_BY_ID[it[0].violation.rule].severity for key, it in by_id.items()}
-    order = sorted(by_id, key=lambda it: get_args(Severity).index(severities[it]))
-    for finding_id in order if len(order) > 1 else ():
-        _say(console, f"{severities[finding_id]:<9}{finding_id} ({len(by_id[finding_id])})", "bold")
-    for finding_id in order:
-        alike = by_id[finding_id]
-        _say(console)
-        _say(console, finding_id, "bold red")
-        print_indented(console, plain(RULES_BY_ID[alike[0].violation.rule].statement))
-        for each in alike[:_MOST_SHOWN]:
-            _say(console)
+    """An audit's, grouped by ID, the worst first. Several IDs get an index."""
+    by_id = _grouped(findings, lambda it: it.id)
+    rules = {key: RULES_BY_ID[alike[0].violation.rule] for key, alike in by_id.items()}
+    order = sorted(by_id, key=lambda it: get_args(Severity).index(rules[it].severity))
+    for key in order if len(order) > 1 else ():
+        print_line(console, f"{rules[key].severity:<9}{key} ({len(by_id[key])})", "bold")
+    for key in order:
+        console.print()
+        print_line(console, key, "bold red")
+        print_indented(console, rules[key].statement)
+        for each in by_id[key][:_MOST_SHOWN]:
+            console.print()
             rows = {"Expected": each.violation.expected, "Observed": each.violation.observed}
             ids = ", ".join(alloc.id[:8] for alloc in each.allocs)
             print_labelled(console, rows | ({"IDs": ids} if ids else {}))
-        if len(alike) > _MOST_SHOWN:
-            _say(console, f"  and {len(alike) - _MOST_SHOWN} more, which --json lists", "dim")
-        _say(console)
-        faults = leaving(alike[0].violation.rule, version)
+        _print_rest(console, by_id[key][_MOST_SHOWN:])
+        console.print()
+        faults = leaving(rules[key].id, version)
         for fault in faults[:_MOST_RESEMBLED]:
             fixed = f" (fixed in {fault.fixed_in[0]})" if fault.fixed_in else ""
             text = f"Resembles {fault.name}: {fault.title}{fixed}. {fault.link or ''}"
-            print_indented(console, plain(text.rstrip()))
-        if more := len(faults[_MOST_RESEMBLED:]):
-            _say(console, f"  and {more} more faults, which --json lists", "dim")
+            print_indented(console, text.rstrip())
+        _print_rest(console, faults[_MOST_RESEMBLED:], "more faults")
         if not faults:
-            _say(console, "  It resembles no catalogued fault.")
+            print_line(console, "  It resembles no catalogued fault.")
 
 
 def print_notes(console: Console, notes: Iterable[Remark]) -> None:
-    by_excuse: dict[str, list[str]] = {}
-    for each in notes:
-        line = f"{each.violation.expected}; {each.violation.observed}"
-        by_excuse.setdefault(each.excuse, []).append(line)
-    for excuse, lines in by_excuse.items():
-        _say(console)
-        _say(console, f"Note. This may be legal, since {excuse}:", "yellow")
-        _print_some(console, lines)
+    """An audit's breaches that may be legal, grouped by why."""
+    for excuse, alike in _grouped(notes, lambda it: it.excuse).items():
+        console.print()
+        print_line(console, f"Note. This may be legal, since {excuse}:", "yellow")
+        _print_some(console, [_summary(it) for it in alike])
 
 
 def print_gaps(console: Console, gaps: Mapping[str, Sequence[str]], caveats: Iterable[str]) -> None:
@@ -102,17 +114,11 @@ def print_gaps(console: Console, gaps: Mapping[str, Sequence[str]], caveats: Ite
             by_gap.setdefault(gap, []).append(job_id)
     for gap, jobs in sorted(by_gap.items()):
         more = f" and {len(jobs) - _MOST_SHOWN} more" * (len(jobs) > _MOST_SHOWN)
-        _say(console, f"Not modelled: {gap} ({', '.join(jobs[:_MOST_SHOWN])}{more})", "yellow")
+        print_line(
+            console, f"Not modelled: {gap} ({', '.join(jobs[:_MOST_SHOWN])}{more})", "yellow"
+        )
     for caveat in caveats:
-        _say(console, f"{caveat[:1].upper()}{caveat[1:]}.", "yellow")
-
-
-def _by_reason(verdicts: Iterable[Verdict]) -> dict[str, list[Verdict]]:
-    found: dict[str, list[Verdict]] = {}
-    for verdict in verdicts:
-        found.setdefault(verdict.reason, []).append(verdict)
-    order = sorted(found, key=lambda it: (it != FITS, it != EVICTS, -len(found[it]), it))
-    return {reason: found[reason] for reason in order}
+        print_line(console, f"{caveat[:1].upper()}{caveat[1:]}.", "yellow")
 
 
 def explanation_entry(explanation: Explanation) -> _Entry:
@@ -121,9 +127,7 @@ def explanation_entry(explanation: Explanation) -> _Entry:
         "placeable": explanation.placeable,
         "runs": explanation.runs,
         "placed_in_runs": explanation.placed_in,
-        "preempted": [
-            {"id": it.id, "name": it.name, "node": it.node} for it in explanation.victims
-        ],
+        "preempted": _alloc_entries(explanation.victims),
         "groups": [
             {
                 "name": each.group.name,
@@ -141,33 +145,33 @@ def explanation_entry(explanation: Explanation) -> _Entry:
 
 
 def print_explanation(console: Console, explanation: Explanation, *, whole: bool) -> None:
-    for account in explanation.groups:
-        _say(console, f"{explanation.job.id}.{account.group.name}: {_account(account)}", "bold")
-        for reason, verdicts in _by_reason(account.verdicts).items():
+    """Each group's nodes by their reasons: those that fit first, and then the commonest."""
+    job_id, most = explanation.job.id, None if whole else _MOST_SHOWN
+    for each in explanation.groups:
+        print_line(console, f"{job_id}.{each.group.name}: {_placement_in_words(each)}", "bold")
+        nodes = _grouped(each.verdicts, lambda it: it.reason)
+        for reason in sorted(nodes, key=lambda it: (it != FITS, it != EVICTS, -len(nodes[it]), it)):
             style = "green" if reason in (FITS, EVICTS) else "yellow"
-            _say(console, f"  {reason} ({plural(len(verdicts), 'node')})", style)
-            lines = [f"{it.node}: {it.detail}" for it in verdicts]
-            _print_some(console, lines, None if whole else _MOST_SHOWN)
-        _say(console)
+            print_line(console, f"  {reason} ({plural(len(nodes[reason]), 'node')})", style)
+            _print_some(console, [f"{it.node}: {it.detail}" for it in nodes[reason]], most)
+        console.print()
     if explanation.victims:
-        _say(console, "It would preempt:", "bold")
-        _print_some(
-            console, [it.address for it in explanation.victims], None if whole else _MOST_SHOWN
-        )
-        _say(console)
-    verdict = "can be placed" if explanation.placeable else "cannot be placed in full"
-    sure = explanation.placed_in in (0, explanation.runs)
-    odds = f" It was placed in {explanation.placed_in} of {explanation.runs} runs." * (not sure)
-    _say(console, f"{explanation.job.id} {verdict}.{odds}", "bold")
+        print_line(console, "It would preempt:", "bold")
+        _print_some(console, [it.address for it in explanation.victims], most)
+        console.print()
+    verdict = "can be placed." if explanation.placeable else "cannot be placed in full."
+    if 0 < explanation.placed_in < explanation.runs:
+        verdict += f" It was placed in {explanation.placed_in} of {explanation.runs} runs."
+    print_line(console, f"{job_id} {verdict}", "bold")
 
 
-def _account(account: GroupAccount) -> str:
-    wanted = "on every node" if account.more is None else f"count {account.group.count}"
-    parts = [wanted, f"{len(account.placed)} would be placed"]
-    if account.refused:
+def _placement_in_words(it: GroupPlacement) -> str:
+    wanted = "on every node" if it.more is None else f"count {it.group.count}"
+    parts = [wanted, f"{len(it.placed)} would be placed"]
+    if it.refused:
         parts.append("not all that it needs")
-    elif account.more is not None:
-        parts.append(f"{'at least ' * (account.more == MOST_MORE)}{account.more} more would fit")
+    elif it.more is not None:
+        parts.append(f"{'at least ' if it.more == MOST_MORE else ''}{it.more} more would fit")
     return ", ".join(parts)
 
 
@@ -179,20 +183,15 @@ def print_outcomes(
     console: Console, change: Change, outcomes: Sequence[Outcome], *, brief: bool
 ) -> None:
     runs = sum(outcome.runs for outcome in outcomes)
-    _say(console, change.title, "bold")
+    print_line(console, change.title, "bold")
     for outcome in outcomes[:_MOST_SHOWN]:
-        parts = [f"unplaced: {_counts(outcome.unplaced)}" if outcome.unplaced else "all is placed"]
-        parts += [f"preempted: {_counts(outcome.preempted)}"] * bool(outcome.preempted)
+        said = f"unplaced: {_counts(outcome.unplaced)}" if outcome.unplaced else "all is placed"
+        said += f"; preempted: {_counts(outcome.preempted)}" if outcome.preempted else ""
         style = "red" if outcome.unplaced else "yellow" if outcome.preempted else "green"
-        _say(console, f"  {outcome.runs} of {plural(runs, 'run')}: {'; '.join(parts)}", style)
+        print_line(console, f"  {outcome.runs} of {plural(runs, 'run')}: {said}", style)
         if not brief:
             _print_some(console, [_in_words(move) for move in outcome.moves], 2 * _MOST_SHOWN)
-    if len(outcomes) > _MOST_SHOWN:
-        _say(
-            console,
-            f"  and {len(outcomes) - _MOST_SHOWN} rarer outcomes, which --json lists",
-            "dim",
-        )
+    _print_rest(console, outcomes[_MOST_SHOWN:], "rarer outcomes")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

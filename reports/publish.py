@@ -3,29 +3,27 @@
 from pathlib import Path
 
 from allocheck.files import write_atomically
-from allocheck.reports.contents import Dossier, read_dossier
+from allocheck.reports.contents import Report, read_report
 from allocheck.reports.html import render_html
 from allocheck.reports.junit import render_junit
 from allocheck.reports.markdown import render_bug_report, render_summary
 from allocheck.reports.store import Store
 
 
-def publish(store: Store) -> tuple[Dossier, Path]:
-    """Gives the page's path."""
+def publish(store: Store) -> tuple[Report, Path]:
+    """Write every rendering. Gives what they say, and the path of the HTML page."""
     folder = store.folder / "report"
     with store.locked():
-        dossier = read_dossier(store)
-        files = {
-            folder / "findings" / f"{it.finding.id}.md": render_bug_report(it)
-            for it in dossier.entries
-        }
+        report = read_report(store)
+        files = {}
+        for entry in report.entries:
+            files[folder / "findings" / f"{entry.finding.id}.md"] = render_bug_report(entry)
+            store.write_derived(entry.finding)
         for stale in set(folder.glob("findings/*.md")).difference(files):
             stale.unlink()
-        files[folder / "junit.xml"] = render_junit(dossier)
-        files[folder / "summary.md"] = render_summary(dossier)
-        files[folder / "index.html"] = render_html(dossier)
-        for entry in dossier.entries:
-            store.write_derived(entry.finding)
+        files[folder / "junit.xml"] = render_junit(report)
+        files[folder / "summary.md"] = render_summary(report)
+        files[folder / "index.html"] = render_html(report)
         for path, text in files.items():
             write_atomically(path, text)
-    return dossier, folder / "index.html"
+    return report, folder / "index.html"

@@ -16,44 +16,43 @@ _SAVE_EVERY_S = 30
 
 
 class Recorder:
+    """One run of a command. It stores the findings, and records a verdict on each."""
+
     def __init__(self, store: Store, command: str, target: str, baseline: Baseline) -> None:
         now = datetime.now(UTC)
         run_id = f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
         self.store, self.baseline, self._earlier = store, baseline, set(store.ids())
-        self.record = RunRecord(
-            run_id,
-            command,
-            target,
-            now.isoformat(timespec="seconds"),
-            notes=tuple(baseline.warnings),
-        )
+        started = now.isoformat(timespec="seconds")
+        self.record = RunRecord(run_id, command, target, started, notes=tuple(baseline.warnings))
         self.findings: dict[str, Finding] = {}  # all that have not been found fixed
         self._saved_at, self._gap_s = time.monotonic(), 1.0
 
     def keep(self, finding: Finding) -> None:
         """Once this returns, the finding is on disk."""
-        self.findings[finding.id] = self.store.keep(finding)
-        finding = self.findings[finding.id]
+        finding = self.store.keep(finding)
+        self.findings[finding.id] = finding
         again: Standing = "failing" if finding.reproduced else "undecided"
         self.judge(finding, again if finding.id in self._earlier else "new")
 
     def withdraw(self, finding_id: str) -> None:
+        """Forget a finding that has turned out to be another."""
         self.findings.pop(finding_id, None)
         self.store.discard(finding_id)
         self.save(verdicts={k: v for k, v in self.record.verdicts.items() if k != finding_id})
 
     def judge(self, finding: Finding, standing: Standing) -> None:
+        """Record its standing, which is "known" instead if the baseline lists it."""
         reason = self.baseline.reason_for(finding) if standing != "fixed" else None
-        finding_id, verdict = finding.id, Verdict("known", reason) if reason else Verdict(standing)
-        if self.record.verdicts.get(finding_id) != verdict:
-            self.save(verdicts={**self.record.verdicts, finding_id: verdict})
+        verdict = Verdict("known", reason) if reason else Verdict(standing)
+        if self.record.verdicts.get(finding.id) != verdict:
+            self.save(verdicts={**self.record.verdicts, finding.id: verdict})
 
     @property
     def fails(self) -> bool:
         return any(each.standing in FAILING for each in self.record.verdicts.values())
 
     def mark(self, moment: Moment, **changes: Any) -> None:
-        """The timeline grows coarser as a run grows longer."""
+        """Add a moment to the timeline, which grows coarser as a run grows longer."""
         timeline = self.record.timeline
         if len(timeline) > 1 and moment.seconds - timeline[-2].seconds < self._gap_s:
             timeline = timeline[:-1]

@@ -4,19 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-# The gravest first. The first three fail a run.
+# The gravest first. Of a finding that an earlier run stored, "failing" says that it still shows,
+# "fixed" that it does not, and "undecided" that this run could not tell.
 Standing = Literal["new", "failing", "undecided", "known", "fixed"]
 FAILING: tuple[Standing, ...] = ("new", "failing", "undecided")
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What one run made of one finding."""
+
     standing: Standing
     note: str = ""  # why it is known
 
 
 @dataclass(frozen=True)
 class Moment:
+    """How far a search had got, for the plots of the report."""
+
     seconds: float
     steps: int
     witnesses: int

@@ -24,12 +24,14 @@ _ABANDONED_AFTER_S = 3600
 
 
 class Store:
+    """Several runs may share one folder, and any of them may be killed while it writes."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._findings, self._runs = folder / "findings", folder / "runs"
 
     def prepare(self) -> None:
-        """Fail now, not after an hour of search. And drop what a killed writer left."""
+        """Fail before a search if the folder cannot be written. Drop what a killed writer left."""
         try:
             self._findings.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._findings).close()
@@ -92,6 +94,7 @@ class Store:
         write_atomically(self._findings / finding.id / "finding.json", format_finding(finding))
 
     def write_derived(self, finding: Finding) -> None:
+        """Write the scenario and, for Nomad, the stand-alone script, where they are out of date."""
         files = {}
         if finding.events:
             files[self.scenario_path(finding.id)] = format_scenario(finding.events)

@@ -28,6 +28,7 @@ def finding_entry(finding: Finding, scenario: Path | None) -> dict[str, object]:
 
 
 def stored_entry(entry: Entry, store: Store) -> dict[str, object]:
+    """With what the baseline and the earlier runs make of it."""
     finding, standing = entry.finding, entry.verdict.standing
     scenario = store.scenario_path(finding.id) if finding.events else None
     return finding_entry(finding, scenario) | {"known": standing == "known", "standing": standing}

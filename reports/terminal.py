@@ -1,7 +1,6 @@
 """Findings and summaries for a terminal."""
 
 import io
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from textwrap import shorten
 
@@ -11,20 +10,16 @@ from rich.table import Table
 from rich.text import Text
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.rules import EXEMPTIONS, RULES_BY_ID
+from allocheck.checks.rules import EXEMPTIONS
 from allocheck.checks.witnesses import Witness
-from allocheck.reports.contents import Entry, certainty
-from allocheck.reports.effects import effects
+from allocheck.reports.contents import Entry, most_used, steps_in_words
+from allocheck.reports.runs import Verdict
 from allocheck.reports.text import plain
-from allocheck.reports.triggers import trigger_in_words
-from allocheck.reports.words import describe
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
 from allocheck.triage.catalogue import KnownFault
-from allocheck.triage.labels import fault_behind, resembled
 from allocheck.triage.scenario_file import format_scenario
 
-MOST_EXEMPTIONS_TOLD = 5
 _MOST_IN_FULL = 3
 _MOST_ACCOUNT_LINES = 14
 _GIST_WIDTH = 92
@@ -40,51 +35,48 @@ def print_entries(
     for entry in entries:
         head = f"{entry.standing:<14}{entry.finding.severity:<9}{entry.finding.id}"
         if entry.fails:
-            gist = shorten(entry.gist, _GIST_WIDTH, placeholder=" ...")
-            console.print(plain(head, "bold"), plain(f"    {gist}"), sep="\n", soft_wrap=True)
+            print_line(console, head, "bold")
+            print_line(console, f"    {shorten(entry.gist, _GIST_WIDTH, placeholder=' ...')}")
         else:
-            reason = f": {entry.verdict.note}" * bool(entry.verdict.note)
-            console.print(plain(head + reason, "dim"), soft_wrap=True)
+            note = entry.verdict.note
+            print_line(console, f"{head}: {note}" if note else head, "dim")
     failing = [it for it in entries if it.fails]
     for entry in failing[:most]:
-        print_finding(console, entry.finding)
-        print_reproduction(console, entry.ways)
+        _print_entry(console, entry)
     console.print()
     if most and len(failing) > most:
         console.print(plain(f"The report has the other {len(failing) - most} in full."))
 
 
-def print_finding(console: Console, finding: Finding) -> None:
-    violation = finding.violation
+def _print_entry(console: Console, entry: Entry) -> None:
+    finding = entry.finding
     console.print()
     console.print(plain(finding.id, "bold red") + plain(f"  ({finding.severity})", "dim"))
-    print_indented(console, plain(RULES_BY_ID[violation.rule].statement))
+    print_indented(console, entry.promise)
     console.print()
-    rows = {"Expected": violation.expected, "Observed": violation.observed}
-    needs = trigger_in_words(finding.trigger)
-    print_labelled(console, rows | ({"Needs": needs} if needs else {}))
+    print_labelled(console, entry.facts)
     console.print()
-    print_steps(console, finding.events, finding.clusters, breaking=violation.step)
+    print_steps(console, finding.events, finding.clusters, breaking=finding.violation.step)
     for number, line in enumerate(finding.trace, 1):
-        print_indented(console, plain(f"{number}. {line}"))
+        print_indented(console, f"{number}. {line}")
     console.print()
     if finding.account:
-        print_indented(console, plain("The scheduler's own account of the last step:", "bold"))
+        print_indented(console, "The scheduler's own account of the last step:", "bold")
         for line in finding.account[:_MOST_ACCOUNT_LINES]:
-            print_indented(console, plain(f"  {line}", "dim"))
+            print_indented(console, f"  {line}", "dim")
         if more := len(finding.account[_MOST_ACCOUNT_LINES:]):
-            print_indented(console, plain(f"  ... and {more} more in the report", "dim"))
+            print_indented(console, f"  ... and {more} more in the report", "dim")
         console.print()
-    print_indented(console, plain(certainty(finding)))
-    if fault := fault_behind(finding):
-        print_indented(console, plain(f"Catalogued as {fault_in_words(fault)}"))
-    for fault in resembled(finding):
-        print_indented(
-            console, plain(f"Resembles, but is not shown to be, {fault_in_words(fault)}")
-        )
+    print_indented(console, entry.certainty)
+    if entry.fault:
+        print_indented(console, f"Catalogued as {_in_words(entry.fault)}")
+    for fault in entry.resembles:
+        print_indented(console, f"Resembles, but is not shown to be, {_in_words(fault)}")
+    for title, line in entry.ways.items():  # never wrapped, so that each can be pasted
+        console.print(plain(f"  {title}  ", "bold") + plain(line), soft_wrap=True)
 
 
-def fault_in_words(fault: KnownFault) -> str:
+def _in_words(fault: KnownFault) -> str:
     fixed = f", fixed in {fault.fixed_in[0]}" if fault.fixed_in else ""
     seen = f"seen on {', '.join(fault.faulty)}{fixed}"
     return f"{fault.name}: {fault.title} ({seen}). {fault.link or ''}".rstrip()
@@ -93,15 +85,9 @@ def fault_in_words(fault: KnownFault) -> str:
 def as_text(finding: Finding) -> str:
     """The report and the scenario, for a failing test."""
     console = Console(file=(text := io.StringIO()), width=100, color_system=None)
-    print_finding(console, finding)
+    _print_entry(console, Entry(finding, Verdict("new"), {}))
     command = f"allocheck replay FILE {finding.provenance.target_flags}"
     return f"{text.getvalue()}\nSave this, and run `{command}`:\n{format_scenario(finding.events)}"
-
-
-def print_reproduction(console: Console, ways: Mapping[str, str]) -> None:
-    """Never wrapped, so that each line can be pasted."""
-    for label, line in ways.items():
-        console.print(plain(f"  {label}  ", "bold") + plain(line), soft_wrap=True)
 
 
 def print_steps(
@@ -112,17 +98,18 @@ def print_steps(
     breaking: int | None = None,
     no_ops: Mapping[int, str] | None = None,
 ) -> None:
+    """Numbered, each with what it changed. `no_ops` gives, by index, why an event did nothing."""
     table = Table.grid(padding=(0, 1))
     table.add_column(justify="right", no_wrap=True)
     table.add_column(overflow="fold")
-    for index, event in enumerate(events):
+    for index, (words, changes) in enumerate(steps_in_words(events, clusters)):
         style = "bold" if index == breaking else ""
-        table.add_row(plain(f"{index + 1}.", style), plain(describe(event), style))
+        table.add_row(plain(f"{index + 1}.", style), plain(words, style))
         if no_ops and index in no_ops:
             table.add_row("", plain(f"  no-op: {no_ops[index]}", "yellow"))
             continue
-        for effect in effects(clusters[index], clusters[index + 1]):
-            table.add_row("", plain(f"  -> {effect}", "cyan"))
+        for change in changes:
+            table.add_row("", plain(f"  -> {change}", "cyan"))
         if index == breaking:
             table.add_row("", plain("  !! this step breaks the rule", "bold red"))
     print_indented(console, table)
@@ -140,8 +127,7 @@ def print_unreached(
 
 
 def print_excused(console: Console, excused: Mapping[str, int]) -> None:
-    most = Counter(excused).most_common(MOST_EXEMPTIONS_TOLD)
-    if not most:
+    if not (most := most_used(excused)):
         console.print(plain("No exemption was used."))
         return
     console.print(plain(f"Exemptions used most ({len(most)} of {len(excused)}):"))
@@ -159,9 +145,16 @@ def print_labelled(console: Console, rows: Mapping[str, str | list[str]]) -> Non
     print_indented(console, table)
 
 
-def print_indented(console: Console, content: Text | Table) -> None:
-    """Line by line, since Rich pads blocks with trailing spaces that clutter logs."""
-    for segments in console.render_lines(Padding(content, (0, 0, 0, 2)), pad=False):
+def print_line(console: Console, text: str, style: str = "") -> None:
+    """Never wrapped."""
+    console.print(plain(text, style), soft_wrap=True)
+
+
+def print_indented(console: Console, content: str | Table, style: str = "") -> None:
+    """Wrapped to the terminal. It goes line by line, since Rich pads a block with trailing spaces
+    that clutter logs."""
+    block = plain(content, style) if isinstance(content, str) else content
+    for segments in console.render_lines(Padding(block, (0, 0, 0, 2)), pad=False):
         line = Text.assemble(*((it.text, it.style or "") for it in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)

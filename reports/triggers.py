@@ -1,10 +1,14 @@
-"""A trigger in words. They are made from the ingredients' own names, so a new one needs none."""
+"""A trigger in words: "a canary, a node going down".
 
+The words are made from the ingredients' own names, so a new event or field needs no entry here.
+"""
+
+import re
 from collections.abc import Sequence
 
 from allocheck.triage.ingredients import BASICS, RESUBMISSION, SEVERAL_JOBS, SEVERAL_NODES
 
-# Only where a name would read badly.
+# Only for those whose own names would read badly.
 _WORDS = {
     SEVERAL_NODES: "several nodes",
     SEVERAL_JOBS: "several jobs",
@@ -51,18 +55,12 @@ _WORDS = {
     "size.memory": "an amount of memory",
     "size.disk": "an amount of disk",
 }
-_UNITS = ("_s", "_mb", "_mhz")
 
 
-def trigger_in_words(trigger: Sequence[str] | None) -> str:
-    """An ingredient that another implies is left out."""
-    if trigger is None:
-        return ""
-    told = (
-        it
-        for it in trigger
-        if it not in BASICS and not any(other.startswith((f"{it}.", f"{it}=")) for other in trigger)
-    )
+def trigger_in_words(trigger: Sequence[str]) -> str:
+    """An ingredient that another implies is left out: `port` beside `port.static`."""
+    implied = {it for it in trigger for other in trigger if other.startswith((f"{it}.", f"{it}="))}
+    told = (it for it in trigger if it not in BASICS and it not in implied)
     return ", ".join(map(_in_words, told)) or "only a node and a job"
 
 
@@ -84,6 +82,5 @@ def _in_words(ingredient: str) -> str:
 
 
 def _field(names: Sequence[str]) -> str:
-    text = " ".join(names)
-    unit = next((it for it in _UNITS if text.endswith(it)), "")
-    return text.removesuffix(unit).replace("_", " ")
+    """Without its unit."""
+    return re.sub("_(s|mb|mhz)$", "", " ".join(names)).replace("_", " ")

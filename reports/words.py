@@ -1,27 +1,17 @@
-"""Events in words. Only what differs from the defaults is said."""
+"""Events in words: "Run service job web with group app: count 2, 1 core".
 
-import dataclasses
-from collections.abc import Iterator
+Only what differs from the defaults is said. A field is said as its name and its value unless it
+has a phrase of its own, so a new field of a node or a job needs no edit here.
+"""
+
+from dataclasses import is_dataclass
 from typing import Any, assert_never
 
-from allocheck.codec import default_of
-from allocheck.spec.model import (
-    Affinity,
-    Alloc,
-    Constraint,
-    Device,
-    DeviceAsk,
-    Group,
-    HostNetwork,
-    JobSpec,
-    NodeSpec,
-    Port,
-    Reschedule,
-    Spread,
-    Task,
-)
+from allocheck.spec import model
 from allocheck.spec.model import events as ev
+from allocheck.triage.walk import non_defaults
 
+# For fields that would read badly as their name and their value.
 _PHRASES = {
     "datacenter": "in {}",
     "datacenters": "in {}",
@@ -56,17 +46,26 @@ def duration(seconds: int) -> str:
     return f"{seconds} s"
 
 
-def label(alloc: Alloc, *, canary: bool) -> str:
+def label(alloc: model.Alloc, *, canary: bool) -> str:
     """A canary shares its name with what it will replace, so it is marked as events mark it."""
     return alloc.name + ":canary" * canary
 
 
 def describe(event: ev.Event) -> str:
+    """One sentence, with no full stop. A new kind of event needs a case here."""
     match event:
+        # Nodes
         case ev.AddNode():
             return f"Node {event.node.name} joins{_details(event.node, 'name')}"
         case ev.NodeDown():
             return f"Node {event.node} misses its heartbeat"
+        case ev.NodeUp():
+            return f"Node {event.node} comes back"
+        case ev.SetEligible():
+            return f"Node {event.node} is made {'' if event.eligible else 'in'}eligible"
+        case ev.SetMeta():
+            change = "is removed" if event.value is None else f'becomes "{event.value}"'
+            return f"Meta {event.key} of node {event.node} {change}"
         case ev.UpdateNode():
             return f"Node {event.node} registers again{_details(event, 'node')}"
         case ev.Drain():
@@ -75,28 +74,7 @@ def describe(event: ev.Event) -> str:
             return f"Drain {event.node} {terms}{', sparing system jobs' * event.ignore_system}"
         case ev.CancelDrain():
             return f"Cancel the drain of {event.node}"
-        case ev.ReportHealth():
-            return f"Clients report {', '.join(event.allocs)} {'un' * (not event.healthy)}healthy"
-        case ev.StopAlloc():
-            return f"Stop allocation {event.alloc}"
-        case ev.Promote():
-            return f"Promote the canaries of {event.job}"
-        case ev.Pause():
-            return f"{'Pause' if event.paused else 'Resume'} the deployment of {event.job}"
-        case ev.FailDeployment():
-            return f"Fail the deployment of {event.job}"
-        case ev.Configure():
-            switch = "on" if event.oversubscription else "off"
-            return f"The algorithm is {event.algorithm}, and memory oversubscription is {switch}"
-        case ev.Together():
-            return f"All at once: {' | '.join(map(describe, event.events))}"
-        case ev.NodeUp():
-            return f"Node {event.node} comes back"
-        case ev.SetEligible():
-            return f"Node {event.node} is made {'' if event.eligible else 'in'}eligible"
-        case ev.SetMeta():
-            change = "is removed" if event.value is None else f'becomes "{event.value}"'
-            return f"Meta {event.key} of node {event.node} {change}"
+        # Jobs
         case ev.RunJob():
             return f"Run {_job(event.job)}"
         case ev.Scale():
@@ -118,21 +96,39 @@ def describe(event: ev.Event) -> str:
             return f"{'Purge' if event.purge else 'Stop'} {event.job}"
         case ev.Evaluate():
             return f"Evaluate {event.job}{', forcing reschedules' * event.force_reschedule}"
+        # Allocations
         case ev.Report():
             ago = f", {duration(event.ago_s)} ago" if event.ago_s else ""
             return f"Clients report {', '.join(event.allocs)} {event.status}{ago}"
         case ev.ConfirmStop():
-            return (
-                f"Clients confirm the stop of {', '.join(event.allocs) or 'all that is stopping'}"
-            )
+            allocs = ", ".join(event.allocs) or "all that is stopping"
+            return f"Clients confirm the stop of {allocs}"
+        case ev.ReportHealth():
+            return f"Clients report {', '.join(event.allocs)} {'un' * (not event.healthy)}healthy"
+        case ev.StopAlloc():
+            return f"Stop allocation {event.alloc}"
+        # Deployments
+        case ev.Promote():
+            return f"Promote the canaries of {event.job}"
+        case ev.Pause():
+            return f"{'Pause' if event.paused else 'Resume'} the deployment of {event.job}"
+        case ev.FailDeployment():
+            return f"Fail the deployment of {event.job}"
+        # The cluster
         case ev.SetPreemption():
             return f"Preemption is on for {', '.join(event.types) or 'no'} jobs"
+        case ev.Configure():
+            switch = "on" if event.oversubscription else "off"
+            return f"The algorithm is {event.algorithm}, and memory oversubscription is {switch}"
         case ev.Wait():
             return f"Time passes: {duration(event.seconds)}"
         case ev.Vary():
             release = f", as in Nomad {'.'.join(map(str, event.release))}" if event.release else ""
             choices = f"drawn by seed {event.seed}" if event.seed else "canonical"
             return f"Choices are {choices}{release}"
+        case ev.Together():
+            return f"All at once: {' | '.join(map(describe, event.events))}"
+        # Elastic workloads
         case ev.AddWorkload():
             verb = "Find running" if event.running else "Ask about" if event.trial else "Add"
             sizes = f"{event.size} of {event.resource}, between {event.least} and {event.most}"
@@ -148,14 +144,14 @@ def describe(event: ev.Event) -> str:
             assert_never(event)
 
 
-def _job(job: JobSpec) -> str:
+def _job(job: model.JobSpec) -> str:
     settings = ", ".join(_settings(job, "id", "type", "groups"))
     groups = "; ".join(map(_group, job.groups))
     return f"{job.type} job {job.id}{f' ({settings})' if settings else ''} with {groups}"
 
 
-def _group(group: Group) -> str:
-    settings = list(_settings(group, "name", "tasks"))
+def _group(group: model.Group) -> str:
+    settings = _settings(group, "name", "tasks")
     if len(group.tasks) == 1:
         settings += _settings(group.tasks[0], "name")
     else:
@@ -163,73 +159,85 @@ def _group(group: Group) -> str:
     return f"group {group.name}{': ' if settings else ''}{', '.join(settings)}"
 
 
-def _task(task: Task) -> str:
+def _task(task: model.Task) -> str:
     settings = ", ".join(_settings(task, "name"))
     return f"{task.name} ({settings})" if settings else task.name
 
 
-def _details(value: Any, *skipped: str) -> str:
-    settings = ", ".join(_settings(value, *skipped))
+def _details(record: Any, *skipped: str) -> str:
+    settings = ", ".join(_settings(record, *skipped))
     return f": {settings}" if settings else ""
 
 
-def _settings(value: Any, *skipped: str) -> Iterator[str]:
-    for field in dataclasses.fields(value):
-        name, item = field.name, getattr(value, field.name)
-        if name in skipped or item == default_of(field):
-            continue
-        if name == "dynamic_ports" and isinstance(value, NodeSpec):
-            yield f"dynamic ports {item[0]}-{item[1]}"
-        elif name == "cores" and isinstance(item, int):
-            yield plural(item, "core")
-        elif name == "overcommit":
-            yield f"overcommit {item[0]}/{item[1]}"
-        elif item is True:
-            yield name.replace("_", " ")
-        elif item is False or item == () or (dataclasses.is_dataclass(item) and not _value(item)):
-            yield f"no {name}"
-        else:
-            yield _PHRASES.get(name, name.replace("_", " ") + " {}").format(_value(item))
+def _settings(record: Any, *skipped: str) -> list[str]:
+    """A phrase for each field that is away from its default."""
+    return [
+        _setting(it.name, value) for it, value in non_defaults(record) if it.name not in skipped
+    ]
 
 
-def _value(item: Any) -> str:
-    match item:
-        case Affinity():
-            return f"{item.weight} for {item.attribute} {item.operator} {item.value}"
-        case Spread():
-            shares = ", ".join(f"{each.value} {each.percent}%" for each in item.targets)
-            return f"over {item.attribute} ({shares or 'evenly'}, weight {item.weight})"
-        case DeviceAsk():
-            return f"{item.count} {item.name}" + f" with {_value(item.constraints)}" * bool(
-                item.constraints
-            )
-        case Device():
-            sick = f", {' '.join(item.unhealthy)} unhealthy" * bool(item.unhealthy)
-            facts = "".join(f", {key} {value}" for key, value in item.attributes)
-            return f"{item.name} ({' '.join(item.instances)}{sick}{facts})"
-        case Constraint():
-            return " ".join(filter(None, (item.attribute, item.operator, item.value)))
-        case Port():
-            network = f" on {item.network}" if item.network != Port.network else ""
-            sharing = " (ignore_collision)" * item.ignore_collision
-            return f"{item.label}={item.static or 'dynamic'}{network}{sharing}"
-        case HostNetwork():
-            reserving = f" (reserving {_value(item.reserved_ports)})" if item.reserved_ports else ""
-            return f"{item.name}={item.address}{reserving}"
-        case Reschedule():
-            return _policy(item)
-        case tuple():
-            return (" " if all(isinstance(it, int) for it in item) else " and ").join(
-                map(_value, item)
-            )
-        case dict():
-            return " ".join(f'{key}="{value}"' for key, value in item.items())
+def _setting(name: str, value: Any) -> str:
+    if name == "dynamic_ports":
+        return f"dynamic ports {value[0]}-{value[1]}"
+    if name == "overcommit":
+        return f"overcommit {value[0]}/{value[1]}"
+    if name == "cores" and isinstance(value, int):
+        return plural(value, "core")
+    if value is True:
+        return name.replace("_", " ")
+    if value is False or value == () or (is_dataclass(value) and not _value(value)):
+        return f"no {name}"
+    return _PHRASES.get(name, name.replace("_", " ") + " {}").format(_value(value))
+
+
+def _value(value: Any) -> str:
+    if is_dataclass(value):
+        phrase, told = _own_phrase(value)
+        return ", ".join(filter(None, (phrase, *_settings(value, *told.split()))))
+    if isinstance(value, tuple):
+        separator = " " if all(isinstance(it, int) for it in value) else " and "
+        return separator.join(map(_value, value))
+    if isinstance(value, dict):
+        return " ".join(f'{key}="{item}"' for key, item in value.items())
+    return str(value)
+
+
+def _own_phrase(it: object) -> tuple[str, str]:
+    """For records that read better as a whole: the phrase, and the fields that it tells. Any other
+    field follows it, in the usual way."""
+    match it:
+        case model.Affinity():
+            phrase = f"{it.weight} for {it.attribute} {it.operator} {it.value}"
+            return phrase, "weight attribute operator value"
+        case model.Constraint():
+            phrase = " ".join(filter(None, (it.attribute, it.operator, it.value)))
+            return phrase, "attribute operator value"
+        case model.Spread():
+            shares = ", ".join(f"{each.value} {each.percent}%" for each in it.targets) or "evenly"
+            return f"over {it.attribute} ({shares}, weight {it.weight})", "attribute targets weight"
+        case model.DeviceAsk():
+            terms = f" with {_value(it.constraints)}" if it.constraints else ""
+            return f"{it.count} {it.name}{terms}", "count name constraints"
+        case model.Device():
+            sick = f", {' '.join(it.unhealthy)} unhealthy" if it.unhealthy else ""
+            facts = "".join(f", {key} {value}" for key, value in it.attributes)
+            phrase = f"{it.name} ({' '.join(it.instances)}{sick}{facts})"
+            return phrase, "vendor type model instances unhealthy attributes"
+        case model.Port():
+            network = f" on {it.network}" if it.network != model.Port.network else ""
+            sharing = " (ignore_collision)" if it.ignore_collision else ""
+            phrase = f"{it.label}={it.static or 'dynamic'}{network}{sharing}"
+            return phrase, "label static network ignore_collision"
+        case model.HostNetwork():
+            reserving = f" (reserving {_value(it.reserved_ports)})" if it.reserved_ports else ""
+            return f"{it.name}={it.address}{reserving}", "name address reserved_ports"
+        case model.Reschedule():
+            return _policy(it), "attempts unlimited interval_s delay_s delay_function max_delay_s"
         case _:
-            pass
-    return ", ".join(_settings(item)) if dataclasses.is_dataclass(item) else str(item)
+            return "", ""
 
 
-def _policy(policy: Reschedule) -> str:
+def _policy(policy: model.Reschedule) -> str:
     if not policy.enabled:
         return "never rescheduled"
     terms = f"{plural(policy.attempts, 'time')} in {duration(policy.interval_s)}"

@@ -122,8 +122,8 @@ def test_all_renderings_agree_and_put_new_findings_first(store):
     store.save(new)
     record = replace(store.runs()[0], id="99", verdicts={known: Verdict("known", "a reason")})
     store.save_run(record)
-    dossier, page = publish(store)
-    assert [(it.finding.id, it.standing) for it in dossier.entries] == [
+    report, page = publish(store)
+    assert [(it.finding.id, it.standing) for it in report.entries] == [
         (new.id, "new"),
         (known, "known"),
     ]
