@@ -1,1 +1,1 @@
-"""The search: generator, shrinker and campaigns."""
+"""The search: the generator of scenarios, the engines that drive it, and campaigns."""

@@ -1,4 +1,10 @@
-"""A campaign: search on several workers, and examine its hits as they come."""
+"""A campaign: one run of `allocheck fuzz`. It keeps the workers busy, and yields what they find.
+
+First it replays earlier findings and runs the canary. Then, until its time is up, it hands out
+stretches of search, and examinations of their hits. (A hit is a raw violation. Examining it means
+shrinking and confirming it, which makes it a finding.) In the grace period that follows, it
+examines the hits that are left, and minimises the corpus.
+"""
 
 import time
 from collections import Counter
@@ -11,7 +17,8 @@ from typing import Any
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import TargetError
-from allocheck.fuzz.coverage import CoverageSearch, Minimise
+from allocheck.fuzz.corpus import Minimise
+from allocheck.fuzz.coverage import AtherisSearch
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Workers
 from allocheck.fuzz.shares import Shares
@@ -32,8 +39,9 @@ _LONGEST_UNIT_S = 240  # so that a hung worker is noticed
 _LEAST_EXAMINATION_S = 20
 # Of the workers' time while the search runs: for all examinations, and for those that can wait.
 _EXAMINING_SHARE, _SAMPLING_SHARE = 0.5, 0.2
-_MOST_FAILURES_IN_A_ROW = 5  # a worker; then it is no mishap, and the campaign cannot run
-_Unit = Search | CoverageSearch | Minimise | Examine | Recheck | Canary
+_MOST_FAILURES_IN_A_ROW = 5  # for each worker; past that, the campaign cannot run
+_AnySearch = Search | AtherisSearch
+_Unit = _AnySearch | Minimise | Examine | Recheck | Canary
 _News = Found | Merged | Rechecked
 
 
@@ -52,6 +60,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Progress:
+    """Yielded several times a second."""
+
     tally: Tally
     seconds: float  # of search alone
     searching: bool
@@ -64,7 +74,7 @@ class Campaign:
         nomad = options.target.nomad
         self.groups = Groups(options.baseline, causes_in(nomad.version if nomad else None))
         self.canary_found: bool | None = None
-        self._backlog, self._shares = Backlog(), Shares(options.engines)
+        self._backlog, self._budget = Backlog(), Shares(options.engines)
         self._backlog.explain_by(self.groups.present)
         self._examining_s = 0.0
         self._first: list[_Unit] = [Recheck(it, _LONGEST_UNIT_S) for it in options.earlier]
@@ -79,8 +89,8 @@ class Campaign:
             done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
             for future in done:
                 unit, began = self._running.pop(future)
-                if isinstance(unit, Search | CoverageSearch):
-                    self._shares.book(unit.provenance.engine, time.monotonic() - began)
+                if isinstance(unit, _AnySearch):
+                    self._budget.book(unit.provenance.engine, time.monotonic() - began)
                 elif isinstance(unit, Examine):
                     self._examining_s += time.monotonic() - began
                 yield from self._take(unit, future)
@@ -110,37 +120,36 @@ class Campaign:
             return None
         if self._first:
             return self._first.pop(0)
-        options, elapsed_s = self._options, time.monotonic() - self._started
-        units = [unit for unit, _ in self._running.values()]
-        busy = [unit.hit for unit in units if isinstance(unit, Examine)]
-        if self._searching():
-            left_s = max(1, options.seconds - elapsed_s)
-            if (least := self._affordable(len(busy), elapsed_s)) is not None and (
-                hit := self._backlog.take(least, busy)
-            ):
-                seconds = min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S)
-                return self.groups.unit(hit, seconds)
-            engines = Counter(
-                it.provenance.engine for it in units if isinstance(it, Search | CoverageSearch)
-            )
-            engine = self._shares.next_engine(elapsed_s, engines)
-            return self._search(engine, min(left_s, _LONGEST_UNIT_S))
-        searched_s = min(self.seconds, options.seconds)
+        elapsed_s = time.monotonic() - self._started
+        examining = [it.hit for it, _ in self._running.values() if isinstance(it, Examine)]
+        choose = self._during_search if self._searching() else self._during_grace
+        return choose(elapsed_s, examining)
+
+    def _during_search(self, elapsed_s: float, examining: list[Hit]) -> _Unit:
+        left_s = max(1, self._options.seconds - elapsed_s)
+        least = self._affordable(len(examining), elapsed_s)
+        if least is not None and (hit := self._backlog.take(least, examining)):
+            return self.groups.unit(hit, min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S))
+        searches = (it for it, _ in self._running.values() if isinstance(it, _AnySearch))
+        busy = Counter(it.provenance.engine for it in searches)
+        return self._search(self._budget.next_engine(elapsed_s, busy), min(left_s, _LONGEST_UNIT_S))
+
+    def _during_grace(self, elapsed_s: float, examining: list[Hit]) -> _Unit | None:
+        searched_s = min(self.seconds, self._options.seconds)
         grace_s = max(_LEAST_GRACE_S, searched_s / 2)
         left_s = searched_s + grace_s - _CLOSING_S - elapsed_s
         if left_s <= 0:
             return None
-        # What can wait gets a part of the grace, and must not hold up what it may bring to light.
+        # Hits that can wait get only the start of the grace, since they may lead to urgent ones.
         may_sample = elapsed_s < searched_s + min(grace_s / 3, searched_s)
+        least = Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
         share = min(1, self._workers.size / max(1, self._backlog.owed()))
-        if hit := self._backlog.take(
-            Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT, busy
-        ):
+        if hit := self._backlog.take(least, examining):
             seconds = max(left_s * share, _LEAST_EXAMINATION_S)
             return self.groups.unit(hit, min(seconds, left_s, _LONGEST_UNIT_S))
-        if self._corpus_has_grown and not units:
+        if self._corpus_has_grown and not self._running:
             self._corpus_has_grown = False
-            return Minimise(options.corpus, left_s)
+            return Minimise(self._options.corpus, left_s)
         return None
 
     def _affordable(self, examining: int, elapsed_s: float) -> Urgency | None:
@@ -152,11 +161,11 @@ class Campaign:
         may_sample = spent < _SAMPLING_SHARE and examining < max(1, size * _SAMPLING_SHARE)
         return Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
 
-    def _search(self, engine: str, seconds: float) -> Search | CoverageSearch:
+    def _search(self, engine: str, seconds: float) -> _AnySearch:
         options, first = self._options, self._next_scenario
         provenance = provenance_of(options.target, engine, options.seed)
         # Some seconds' worth. Hypothesis starts small, and needs longer to get going.
-        # On Nomad only a share is played, and the first are few, so that findings show soon.
+        # On Nomad only a third are played, and the first are few, so that findings show soon.
         on_nomad = 4 if options.own else 6 if first < 288 else 24
         in_process = 200 if engine == "hypothesis" else 50
         self._next_scenario += on_nomad if options.target.nomad else in_process
@@ -167,11 +176,12 @@ class Campaign:
         self._corpus_has_grown = True
         met = frozenset(it.symptom for it in self.tally.hit_counts if not it.after)
         steps = options.steps and options.steps - self.tally.steps
-        return CoverageSearch(
+        return AtherisSearch(
             options.target, provenance, options.corpus, first, seconds, met, steps, causes
         )
 
     def _take(self, unit: _Unit, future: "Future[Any]") -> Iterator[_News]:
+        """Take in a finished unit. If its worker or server failed, queue what must be redone."""
         try:
             result = future.result()
         except TargetError as error:

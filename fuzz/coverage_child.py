@@ -1,4 +1,4 @@
-"""The Atheris engine's child process: see coverage.py."""
+"""The Atheris engine's child process, which libFuzzer drives. It searches, or merges a corpus."""
 
 import os
 import pickle
@@ -8,16 +8,16 @@ import time
 
 import atheris
 
+# Only these, and what they import, give coverage. So they are imported first.
 with atheris.instrument_imports(include=["allocheck"], enable_loader_override=False):
     import allocheck.impl.scheduler
     import allocheck.spec.reference.scheduler
-
-with atheris.instrument_imports(include=["allocheck"], enable_loader_override=False):
     import allocheck.triage.scenario_file  # noqa: F401
 
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.coverage import READER, SELECTORS, CoverageSearch
+from allocheck.fuzz.corpus import READER, SELECTORS
+from allocheck.fuzz.coverage import AtherisSearch
 from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.harnesses import HARNESSES, reader
 from allocheck.fuzz.source import ByteSource
@@ -35,7 +35,7 @@ def play_input(judge: Judge, data: bytes) -> Run | None:
     return judge.play(HARNESSES[selector](source))
 
 
-def search(unit: CoverageSearch, started: float) -> None:
+def search(unit: AtherisSearch, started: float) -> None:
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a target's own prints must not mix with the answer
     package = (unit.target.factory or "allocheck").partition(":")[0].partition(".")[0]

@@ -1,8 +1,9 @@
-"""Playing generated events, whatever the source of the choices."""
+"""What the three engines share: playing generated events on a target, whatever their source."""
 
 from collections.abc import Iterator
 
 from allocheck.checks.judge import Judge, Run
+from allocheck.checks.rules.step import Step
 from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.source import Source
 from allocheck.impl.scheduler import Implementation
@@ -12,21 +13,24 @@ from allocheck.target import Feature
 
 
 class Play:
-    """One run, and the cluster that the generator takes its subjects from. For a target that
-    answers at random that is the implementation's, so that the choices still fix the scenario."""
+    """One judged run, and the cluster that the generator takes its subjects from.
+
+    For a target that answers at random, that cluster comes from the implementation, which is given
+    the same events. So the choices alone still fix the scenario.
+    """
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self.run = judge.start()
-        self._guide = None if judge.target.deterministic else Implementation()
-        self._guides_cluster = Cluster()
+        self._stand_in = None if judge.target.deterministic else Implementation()
+        self._stand_in_cluster = Cluster()
 
     def look(self) -> Cluster:
-        return self._guides_cluster if self._guide else self.run.clusters[-1]
+        return self._stand_in_cluster if self._stand_in else self.run.clusters[-1]
 
     def apply(self, event: Event) -> None:
-        if self._guide:
-            self._guides_cluster = self._guide.apply(event)
+        if self._stand_in:
+            self._stand_in_cluster = self._stand_in.apply(event)
         if not self.run.is_over:
             self._judge.apply(event)
 
@@ -40,10 +44,15 @@ def play_generated(judge: Judge, source: Source, generator: Generator = generate
     return play.run
 
 
-def guided(source: Source, features: frozenset[Feature]) -> Iterator[Event]:
-    """A scenario alone, unjudged."""
-    guide = Implementation()
-    clusters = [guide.reset()]
+def unjudged_steps(source: Source, features: frozenset[Feature]) -> Iterator[Step]:
+    """A generated scenario, played on the implementation with no rule applied."""
+    scheduler = Implementation()
+    clusters = [scheduler.reset()]
     for event in generate(source, features, lambda: clusters[-1]):
-        clusters[-1] = guide.apply(event)
-        yield event
+        clusters.append(scheduler.apply(event))
+        yield Step(clusters[-2], event, clusters[-1])
+
+
+def guided(source: Source, features: frozenset[Feature]) -> Iterator[Event]:
+    """The events alone."""
+    return (step.event for step in unjudged_steps(source, features))

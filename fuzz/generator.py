@@ -1,91 +1,33 @@
-"""The one scenario generator.
+"""Drawing a whole scenario: its features, its first nodes, and then one event a turn.
 
-It uses swarm testing: each scenario enables a random subset of the features, so that the few
-it has meet each other often. It looks at a cluster to choose subjects that exist, and knows
-nothing of any particular fault.
+Events are yielded one at a time, and the caller applies each before it asks for the next. So the
+generator can `look` at the cluster and choose subjects that exist. It holds no template of any
+fault, and never reads the catalogue.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields
 
-from allocheck.fuzz.moves import MOVES, Move, configure
-from allocheck.fuzz.moves.jobs import run_job
-from allocheck.fuzz.moves.nodes import add_node
+from allocheck.fuzz.features import swarm
+from allocheck.fuzz.moves import ACTIONS, Action, add_node, attempt, configure, run_job
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import Source
-from allocheck.spec.intake import why_no_op
-from allocheck.spec.model import Cluster
+from allocheck.spec.model import Cluster, NodeSpec, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import RELEASES
 from allocheck.target import Feature
 
-Generator = Callable[[Source, frozenset[Feature], Callable[[], Cluster]], Iterator[ev.Event]]
-# Features that mean nothing without another, and bring it along.
-_NEEDS: dict[Feature, tuple[Feature, ...]] = {
-    "clock": ("reschedule",),
-    "system-deployments": ("system", "deployments"),
-    "canaries": ("deployments",),
-    "deployments": ("updates",),
-    "reconnect-strategies": ("disconnects", "timers"),
-    "disconnects": ("reschedule",),
-    "core-gaps": ("cores",),
-    "topology": ("cores",),
-    "ignore-collision": ("static-ports",),
-    "host-networks": ("dynamic-ports",),
-    "addresses": ("static-ports",),
-    "reschedule": ("failures",),
-    "lifecycle": ("tasks",),
-    "device-ids": ("devices",),
-    "wildcards": ("datacenters",),
-    "bursts": ("stopping",),
-}
-# These bring others along, or make a real server wait, so they are switched on half as often.
-_SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle", "canaries"}
-# Values that another feature draws now and then, wherever the target takes them.
-_MERE_VALUES: frozenset[Feature] = frozenset({"no-deadline"})
-
-
-def swarm(
-    source: Source, supported: frozenset[Feature], always: Iterable[Feature] = ()
-) -> frozenset[Feature]:
-    percent = source.pick((15, 25, 25, 35, 55))
-    chosen = {
-        feature
-        for feature in sorted(supported - _MERE_VALUES)
-        if source.below(100) >= 100 - percent // (2 if feature in _SELDOM else 1)
-    }.union(always, _MERE_VALUES)
-    for feature, needed in _NEEDS.items():
-        if feature in chosen:
-            chosen.update(needed)
-    return frozenset(chosen) & supported
-
-
-def opening(parts: Parts, look: Callable[[], Cluster]) -> Iterator[ev.Event]:
-    """The first nodes and settings."""
-    if "variation" in parts.features:
-        yield ev.Vary(parts.source.below(100), parts.source.pick(RELEASES[::-1]).since)
-    for _ in range(parts.source.pick((1, 1, 2, 2, 3, 4))):
-        yield from filter(None, [add_node(parts, look())])
-    if "preemption" in parts.features:
-        yield ev.SetPreemption(tuple(parts.job_types))
-    yield from filter(None, [configure(parts, look())])
-
-
-def draw(move: Move, parts: Parts, cluster: Cluster) -> ev.Event | None:
-    """Never a no-op. Until there is a job, every move runs one."""
-    event = move.draw(parts, cluster) if cluster.jobs else run_job(parts, cluster)
-    return event if event and not why_no_op(cluster, event) else None
+Look = Callable[[], Cluster]  # gives the cluster after the events so far
+Generator = Callable[[Source, frozenset[Feature], Look], Iterator[ev.Event]]
 
 
 def generate(
-    source: Source,
-    supported: frozenset[Feature],
-    look: Callable[[], Cluster],
-    always: Iterable[Feature] = (),
+    source: Source, supported: frozenset[Feature], look: Look, always: Iterable[Feature] = ()
 ) -> Iterator[ev.Event]:
-    """`look` gives the cluster after the events so far."""
-    parts = Parts(source, swarm(source, supported, always))
-    yield from opening(parts, look)
-    moves = [move for move in MOVES if move.needs in (None, *parts.features)]
+    """A scenario that uses some of the `supported` features, those in `always` among them."""
+    draw = Parts(source, swarm(source, supported, always))
+    yield from opening(draw, look)
+    actions = [action for action in ACTIONS if draw.allows(action.needs)]
     length = source.pick((10, 16, 24, 40))
     for number in range(length):
         if source.exhausted:
@@ -94,7 +36,53 @@ def generate(
         bursts = 8 if 3 * number >= 2 * length else 0
         cluster = look()
         weights = [
-            (it, it.weight_on(cluster) * (bursts if it.needs == "bursts" else 1)) for it in moves
+            (it, it.weight_on(cluster) * (bursts if it.needs == "bursts" else 1)) for it in actions
         ]
-        if event := draw(source.weighted(weights), parts, cluster):
+        if event := next_event(source.weighted(weights), draw, cluster):
             yield event
+
+
+def opening(draw: Parts, look: Look) -> Iterator[ev.Event]:
+    """The first nodes and settings."""
+    if "variation" in draw.features:
+        yield ev.Vary(draw.source.below(100), draw.pick(RELEASES[::-1]).since)
+    for _ in range(draw.pick((1, 1, 2, 2, 3, 4))):
+        yield from filter(None, [attempt(add_node, draw, look())])
+    if "preemption" in draw.features:
+        yield ev.SetPreemption(tuple(draw.job_types))
+    yield from filter(None, [attempt(configure, draw, look())])
+
+
+def next_event(action: Action, draw: Parts, cluster: Cluster) -> ev.Event | None:
+    """Until there is a job, every action runs one."""
+    return attempt(action.draw if cluster.jobs else run_job, draw, cluster)
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """The same scenarios on many similar nodes, which the implementation scores as a group."""
+
+    nodes: int  # copies of the first few
+    factor: int  # by which each job's counts are multiplied
+
+    def generate(
+        self, source: Source, supported: frozenset[Feature], look: Look
+    ) -> Iterator[ev.Event]:
+        has_grown = False
+        # With "variation", every node would be scored by itself.
+        for event in generate(source, supported - {"variation"}, look):
+            if not has_grown and not isinstance(event, ev.AddNode):
+                has_grown = True
+                yield ev.Together(tuple(self._copies(source, look())))
+            if isinstance(event, ev.RunJob) and not event.job.per_node:
+                groups = [replace(it, count=it.count % 6 * self.factor) for it in event.job.groups]
+                event = ev.RunJob(replace(event.job, groups=tuple(groups)))
+            yield event
+
+    def _copies(self, source: Source, cluster: Cluster) -> Iterator[ev.AddNode]:
+        originals, racks = list(cluster.nodes.values()), source.pick((1, 3, 7))
+        for number in range(self.nodes):
+            node = source.pick(originals)
+            spec = NodeSpec(*(getattr(node, field.name) for field in fields(NodeSpec)))
+            meta = {**node.meta, "rack": "abcdefg"[source.below(racks)]}
+            yield ev.AddNode(replace(spec, name=f"c{number}", meta=meta))

@@ -1,9 +1,10 @@
-"""Narrow differential harnesses. Each dwells on one kernel, which whole scenarios seldom push.
+"""Narrow harnesses for Atheris. Each stresses one routine, such as comparing versions, with edge
+cases that the generator's scenarios seldom reach.
 
 Each gives a scenario for the ordinary judge, so what it finds is an ordinary finding.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import get_args
 
@@ -33,7 +34,6 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
 from allocheck.triage.scenario_file import parse_scenario
 
-Harness = Callable[[Source], Iterator[ev.Event]]
 _OPERATORS = [each for each in get_args(Operator) if not each.startswith("distinct_")]
 _FRAGMENTS = (
     "1", "2", "0", "10", "9", ".", "-", "+", ",", " ", "a", "b", "e", "0x", "p", "_", "inf", "nan",
@@ -55,6 +55,8 @@ _RESOURCES: tuple[Resource, ...] = ("memory", "cpu")
 
 
 def operators(source: Source) -> Iterator[ev.Event]:
+    """Constraint operators, on odd text and on numbers in odd spellings."""
+
     def text() -> str:
         return "".join(source.pick(_FRAGMENTS) for _ in range(source.pick((1, 1, 2, 2, 3, 4, 0))))
 
@@ -73,6 +75,7 @@ def operators(source: Source) -> Iterator[ev.Event]:
 
 
 def versions(source: Source) -> Iterator[ev.Event]:
+    """Version constraints, with prereleases and build metadata."""
     pick = source.pick
 
     def prerelease() -> str:
@@ -98,7 +101,8 @@ def versions(source: Source) -> Iterator[ev.Event]:
 
 
 def _if_they_differ(value: str, constraint: Constraint) -> Iterator[ev.Event] | None:
-    """The two kernels are compared directly, which is far faster than playing a scenario."""
+    """A scenario that shows it, if the spec and the implementation differ on this constraint.
+    They are compared directly, which is far faster than playing one."""
     spec = NodeSpec("n1", node_class=value, attributes={"key": value}, meta={"key": value})
     node, job = Node(**vars(spec)), JobSpec("web", (Group("app"),), constraints=(constraint,))
     sides = resolve(constraint.attribute, node), resolve(constraint.value, node)
@@ -146,11 +150,9 @@ def ledger(source: Source) -> Iterator[ev.Event]:
         name, size = pick("abc"), below(12)
         flags = {"running": source.one_in(3), "trial": source.one_in(6)}
         request = ev.Request("n1", name, below(25), 1 + below(4), below(16), source.one_in(6))
+        add = ev.AddWorkload("n1", name, size, size + below(16), 0, pick(_RESOURCES), **flags)
         choices: tuple[tuple[ev.Event, int], ...] = (
-            (
-                ev.AddWorkload("n1", name, size, size + below(16), 0, pick(_RESOURCES), **flags),
-                4,
-            ),
+            (add, 4),
             (request, 8),
             (ev.StartMigration("n1", name), 1),
             (ev.RemoveWorkload("n1", name), 1),
@@ -210,11 +212,12 @@ def _odd_group(source: Source, most_memory_mb: int) -> Group:
 
 
 def reader(data: bytes) -> tuple[ev.Event, ...]:
-    """Any bytes give a scenario or our own error. Anything else escapes, as a fault of ours."""
+    """Any bytes must give a scenario or an `InputError`. Any other exception is a bug of ours."""
     try:
         return parse_scenario(decode_text(data, "fuzzed"), "fuzzed")
     except InputError:
         return ()
 
 
-HARNESSES: tuple[Harness, ...] = (operators, versions, assignment, victims, ledger, backoff)
+# A stored input names its harness by its place here.
+HARNESSES = (operators, versions, assignment, victims, ledger, backoff)

@@ -1,4 +1,4 @@
-"""Measuring the engines: how soon each one catches a planted fault, and how short the result is."""
+"""One cell of `allocheck faults`: how soon an engine catches a planted fault, and how briefly."""
 
 import tempfile
 import time
@@ -15,29 +15,31 @@ from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.judge import Judge
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.coverage import CoverageSearch
-from allocheck.fuzz.tally import Tally
+from allocheck.fuzz.coverage import AtherisSearch
+from allocheck.fuzz.tally import plainness
 from allocheck.fuzz.work import Search
 from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.hits import Hit
 
 ENGINES = ("random", "hypothesis", "atheris", "explore", "prove")
+_Outcome = tuple[list[Finding], int]  # with the steps that they took
 
 
 @dataclass(frozen=True)
 class Catch:
     fault: str
     engine: str
-    rule: str | None = None  # None for a miss
-    steps: int = 0  # until it was caught: judged steps, transitions, or contracts
-    events: int | None = None
-    seconds: float = 0
+    rule: str | None  # None for a miss
+    steps: int  # until it was caught: judged steps, transitions, or contracts
+    events: int | None  # of the shrunk scenario
+    seconds: float
 
 
 @dataclass(frozen=True)
 class Hunt:
-    """One engine on one fault. Only when time is up does it settle for mere disagreement."""
+    """One engine on one fault. It searches for a broken promise, and only when time is up does it
+    settle for mere disagreement with the reference."""
 
     fault: str
     engine: str
@@ -52,33 +54,27 @@ class Hunt:
         seconds = time.monotonic() - started
         if not findings:
             return Catch(self.fault, self.engine, None, steps, None, seconds)
-        best = min(findings, key=lambda each: (each.violation.is_disagreement, len(each.events)))
+        best = min(findings, key=plainness)
         if not best.shrunk:
             with closing(target.open()) as faulty:
                 unit = Examine(Hit.of(best), 60, confirms=False)
                 best = unit.run(faulty, cancelled).finding or best
-        return Catch(
-            self.fault, self.engine, best.violation.rule, steps, len(best.events) or None, seconds
-        )
+        events = len(best.events) or None
+        return Catch(self.fault, self.engine, best.violation.rule, steps, events, seconds)
 
-    def _fuzz(
-        self, target: TargetChoice, cancelled: Callable[[], bool]
-    ) -> tuple[list[Finding], int]:
+    def _fuzz(self, target: TargetChoice, cancelled: Callable[[], bool]) -> _Outcome:
         provenance = provenance_of(target, self.engine, self.seed)
         with tempfile.TemporaryDirectory() as folder, closing(target.open()) as judge:
-            unit: Search | CoverageSearch
+            unit: Search | AtherisSearch
             if self.engine == "atheris":
-                corpus = Path(folder, "corpus")
-                unit = CoverageSearch(target, provenance, corpus, 0, self.seconds)
+                unit = AtherisSearch(target, provenance, Path(folder, "corpus"), 0, self.seconds)
             else:
                 unit = Search(provenance, range(10**9), self.seconds, True, self.settles)
-            tally: Tally = unit.run(judge, cancelled)
+            tally = unit.run(judge, cancelled)
         hit = tally.plainest_hit()
         return [hit.finding] if hit else [], tally.steps
 
-    def _explore(
-        self, target: TargetChoice, cancelled: Callable[[], bool]
-    ) -> tuple[list[Finding], int]:
+    def _explore(self, target: TargetChoice, cancelled: Callable[[], bool]) -> _Outcome:
         """All default profiles together, a level deeper each round, since time is short."""
         findings: list[Finding] = []
         transitions, has_time = 0, within(self.seconds, cancelled)
@@ -92,9 +88,7 @@ class Hunt:
                     return findings, transitions
         return findings, transitions
 
-    def _prove(
-        self, target: TargetChoice, cancelled: Callable[[], bool]
-    ) -> tuple[list[Finding], int]:
+    def _prove(self, target: TargetChoice, cancelled: Callable[[], bool]) -> _Outcome:
         """Only contracts on the faulty module can change their verdict."""
         modules = {patch.target.partition(":")[0] for patch in FAULTS[self.fault].patches}
         bearing = [

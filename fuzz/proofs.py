@@ -1,4 +1,4 @@
-"""The model checker and the prover as units of work."""
+"""Units of work for `allocheck explore` and `allocheck prove`, so that workers can share them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

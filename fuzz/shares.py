@@ -1,11 +1,11 @@
-"""Sharing a campaign's time among the engines that suit its target."""
+"""Dividing a campaign's time among the engines that suit its target."""
 
 import importlib.util
 from collections import Counter
 
 from allocheck.checks.targets.choice import TargetChoice
 
-_SHARES = {"random": 6, "atheris": 3, "hypothesis": 1}
+_WEIGHTS = {"random": 6, "atheris": 3, "hypothesis": 1}
 # The others take long to start, so a short campaign is all random.
 _RANDOM_ALONE_S = 120
 
@@ -13,10 +13,12 @@ _RANDOM_ALONE_S = 120
 def suitable_engines(target: TargetChoice, *, remote: bool) -> tuple[str, ...]:
     """Atheris needs a Python target, and its corpus on the worker's disk."""
     sees = not (target.nomad or remote) and importlib.util.find_spec("atheris") is not None
-    return tuple(engine for engine in _SHARES if sees or engine != "atheris")
+    return tuple(engine for engine in _WEIGHTS if sees or engine != "atheris")
 
 
 class Shares:
+    """Keeps the time that each engine has had in proportion to its weight."""
+
     def __init__(self, engines: tuple[str, ...]) -> None:
         self._engines = engines
         self._spent_ms: Counter[str] = Counter()
@@ -25,11 +27,10 @@ class Shares:
         """The one that is furthest behind. `busy` counts each one's units under way."""
         if elapsed_s < _RANDOM_ALONE_S:
             return self._engines[0]
-        behind = sorted(self._engines, key=lambda it: self._spent_ms[it] / _SHARES[it])
-        # Time is booked only when a unit ends, so one engine could take every worker meanwhile.
-        room = (
-            it for it in behind if busy[it] * sum(_SHARES.values()) <= busy.total() * _SHARES[it]
-        )
+        behind = sorted(self._engines, key=lambda it: self._spent_ms[it] / _WEIGHTS[it])
+        # Time is counted only when a unit ends, so one engine could take every worker meanwhile.
+        whole = sum(_WEIGHTS.values())
+        room = (it for it in behind if busy[it] * whole <= busy.total() * _WEIGHTS[it])
         return next(room, behind[0])
 
     def book(self, engine: str, seconds: float) -> None:

@@ -1,4 +1,8 @@
-"""A source of choices. The generator is written once over this, and each engine supplies one."""
+"""A source of choices: where the generator gets its numbers from.
+
+The generator is written once over `Source`, and each engine supplies one: a seeded `random`,
+Atheris's bytes, or Hypothesis's draws. The same choices always give the same scenario.
+"""
 
 import random
 from abc import ABC, abstractmethod
@@ -31,7 +35,7 @@ class Source(ABC):
         raise AssertionError("the source gave a number beyond its bound")
 
     def some(self, options: Sequence[_T]) -> tuple[_T, ...]:
-        """At least one."""
+        """A subset of at least one."""
         return tuple(option for option in options if self.one_in(2)) or (self.pick(options),)
 
 

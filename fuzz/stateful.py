@@ -1,4 +1,4 @@
-"""The Hypothesis engine: a rule for each kind of event, and the spec's rules as invariants.
+"""The Hypothesis engine: a state machine with a rule for each action, and the judge as invariant.
 
 Hypothesis generates, and allocheck's shrinker shrinks: it works on events rather than on draws,
 and copes with a target that answers at random, which Hypothesis would reject as flaky.
@@ -6,42 +6,40 @@ and copes with a target that answers at random, which Hypothesis would reject as
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any
 
 import hypothesis
-from hypothesis import strategies
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis import stateful, strategies
 
 from allocheck.checks.judge import Judge, Run
 from allocheck.errors import TargetError
 from allocheck.fuzz.engine import Play
-from allocheck.fuzz.generator import draw, opening, swarm
-from allocheck.fuzz.moves import MOVES, Move
+from allocheck.fuzz.features import swarm
+from allocheck.fuzz.generator import next_event, opening
+from allocheck.fuzz.moves import ACTIONS, Action
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import ByteSource, Source
-from allocheck.spec.model.events import Event
 
 _STEPS = 50
-_EVENT_FEATURES = frozenset(move.needs for move in MOVES if move.needs)
+_EVENT_FEATURES = frozenset(action.needs for action in ACTIONS if action.needs)
 _CHOICES = strategies.binary(min_size=24, max_size=24)
 
 
-class _Enough(BaseException):
+class _Leave(BaseException):
     """Leaves Hypothesis at once. An ordinary exception would be replayed, and then reported."""
 
-    def __init__(self, mishap: TargetError | None = None) -> None:
-        self.mishap = mishap
+
+@contextmanager
+def _leaving_at_a_mishap() -> Iterator[None]:
+    """A server that hangs once would not hang in the replay, which Hypothesis calls flaky."""
+    try:
+        yield
+    except TargetError as error:
+        raise _Leave from error
 
 
-class _Draws(Source):
-    """Drawn a few choices at a time: a draw costs more than most events do."""
+class _HypothesisSource(Source):
+    """Asks Hypothesis for a few choices at a time: a draw costs more than most events do."""
 
     def __init__(self, data: strategies.DataObject) -> None:
         self._data, self._bytes = data, ByteSource(b"")
@@ -52,75 +50,54 @@ class _Draws(Source):
         return self._bytes.below(bound)
 
 
-class ClusterMachine(RuleBasedStateMachine):
-    """Subclass it to give it a judge."""
+class ClusterMachine(stateful.RuleBasedStateMachine):
+    """By itself, it fails at the first violation. Given `on_run`, it never fails: it hands over
+    each finished run, violations and all, and `on_run` says whether to go on."""
 
-    judge: ClassVar[Judge]
+    def __init__(self, judge: Judge, on_run: Callable[[Run], bool] | None = None) -> None:
+        super().__init__()
+        self._judge, self._on_run = judge, on_run
 
-    @initialize(data=strategies.data())
+    @stateful.initialize(data=strategies.data())
     def open_cluster(self, data: strategies.DataObject) -> None:
-        self.play, self.source = self.start(), _Draws(data)
-        supported = self.judge.target.features
-        # Hypothesis switches rules off at random itself. Doing so twice would starve them.
-        self.parts = Parts(
-            self.source, swarm(self.source, supported) | (supported & _EVENT_FEATURES)
-        )
-        for event in opening(self.parts, self.play.look):
-            self.apply(event)
+        with _leaving_at_a_mishap():
+            self.play, source = Play(self._judge), _HypothesisSource(data)
+            supported = self._judge.target.features
+            # Hypothesis switches rules off at random itself. Doing so twice would starve them.
+            self.draw = Parts(source, swarm(source, supported) | (supported & _EVENT_FEATURES))
+            for event in opening(self.draw, self.play.look):
+                self.play.apply(event)
 
-    def start(self) -> Play:
-        return Play(self.judge)
-
-    def apply(self, event: Event) -> None:
-        self.play.apply(event)
-
-    @invariant()
+    @stateful.invariant()
     def keeps_every_rule(self) -> None:
-        if self.play.run.violations:
-            self.on_violation()
+        if self.play.run.violations and not self._on_run:
+            raise AssertionError(self.play.run.violations[0])
 
-    def on_violation(self) -> None:
-        raise AssertionError(self.play.run.violations[0])
+    def teardown(self) -> None:
+        if self._on_run and hasattr(self, "play") and not self._on_run(self.play.run):
+            raise _Leave
 
 
-def _rule_for(move: Move, name: str) -> Any:
+def _rule_for(action: Action, name: str) -> Any:
     def take(machine: ClusterMachine) -> None:
-        if event := draw(move, machine.parts, machine.play.look()):
-            machine.apply(event)
+        if event := next_event(action, machine.draw, machine.play.look()):
+            with _leaving_at_a_mishap():
+                machine.play.apply(event)
 
     take.__name__ = take.__qualname__ = name
-    enabled = precondition(lambda machine: move.needs in (None, *machine.parts.features))
-    return enabled(rule()(take))
+    enabled = stateful.precondition(lambda machine: machine.draw.allows(action.needs))
+    return enabled(stateful.rule()(take))
 
 
-# Hypothesis picks among rules evenly, so a move is given its weight by being there several times.
-for _move in MOVES:
-    for _copy in range(1 + _move.weight // 3):
-        _name = _move.draw.__name__
-        _name += f"_{_copy}_{_move.needs}".replace("-", "_") * hasattr(ClusterMachine, _name)
-        setattr(ClusterMachine, _name, _rule_for(_move, _name))
+# Hypothesis picks among rules evenly, so an action gets its weight by being there several times.
+for _action in ACTIONS:
+    for _copy in range(1 + _action.weight // 3):
+        if hasattr(ClusterMachine, _name := _action.draw.__name__):
+            _name += f"_{_copy}_{_action.needs}".replace("-", "_")
+        setattr(ClusterMachine, _name, _rule_for(_action, _name))
 
 
 def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], bool]) -> None:
-    """`on_run` gets each finished run, violations and all, and says whether to go on."""
-
-    class Searching(ClusterMachine):
-        def start(self) -> Play:
-            with _leaving_at_a_mishap():
-                return super().start()
-
-        def apply(self, event: Event) -> None:
-            with _leaving_at_a_mishap():
-                super().apply(event)
-
-        def on_violation(self) -> None:
-            """The run keeps it, and the search goes on."""
-
-        def teardown(self) -> None:
-            if hasattr(self, "play") and not on_run(self.play.run):
-                raise _Enough
-
-    Searching.judge = judge
     settings = hypothesis.settings(
         max_examples=examples,
         stateful_step_count=_STEPS,
@@ -131,17 +108,9 @@ def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], 
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
+    machine: Any = hypothesis.seed(seed)(lambda: ClusterMachine(judge, on_run))
     try:
-        run_state_machine_as_test(hypothesis.seed(seed)(Searching), settings=settings)
-    except _Enough as enough:
-        if enough.mishap:
-            raise enough.mishap from None
-
-
-@contextmanager
-def _leaving_at_a_mishap() -> Iterator[None]:
-    """A server that hangs once would not hang in the replay, which Hypothesis calls flaky."""
-    try:
-        yield
-    except TargetError as error:
-        raise _Enough(error) from None
+        stateful.run_state_machine_as_test(machine, settings=settings)
+    except _Leave as leave:
+        if leave.__cause__:
+            raise leave.__cause__ from None

@@ -1,14 +1,20 @@
-"""What a stretch of search covered and hit."""
+"""The statistics of a stretch of search: how much it played, what it reached, and what it hit."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from allocheck.checks.findings import Provenance
+from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.triage.backlog import keep
 from allocheck.triage.hits import Bucket, Hit, hits_in
 from allocheck.triage.identity import Cause
+
+
+def plainness(finding: Finding) -> tuple[bool, int]:
+    """A sort key: a broken promise before mere disagreement, and then the shorter scenario."""
+    return finding.violation.is_disagreement, len(finding.events)
 
 
 @dataclass
@@ -21,11 +27,11 @@ class Tally:
     excused: Counter[str] = field(default_factory=Counter)  # how often each exemption fired
     hit_counts: Counter[Bucket] = field(default_factory=Counter)
     engines: Counter[str] = field(default_factory=Counter)  # the steps of each
-    mishaps: Counter[str] = field(default_factory=Counter)  # of the tool or the machine
+    mishaps: Counter[str] = field(default_factory=Counter)  # failures of the tool or the machine
     hits: dict[Bucket, list[Hit]] = field(default_factory=dict)  # the shortest few
 
     def count(
-        self, run: Run, judge: Judge, provenance: Provenance, causes: Collection[Cause] = ()
+        self, run: Run, judge: Judge, provenance: Provenance, causes: Collection[Cause]
     ) -> None:
         self.steps += run.steps
         self.scenarios += 1
@@ -37,30 +43,28 @@ class Tally:
             self.hit_counts[bucket := hit.bucket(causes)] += 1
             keep(self.hits, bucket, hit)
 
+    def count_mishap(self, error: Exception) -> None:
+        """Without generated IDs, so that failures of one kind are counted together."""
+        self.mishaps[re.sub(r"scenario-\d+|[0-9a-f-]{36}", "*", str(error))] += 1
+
     def add(self, other: "Tally") -> None:
-        """All but its hits."""
-        self.steps += other.steps
-        self.scenarios += other.scenarios
+        """Sum every count. The hits themselves go to the campaign's backlog instead."""
         self.coverage = max(self.coverage, other.coverage)
-        self.witnesses += other.witnesses
-        self.placements += other.placements
-        self.excused += other.excused
-        self.engines += other.engines
-        self.mishaps += other.mishaps
-        self.hit_counts += other.hit_counts
+        for name in vars(self).keys() - {"coverage", "hits"}:
+            vars(self)[name] += vars(other)[name]
 
     @property
     def doubt(self) -> str:
-        """Why silence would prove nothing."""
+        """Why finding nothing would prove nothing. Empty if it would prove something."""
         if not self.steps:
             return "no step was judged"
-        return (
-            "" if self.placements else "nothing was ever placed, so few rules had anything to judge"
-        )
+        if not self.placements:
+            return "nothing was ever placed, so few rules had anything to judge"
+        return ""
 
     def has_news(self, met: Collection[str]) -> bool:
-        """Whether a promise was broken with no suspect, and with none of the symptoms `met`. Mere
-        disagreement can wait."""
+        """Whether a promise was broken that no known cause may explain, and with none of the
+        symptoms `met`. Mere disagreement can wait."""
         return any(
             not (it.suspects or it.after or it.symptom in met)
             and not hits[0].finding.violation.is_disagreement
@@ -68,10 +72,6 @@ class Tally:
         )
 
     def plainest_hit(self) -> Hit | None:
-        """A broken promise, if there is one."""
+        """Of those that followed no earlier breach."""
         alone = (hits[0] for bucket, hits in self.hits.items() if not bucket.after)
-        return min(
-            alone,
-            key=lambda it: (it.finding.violation.is_disagreement, len(it.finding.events)),
-            default=None,
-        )
+        return min(alone, key=lambda hit: plainness(hit.finding), default=None)

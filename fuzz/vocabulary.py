@@ -1,10 +1,12 @@
-"""The properties that generated nodes have, and the constraints that ask about them.
+"""Drawing constraints, affinities, spreads and device asks, and the node properties they test.
 
 The values are few, so that constraints both match and miss, and awkward, so that each operator
 meets its edge cases.
 """
 
-from allocheck.fuzz.source import Source
+from collections.abc import Iterator
+
+from allocheck.fuzz.features import Draw
 from allocheck.spec.model import Affinity, Constraint, DeviceAsk, Operator, Share, Spread
 
 META = {
@@ -12,21 +14,11 @@ META = {
     "size": ("9", "10", "1.10", "1.9", "1e1", "0x1p3", "nan", " 9", "big"),
     "tags": ("a,b", "b, c", "a", "a,,c"),
 }
-ATTRIBUTES = {
-    "release": (
-        "1.2.3",
-        "1.10.0",
-        "v1.2",
-        "1.2.3-beta.1",
-        "1.2.3-beta",
-        "2.0.0+x",
-        "1.3rc1",
-        "dev",
-    ),
-}
+VERSIONS = ("1.2.3", "1.10.0", "v1.2", "1.2.3-beta.1", "1.2.3-beta", "2.0.0+x", "1.3rc1", "dev")
 _REQUIREMENTS = (">= 1.2", "< 1.10", "1.2.3", "!= 1.2.0", ">= 1.2.3-beta", "> 1.0, <= 1.2.3-beta.2")
 _SET_OPERATORS: tuple[Operator, ...] = ("set_contains", "set_contains_all", "set_contains_any")
-_QUESTIONS: tuple[tuple[str, tuple[Operator, ...], tuple[str, ...]], ...] = (
+# Each row is an attribute, the operators to try on it, and the values to compare it with.
+_COMPARISONS: tuple[tuple[str, tuple[Operator, ...], tuple[str, ...]], ...] = (
     ("${meta.rack}", ("=", "!=", "==", "is", "not"), ("a", "b", "${meta.tags}", "${meta.none}")),
     ("${node.unique.name}", ("!=", "="), ("n1", "n2")),
     ("${node.class}", ("=", "!="), ("big",)),
@@ -48,37 +40,36 @@ _DEVICE_CONSTRAINTS = (
 )
 
 
-def affinity(source: Source) -> Affinity:
-    plain = Constraint("${meta.rack}", "=", source.pick(("a", "b", "c")))
-    wish = node_constraint(source) if source.one_in(4) else plain
-    wish = plain if wish.operator.startswith("is_") else wish
-    return Affinity(**vars(wish), weight=source.pick((50, 100, 10, -50, 1)))
+def affinity(draw: Draw) -> Affinity:
+    plain = Constraint("${meta.rack}", "=", draw.pick(("a", "b", "c")))
+    constraint = node_constraint(draw) if draw.one_in(4) else plain
+    constraint = plain if constraint.operator.startswith("is_") else constraint
+    return Affinity(**vars(constraint), weight=draw.pick((50, 100, 10, -50, 1)))
 
 
-def spread(source: Source) -> Spread:
-    targets = source.pick(((), (), (Share("a", 50),), (Share("a", 70), Share("b", 30))))
-    attribute = "${meta.rack}" if targets else source.pick(_PROPERTIES)
-    return Spread(attribute, source.pick((50, 100, 10)), targets)
+def spread(draw: Draw) -> Spread:
+    targets = draw.pick(((), (), (Share("a", 50),), (Share("a", 70), Share("b", 30))))
+    attribute = "${meta.rack}" if targets else draw.pick(_PROPERTIES)
+    return Spread(attribute, draw.pick((50, 100, 10)), targets)
 
 
-def device_ask(source: Source, kind: str, by_id: bool) -> DeviceAsk:
-    name = source.pick((kind, kind, f"acme/{kind}", f"acme/{kind}/m1"))
+def device_ask(draw: Draw, kind: str) -> DeviceAsk:
+    name = draw.pick((kind, kind, f"acme/{kind}", f"acme/{kind}/m1"))
     constraints: tuple[Constraint, ...] = ()
-    if kind == "gpu" and by_id and source.one_in(2):
-        constraints = (Constraint("${device.ids}", "set_contains", source.pick(INSTANCES[:3])),)
-    elif kind == "gpu" and source.one_in(4):
-        constraints = (source.pick(_DEVICE_CONSTRAINTS),)
-    return DeviceAsk(name, source.pick((1, 1, 1, 2)), constraints)
+    if kind == "gpu" and draw.maybe("device-ids", 2):
+        constraints = (Constraint("${device.ids}", "set_contains", draw.pick(INSTANCES[:3])),)
+    elif kind == "gpu" and draw.one_in(4):
+        constraints = (draw.pick(_DEVICE_CONSTRAINTS),)
+    return DeviceAsk(name, draw.pick((1, 1, 1, 2)), constraints)
 
 
-def node_constraint(source: Source) -> Constraint:
-    attribute, operators, values = source.pick(_QUESTIONS)
-    return Constraint(attribute, source.pick(operators), source.pick(values))
+def node_constraint(draw: Draw) -> Constraint:
+    attribute, operators, values = draw.pick(_COMPARISONS)
+    return Constraint(attribute, draw.pick(operators), draw.pick(values))
 
 
-def distinct_hosts(source: Source) -> Constraint:
-    return Constraint("", "distinct_hosts", source.pick(("", "true", "true", "false")))
-
-
-def distinct_property(source: Source) -> Constraint:
-    return Constraint(source.pick(_PROPERTIES), "distinct_property", source.pick(("", "1", "2")))
+def distinct_constraints(draw: Draw) -> Iterator[Constraint]:
+    if draw.maybe("distinct-hosts", 2):
+        yield Constraint("", "distinct_hosts", draw.pick(("", "true", "true", "false")))
+    if draw.maybe("distinct-property", 2):
+        yield Constraint(draw.pick(_PROPERTIES), "distinct_property", draw.pick(("", "1", "2")))

@@ -1,26 +1,31 @@
-"""Units of work. Each is plain data with a `run` method, so any worker can take it."""
+"""Units of work. Each is plain data with a `run` method, so any worker can take it.
 
-import re
-from collections.abc import Callable, Iterable
+`Search` runs the random engine or Hypothesis for a while. Atheris has a unit of its own, since it
+needs a process of its own.
+"""
+
+import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from allocheck.checks.findings import Provenance
+from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.errors import TargetError
+from allocheck.errors import AllocheckError, TargetError
 from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.generator import generate
 from allocheck.fuzz.own import OwnJobs
-from allocheck.fuzz.screening import most_promising
+from allocheck.fuzz.screening import run_random
 from allocheck.fuzz.source import RandomSource
 from allocheck.fuzz.tally import Tally
+from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
 
 _Result_co = TypeVar("_Result_co", covariant=True)
+_SHRINKING_S = 300
 
 
 class Unit(Protocol[_Result_co]):
@@ -29,7 +34,7 @@ class Unit(Protocol[_Result_co]):
 
 @dataclass(frozen=True)
 class Search:
-    """Play some of a seed's scenarios, drawn by `random` or by Hypothesis."""
+    """Play some of a seed's scenarios, drawn by the engine that `provenance` names."""
 
     provenance: Provenance
     scenarios: range
@@ -42,43 +47,27 @@ class Search:
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
         tally, has_time, seed = Tally(), within(self.seconds, cancelled), self.provenance.seed
 
-        def goes_on_after(run: Run) -> bool:
-            tally.count(run, judge, self.provenance, self.causes)
-            if self.settles and tally.hits:
-                return False
-            return has_time() and not (self.stops and tally.has_news(()))
+        def on_result(result: Run | TargetError) -> bool:
+            if isinstance(result, TargetError):
+                tally.count_mishap(result)
+            else:
+                tally.count(result, judge, self.provenance, self.causes)
+            is_done = (self.settles and tally.hits) or (self.stops and tally.has_news(()))
+            return has_time() and not is_done
 
         if self.provenance.engine == "hypothesis":
-            from allocheck.fuzz.stateful import run_machine
+            from allocheck.fuzz.stateful import run_machine  # Hypothesis is slow to import
 
-            run_machine(
-                judge, seed << 32 | self.scenarios.start, len(self.scenarios), goes_on_after
-            )
+            run_machine(judge, seed << 32 | self.scenarios.start, len(self.scenarios), on_result)
         else:
-            numbers: Iterable[int] = self.scenarios
-            generator = self.own.generate if self.own else generate
-            if judge.target.external and not self.own:
-                numbers = most_promising(seed, numbers, judge.target.features)
-            for number in numbers:
-                try:
-                    if not goes_on_after(
-                        play_generated(judge, RandomSource(seed, number), generator)
-                    ):
-                        break
-                except TargetError as error:
-                    if not judge.target.external:
-                        raise
-                    # A server that hangs or dies with no panic is replaced; it is no finding.
-                    tally.mishaps[re.sub(r"scenario-\d+|[0-9a-f-]{36}", "*", f"{error}")] += 1
-                    judge.close()
-                    if not has_time():
-                        break
+            run_random(judge, seed, self.scenarios, self.own, on_result)
         return tally
 
 
 @dataclass(frozen=True)
 class Canary:
-    """Hunt a planted fault, to show that a silent search can speak. Gives whether it was found."""
+    """Search for a planted fault, to show that the search is not blind. Gives whether it was found,
+    or None if it was cancelled."""
 
     seed: int
     fault: str = "speculative-commit"
@@ -91,8 +80,19 @@ class Canary:
         with closing(TargetChoice(faults=(self.fault,)).open()) as faulty:
             for number in range(self.scenarios):
                 run = play_generated(faulty, RandomSource(self.seed, -1 - number))
-                if any(each.rule == FAULTS[self.fault].rule for each in run.violations):
+                if run.violation(FAULTS[self.fault].rule):
                     return True
                 if cancelled():
                     return None
         return False
+
+
+def first_finding(judge: Judge, provenance: Provenance, examples: int) -> Finding | None:
+    """For `allocheck.check`: search in this process until a promise is broken, and shrink that."""
+    with closing(judge):
+        tally = Search(provenance, range(examples), math.inf, stops=True).run(judge, lambda: False)
+        if hit := tally.plainest_hit():
+            return Examine(hit, _SHRINKING_S).run(judge, lambda: False).finding
+    if tally.doubt:
+        raise AllocheckError(f"could not decide: {tally.doubt}")
+    return None

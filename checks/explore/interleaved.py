@@ -1,11 +1,14 @@
-"""Two schedulers that plan on stale snapshots, an applier that commits node by node, and events
-that arrive at any moment. This is the reference alone: the implementation has one scheduler."""
+"""The model with two schedulers, which plan on stale snapshots, as Nomad's do.
+
+An applier commits their plans node by node, and events arrive at any moment. This checks the
+reference alone, since the implementation has one scheduler.
+"""
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
-from allocheck.checks.explore.profiles import Profile, inevitable_events
+from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.search import Action, Path, Transition, every_outcome
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.judge import violations_in
@@ -38,13 +41,13 @@ class Interleaved:
     def __init__(
         self, profile: Profile, keys: Keys, step_rules: Collection[str] = SURVIVING_STEP_RULES
     ) -> None:
-        self._profile, self._keys, self._step_rules = profile, keys, step_rules
+        self._profile, self._keys = profile, keys
+        self._rules_in_flight = [it for it in RULES if it.scope == "state" or it.id in step_rules]
+        self._rules_at_rest = [it for it in RULES if it.scope != "step" or it.id in step_rules]
 
     def start(self) -> tuple[World, Path]:
-        cluster = Cluster()
-        for event in (setup := self._profile.setup()):
-            cluster = take_in(cluster, event)
-        return World(cluster), tuple(map(Action, setup))
+        setup = self._profile.setup()
+        return World(reduce(take_in, setup, Cluster())), tuple(map(Action, setup))
 
     def key(self, state: World) -> Hashable:
         planned: dict[str, list[Alloc]] = {}
@@ -56,21 +59,15 @@ class Interleaved:
     def transitions(
         self, state: World, path: Path, *, outside: bool
     ) -> Iterator[Transition[World]]:
-        for action, after in self._moves(state, outside):
+        for action, after in self._successors(state, outside):
             at_rest = not (after.plans or after.cluster.queue)
-            rules = [
-                rule
-                for rule in RULES
-                if rule.scope == "state"
-                or (rule.scope == "rest" and at_rest)
-                or rule.id in self._step_rules
-            ]
+            rules = self._rules_at_rest if at_rest else self._rules_in_flight
             # To the rules, a scheduler's move is a step in which nothing happens from outside.
             event = ev.Wait(0) if isinstance(action.event, str) else action.event
             step = Step(state.cluster, event, after.cluster)
             yield Transition(action, after, list(violations_in(step, len(path), rules)))
 
-    def _moves(self, world: World, outside: bool) -> Iterator[tuple[Action, World]]:
+    def _successors(self, world: World, outside: bool) -> Iterator[tuple[Action, World]]:
         cluster, busy = world.cluster, frozenset(plan.job_id for plan in world.plans)
         for plan in world.plans:
             after = commit(cluster, plan)
@@ -85,12 +82,7 @@ class Interleaved:
                 for plan, choices in every_outcome(partial(propose, rest, job_id)):
                     action = Action(f"a scheduler plans for {job_id}", choices, inevitable=True)
                     yield action, World(rest, (*world.plans, plan), world.overtaken)
-        events = [(event, True) for event in inevitable_events(cluster)]
-        if outside:
-            events += [(event, False) for event in self._profile.outside_events(cluster)]
-        for event, inevitable in events:
+        for event, inevitable in self._profile.events_on(cluster, outside=outside):
             overtaken = busy if effect(cluster, event).frees else world.overtaken
-            yield (
-                Action(event, (), inevitable),
-                World(take_in(cluster, event), world.plans, overtaken),
-            )
+            action = Action(event, inevitable=inevitable)
+            yield action, World(take_in(cluster, event), world.plans, overtaken)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import (
@@ -38,35 +38,40 @@ class Profile:
     def setup(self) -> list[ev.Event]:
         return [ev.AddNode(replace(self.node, name=f"n{n + 1}")) for n in range(self.nodes)]
 
-    def outside_events(self, cluster: Cluster) -> Iterator[ev.Event]:
-        offered: list[ev.Event] = []
+    def events_on(self, cluster: Cluster, *, outside: bool) -> Iterator[tuple[ev.Event, bool]]:
+        """What can happen next, and whether it is inevitable. Without `outside`, it always is."""
+        offered = [(event, True) for event in _inevitable_events(cluster)]
+        if outside:
+            offered += [(event, False) for event in self._outside_events(cluster)]
+        return (it for it in offered if not why_no_op(cluster, it[0]))
+
+    def _outside_events(self, cluster: Cluster) -> Iterator[ev.Event]:
         for job in self.jobs:
             known = cluster.jobs.get(job.id)
-            running = known is not None and not known.stopped
-            offered.append(ev.StopJob(job.id) if running else ev.RunJob(job))
-            offered += [ev.StopJob(job.id, purge=True), ev.Evaluate(job.id)]
+            yield ev.StopJob(job.id) if known and not known.stopped else ev.RunJob(job)
+            yield from (ev.StopJob(job.id, purge=True), ev.Evaluate(job.id))
             live = [alloc.address for alloc in cluster.allocs_of(job.id) if alloc.live]
             # Each alone, and all in one report.
             for names in dict.fromkeys([*((name,) for name in live), tuple(live)] if live else []):
-                offered += [ev.Report(names, *report) for report in self.reports]
+                yield from (ev.Report(names, *report) for report in self.reports)
         for event in self.events:
             if isinstance(event, ev.NodeChange | ev.LedgerEvent):
-                offered += [replace(event, node=name) for name in cluster.nodes]
+                yield from (replace(event, node=name) for name in cluster.nodes)
             else:
-                offered.append(event)
-        return (event for event in offered if not why_no_op(cluster, event))
+                yield event
 
 
-def inevitable_events(cluster: Cluster) -> Iterator[ev.Event]:
+def _inevitable_events(cluster: Cluster) -> Iterator[ev.Event]:
+    """What happens by itself, given time: a stop is confirmed, or the next timer rings."""
     names = dict.fromkeys(alloc.address for alloc in cluster.allocs.values() if alloc.stopping)
-    yield from (it for name in names if not why_no_op(cluster, it := ev.ConfirmStop((name,))))
+    yield from (ev.ConfirmStop((name,)) for name in names)
     timers = [it.follow_up_at_s for it in cluster.allocs.values() if it.follow_up_at_s is not None]
     if timers:
         yield ev.Wait(min(timers) - cluster.now_s)
 
 
-def _job(job_id: str, group: Group, **settings: object) -> JobSpec:
-    return replace(JobSpec(job_id, (group,)), **settings)  # type: ignore[arg-type]
+def _job(job_id: str, group: Group, **settings: Any) -> JobSpec:
+    return JobSpec(job_id, (group,), **settings)
 
 
 def _updates(job_id: str) -> tuple[ev.Event, ...]:
@@ -197,13 +202,8 @@ PROFILES = (
     Profile(
         "interleaving",
         _SMALL,
-        (
-            _job("low", _OF_EVERYTHING, priority=41, constraints=(_NOT_RACK_C,)),
-            _HIGH,
-        ),
-        (
-            _PREEMPTION, *_OUTAGE, ev.SetMeta("n1", "rack", "c"), ev.UpdateJob("low", priority=51),
-        ),
+        (_job("low", _OF_EVERYTHING, priority=41, constraints=(_NOT_RACK_C,)), _HIGH),
+        (_PREEMPTION, *_OUTAGE, ev.SetMeta("n1", "rack", "c"), ev.UpdateJob("low", priority=51)),
         reports=(("complete", 0),), nodes=2, depth=4, interleaved=True,
     ),
 )  # fmt: skip
@@ -211,10 +211,7 @@ DEEP = Profile(
     "deep",
     _SMALL,
     (replace(_LOW, groups=(replace(_LOW.groups[0], ports=(), reschedule=_TWICE),)), _HIGH),
-    (
-        _PREEMPTION, *_updates("low"), *_OUTAGE, *_ELIGIBILITY,
-        ev.Scale("high", "app", 2),
-    ),
+    (_PREEMPTION, *_updates("low"), *_OUTAGE, *_ELIGIBILITY, ev.Scale("high", "app", 2)),
     reports=(("complete", 0), ("failed", _LONG_AGO_S)), nodes=3, depth=4,
 )  # fmt: skip
 PROFILES_BY_NAME = {profile.name: profile for profile in (*PROFILES, DEEP)}

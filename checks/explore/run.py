@@ -9,7 +9,7 @@ from typing import Any
 
 from allocheck.checks.explore.interleaved import Interleaved
 from allocheck.checks.explore.profiles import Profile
-from allocheck.checks.explore.search import Action, Path, Search
+from allocheck.checks.explore.search import Action, Exploration, Path, Search
 from allocheck.checks.explore.sequential import Sequential
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.findings import Finding, provenance_of
@@ -21,23 +21,15 @@ from allocheck.codec import encode
 from allocheck.spec.model import Cluster
 
 
-@dataclass(frozen=True)
-class Explored:
+@dataclass(kw_only=True)
+class Explored(Exploration):
     profile: Profile
-    states: int
-    transitions: int
-    complete: bool
     seconds: float
     findings: list[Finding]
-    graph: list[tuple[int, int, Action]]
 
 
 def explore(
-    profile: Profile,
-    target: TargetChoice,
-    has_time: Callable[[], bool],
-    *,
-    keep_graph: bool = False,
+    profile: Profile, target: TargetChoice, has_time: Callable[[], bool], keep_graph: bool = False
 ) -> Explored:
     started = time.monotonic()
     model: Any = (Interleaved if profile.interleaved else Sequential)(profile, Keys())
@@ -45,9 +37,7 @@ def explore(
         result = Search(model, profile.depth, keep_graph=keep_graph).run(has_time)
     seconds = time.monotonic() - started
     findings = [_finding(*each, target) for each in result.counterexamples.values()]
-    return Explored(
-        profile, result.states, result.transitions, result.complete, seconds, findings, result.graph
-    )
+    return Explored(**vars(result), profile=profile, seconds=seconds, findings=findings)
 
 
 def _finding(violation: Violation, path: Path, target: TargetChoice) -> Finding:

@@ -1,4 +1,8 @@
-"""Breadth-first search of a model, and liveness on the part of its graph that needs no outside."""
+"""Breadth-first search of a model.
+
+Safety is checked on every transition. Liveness is checked at the end, on the transitions that
+happen by themselves: they must form no cycle.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -55,7 +59,7 @@ class Exploration:
 
 
 def every_outcome(move: Callable[[Choose], _Result]) -> Iterator[tuple[_Result, tuple[str, ...]]]:
-    """Make a move once for each way of making its choices, the canonical way first."""
+    """Call `move` once for each way of making its choices, the canonical way first."""
     pending: list[tuple[Any, ...]] = [()]
     prefix: tuple[Any, ...] = ()
     made: list[Any] = []
@@ -81,7 +85,8 @@ class Search(Generic[State]):
     def __init__(self, model: Model[State], depth: int, *, keep_graph: bool = False) -> None:
         self._model, self._depth, self._keep_graph = model, depth, keep_graph
         self.numbers: dict[Hashable, int] = {}
-        self._paths: list[Path] = []
+        self._paths: list[Path] = []  # by number, the first path to each state
+        self._level: list[tuple[int, State, Path]] = []
         self._expanded: set[int] = set()
         self._inevitable = networkx.DiGraph()
         self.result = Exploration()
@@ -90,28 +95,21 @@ class Search(Generic[State]):
         """It stops at the first violation, which is a shortest. Mere disagreement is noted, and
         the search goes on for a broken promise."""
         state, path = self._model.start()
-        level, depth = [(self._number(state, path), state, path)], 0
-        while level:
-            following: list[tuple[int, State, Path]] = []
-            for number, state, path in level:  # a scheduler's own moves lengthen this list
+        self._deeper, depth = [(self._number(state, path), state, path)], 0
+        while self._deeper:
+            self._level, self._deeper = self._deeper, []
+            for number, state, path in self._level:  # a scheduler's own moves lengthen this list
                 if number in self._expanded:
                     continue
-                if not has_time() or not self._expand(number, state, path, depth, level, following):
+                if not has_time() or not self._expand(number, state, path, depth):
                     return self.result
-            level, depth = following, depth + 1
+            depth += 1
         self._check_liveness()
         self.result.complete = True
         return self.result
 
-    def _expand(
-        self,
-        number: int,
-        state: State,
-        path: Path,
-        depth: int,
-        level: list[tuple[int, State, Path]],
-        following: list[tuple[int, State, Path]],
-    ) -> bool:
+    def _expand(self, number: int, state: State, path: Path, depth: int) -> bool:
+        """Take every transition from a state. False if one breaks a promise."""
         self._expanded.add(number)
         for transition in self._model.transitions(state, path, outside=depth < self._depth):
             action, longer = transition.action, (*path, transition.action)
@@ -125,9 +123,9 @@ class Search(Generic[State]):
             known = len(self._paths)
             successor = self._number(transition.to, longer)
             if isinstance(action.event, str) and successor not in self._expanded:
-                level.append((successor, transition.to, longer))
+                self._level.append((successor, transition.to, longer))
             elif successor == known:
-                following.append((successor, transition.to, longer))
+                self._deeper.append((successor, transition.to, longer))
             if action.inevitable:
                 self._inevitable.add_edge(number, successor, action=action)
             if self._keep_graph:
@@ -145,8 +143,8 @@ class Search(Generic[State]):
         """Once outside events stop, the cluster must come to rest: inevitable moves form no loop.
         That nothing placeable is stuck there is `progress.placed`, judged at every rest."""
         graph = self._inevitable
-        parts = networkx.strongly_connected_components(graph)
-        looping = [min(it) for it in parts if len(it) > 1 or graph.has_edge(min(it), min(it))]
+        components = networkx.strongly_connected_components(graph)
+        looping = [min(it) for it in components if len(it) > 1 or graph.has_edge(min(it), min(it))]
         if not looping:
             return
         entry = min(looping)

@@ -1,14 +1,15 @@
-"""One scheduler, at rest between events: every event, and every free choice of the reference.
+"""The model with one scheduler, which comes to rest between events.
 
-The implementation is brought to each state by following the recorded choices. It is then given
-each event, judged by all the rules, and its indexes are compared with a rebuild.
+A transition is one event, with one way of making the reference's free choices. The implementation
+is brought to the state by following the recorded choices. It is then given the event, judged by all
+the rules, and its indexes are compared with a rebuild.
 """
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
-from allocheck.checks.explore.profiles import Profile, inevitable_events
+from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.search import Action, Path, Transition, every_outcome
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.judge import outcome_of, violations_in
@@ -29,10 +30,8 @@ class Sequential:
         self._implementation = IndexChecked(choose=self._follower)
 
     def start(self) -> tuple[Cluster, Path]:
-        cluster = Cluster()
-        for event in (setup := self._profile.setup()):
-            cluster = step(cluster, event)
-        return cluster, tuple(map(Action, setup))
+        setup = self._profile.setup()
+        return reduce(step, setup, Cluster()), tuple(map(Action, setup))
 
     def key(self, state: Cluster) -> Hashable:
         return self._keys.of(state)
@@ -40,24 +39,19 @@ class Sequential:
     def transitions(
         self, state: Cluster, path: Path, *, outside: bool
     ) -> Iterator[Transition[Cluster]]:
-        events = [(event, True) for event in inevitable_events(state)]
-        if outside:
-            events += [(event, False) for event in self._profile.outside_events(state)]
-        for event, inevitable in events:
+        for event, inevitable in self._profile.events_on(state, outside=outside):
             for expected, choices in every_outcome(partial(step, state, event)):
                 observed = self._implementation_after(path, state, event, choices)
-                violations = list(
-                    violations_in(Step(state, event, observed, expected), len(path), UNSCORED_RULES)
-                )
+                judged = Step(state, event, observed, expected)
+                violations = list(violations_in(judged, len(path), UNSCORED_RULES))
                 agrees = not violations or replace(observed, incidents=()) == expected
-                yield Transition(
-                    Action(event, choices, inevitable), expected if agrees else None, violations
-                )
+                action = Action(event, choices, inevitable)
+                yield Transition(action, expected if agrees else None, violations)
 
     def _implementation_after(
         self, path: Path, state: Cluster, event: Event, choices: tuple[str, ...]
     ) -> Cluster:
-        """From the start each time: a rollback would be faster, but is among what is checked."""
+        """Replayed from the start. A rollback would be faster, but is itself under test."""
         self._implementation.reset()
         for action in path:
             self._follower.follow(action.choices)

@@ -1,4 +1,4 @@
-"""When two clusters are the same state.
+"""Symmetry reduction: when two clusters are the same state.
 
 Commit numbers, IDs and absolute times never matter. With reduction, nor do the names of nodes,
 or allocations that have ended and that no scheduler will look at again. This is sound because
@@ -13,6 +13,8 @@ from allocheck.spec.model import Alloc, Cluster, Job, JobSpec, Node
 
 
 class Keys:
+    """Gives a cluster a key, which is equal for clusters that are the same state."""
+
     def __init__(self, *, reduced: bool = True) -> None:
         self._reduced = reduced
         self._numbers: dict[Hashable, int] = {}  # parts recur, so a key holds only their numbers

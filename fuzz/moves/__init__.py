@@ -1,143 +1,437 @@
-"""Moves: for each kind of event, how to draw one whose subject exists on a cluster."""
+"""Drawing events: a function for each kind, and the table of how often each is used.
 
-from collections.abc import Callable
+Each function looks at the cluster, so that the event's subject exists. Where there is no subject,
+it raises `Inapplicable`, through `assume` or `subject`, and the scenario skips that turn.
+
+For a new kind of event, write its function and add a row to `ACTIONS`, at the end of this file.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
-from allocheck.fuzz.moves import allocs, jobs, nodes, workloads
+from allocheck.fuzz.features import Draw
+from allocheck.fuzz.nodes import draw_node
 from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
+from allocheck.fuzz.vocabulary import META
+from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.intake import recorded, why_no_op
-from allocheck.spec.model import Algorithm, Cluster
+from allocheck.spec.model import Algorithm, Alloc, Cluster, Deployment, Group, Job, JobSpec, replace
 from allocheck.spec.model import events as ev
-from allocheck.spec.model.constants import TIMER_LATE_S
+from allocheck.spec.model.constants import PRIORITY_GAP, TIMER_LATE_S
+from allocheck.spec.rescheduling.alloc_events import awaits_verdict
+from allocheck.spec.rescheduling.backoff import next_delay_s
 from allocheck.spec.rollouts.deployments import promotable
 from allocheck.target import Feature
 
-_TIMELY = 4
+_T = TypeVar("_T")
+DrawEvent = Callable[[Parts, Cluster], ev.Event]
+_MOST_NODES = 5
+_JOB_IDS = ("web", "db", "log", "etl")
+_BOOST = 4
 # A wait ends this long after a timer, so that the rules demand what follows it. The extra second
 # is for a real server, whose clock is read in whole seconds.
 _PAST_S = TIMER_LATE_S + 1
 
 
-def set_preemption(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    types = tuple(kind for kind in parts.job_types if not parts.source.one_in(3))
-    return ev.SetPreemption(types) if frozenset(types) != cluster.preemption else None
+class Inapplicable(Exception):
+    """The cluster has no subject for this kind of event."""
 
 
-def wait(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    seconds = parts.source.pick((HOUR_S, 600, 2 * HOUR_S, 4 * HOUR_S, 9 * HOUR_S))
-    return ev.Wait(seconds + _PAST_S)
+def assume(condition: object) -> None:
+    if not condition:
+        raise Inapplicable
 
 
-def wait_seconds(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    """Until the next short timer must have rung. With none, a server's time would be wasted."""
-    times = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
-    times += [node.drain.deadline_at_s for node in cluster.nodes.values() if node.drain]
-    active = (each for each in cluster.deployments.values() if each.active)
-    times += [rollout.deadline_at_s for each in active for rollout in each.groups.values()]
-    ahead = [it - cluster.now_s for it in times if it and 0 < it - cluster.now_s <= 2 * SHORT_S]
-    return ev.Wait(min(ahead) + _PAST_S) if ahead else None
+def subject(draw: Draw, candidates: Iterable[_T]) -> _T:
+    assume(options := list(candidates))
+    return draw.pick(options)
 
 
-def configure(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    algorithm: Algorithm = "spread" if parts.maybe("algorithms", 2) else "binpack"
-    event = ev.Configure(algorithm, parts.maybe("memory-max", 2))
-    return event if event != ev.Configure(cluster.algorithm, cluster.oversubscription) else None
+def attempt(draw_event: DrawEvent, draw: Parts, cluster: Cluster) -> ev.Event | None:
+    """None where there is no subject, or where the event would be a no-op."""
+    try:
+        event = draw_event(draw, cluster)
+    except Inapplicable:
+        return None
+    return None if why_no_op(cluster, event) else event
 
 
-def burst(parts: Parts, cluster: Cluster) -> ev.Event | None:
-    """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
-    moves = [
-        (it, it.weight) for it in MOVES if it.in_bursts and it.needs in (None, *parts.features)
+# Nodes
+
+
+def add_node(draw: Draw, cluster: Cluster) -> ev.Event:
+    assume(len(cluster.nodes) < _MOST_NODES)
+    return ev.AddNode(draw_node(draw, f"n{len(cluster.nodes) + 1}"))
+
+
+def node_status(draw: Draw, cluster: Cluster) -> ev.Event:
+    down = [node.name for node in cluster.nodes.values() if node.status != "ready"]
+    if down and not draw.one_in(3):
+        return ev.NodeUp(draw.pick(down))
+    return ev.NodeDown(_some_node(draw, cluster))
+
+
+def eligibility(draw: Draw, cluster: Cluster) -> ev.Event:
+    ineligible = [node.name for node in cluster.nodes.values() if not node.eligible]
+    if ineligible and not draw.one_in(3):
+        return ev.SetEligible(draw.pick(ineligible), True)
+    return ev.SetEligible(subject(draw, cluster.nodes), False)
+
+
+def set_meta(draw: Draw, cluster: Cluster) -> ev.Event:
+    key = draw.pick(("rack", *META))
+    value = draw.pick((*META[key], None))
+    return ev.SetMeta(subject(draw, cluster.nodes), key, value)
+
+
+def update_node(draw: Draw, cluster: Cluster) -> ev.Event:
+    node = cluster.nodes[_some_node(draw, cluster)]
+    event, drivers = ev.UpdateNode(node.name), (("docker", "exec"), ("exec",), ("docker",))
+    changes: list[tuple[Feature | None, ev.UpdateNode]] = [
+        (None, replace(event, memory_mb=node.memory_mb + 500)),
+        (None, replace(event, node_class="" if node.node_class else "big")),
+        ("datacenters", replace(event, datacenter="dc2" if node.datacenter == "dc1" else "dc1")),
+        ("pools", replace(event, pool="blue" if node.pool == "default" else "default")),
+        ("drivers", replace(event, drivers=draw.pick(drivers))),
     ]
+    return draw.pick_allowed(changes)
+
+
+def drain(draw: Draw, cluster: Cluster) -> ev.Event:
+    drained = [node for node in cluster.nodes.values() if not node.eligible]
+    if drained and draw.one_in(2):
+        node = draw.pick(drained)
+        return ev.CancelDrain(node.name) if node.drain else ev.SetEligible(node.name, True)
+    deadline_s = SHORT_S if draw.maybe("timers", 3) else draw.pick((None, 0, HOUR_S))
+    return ev.Drain(_some_node(draw, cluster), deadline_s, ignore_system=draw.one_in(4))
+
+
+def _some_node(draw: Draw, cluster: Cluster) -> str:
+    """Mostly one that runs something."""
+    assume(cluster.nodes)
+    busy = [alloc.node for alloc in _live(cluster)]
+    return subject(draw, busy if busy and not draw.one_in(3) else cluster.nodes)
+
+
+# Jobs
+
+
+def run_job(draw: Parts, cluster: Cluster) -> ev.JobChange:
+    """A new job, or one that was stopped or purged: as it was, or drawn afresh."""
+    known = {alloc.job.id: alloc.job for alloc in cluster.allocs.values()} | dict(cluster.jobs)
+    ended = [it for it in known if it not in cluster.jobs or cluster.jobs[it].stopped]
+    # Some IDs are alike: in another namespace, or one the beginning of the other.
+    if known and draw.maybe("namespaces", 2):
+        names = [f"team::{it}" for it in known if "::" not in it]
+    elif known and draw.maybe("prefixes", 2):
+        names = [draw.pick((f"{it}-2", it[:-1])) for it in known]
+    else:
+        names = list(_JOB_IDS)
+    unused = next((it for it in names if it not in known), "")
+    may_add = unused[-1:].isalnum() and len(known) < len(_JOB_IDS)
+    job_id = subject(draw, [unused, *ended] if may_add else ended)
+    if old := known.get(job_id):
+        return ev.RunJob(draw.job(job_id, old.type) if draw.one_in(2) else old.spec)
+    return ev.RunJob(placeable(draw, cluster, job_id))
+
+
+def placeable(draw: Parts, cluster: Cluster, job_id: str) -> JobSpec:
+    """Mostly a job that some node suits. With many features on, few would be by chance."""
+    nodes = cluster.nodes.values()
+    for _ in range(draw.pick((4, 4, 4, 1))):
+        job = draw.job(job_id)
+        if all(any(not unsuitable(job, group, it) for it in nodes) for group in job.groups):
+            break
+    # Victims are chosen among several only where each job has outranked those before it.
+    if draw.maybe("preemption", 2):
+        highest = max((it.priority for it in cluster.jobs.values()), default=0)
+        job = replace(job, priority=min(100, highest + PRIORITY_GAP))
+    return job
+
+
+def scale(draw: Draw, cluster: Cluster, most: int = 5) -> ev.JobChange:
+    job, group = some_group(draw, cluster)
+    count = max(0, min(group.count + draw.pick((1, -1, 1, -1, 2, -2)), most))
+    event = ev.Scale(job.id, group.name, 1 - group.count if job.type == "system" else count)
+    if why_no_op(cluster, event):  # during a deployment, only a new version can change a count
+        return ev.UpdateGroup(job.id, group.name, count=event.count)
+    return event
+
+
+def update(draw: Parts, cluster: Cluster) -> ev.JobChange:
+    return draw.edit(*some_group(draw, cluster), new_config=f"v{cluster.commits}")
+
+
+def release(draw: Parts, cluster: Cluster) -> ev.JobChange:
+    """A new version to roll out, at times with another change."""
+    job, group = some_group(draw, cluster)
+    change = ev.UpdateTask(job.id, group.name, config=f"v{cluster.commits}")
+    other = attempt(draw.pick((scale, update)), draw, cluster) if draw.one_in(3) else None
+    if isinstance(other, ev.JobEdit) and other.job == job.id:
+        return ev.RunJob(ev.edited(ev.edited(job.spec, other), change))
+    return change
+
+
+def dry_run(draw: Parts, cluster: Cluster) -> ev.Event:
+    return ev.DryRun(draw.pick((run_job, scale, update))(draw, cluster))
+
+
+def stop_job(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.StopJob(subject(draw, cluster.jobs), purge=draw.one_in(2))
+
+
+def evaluate(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.Evaluate(subject(draw, cluster.jobs), force_reschedule=draw.maybe("reschedule", 2))
+
+
+def steer_deployment(draw: Draw, cluster: Cluster) -> ev.Event:
+    deployment = subject(draw, _active(cluster))
+    if promotable(cluster, deployment) and not draw.one_in(4):
+        return ev.Promote(deployment.job)
+    if draw.one_in(3):
+        return ev.FailDeployment(deployment.job)
+    return ev.Pause(deployment.job, deployment.status != "paused")
+
+
+def some_group(draw: Draw, cluster: Cluster) -> tuple[Job, Group]:
+    running = (job for job in cluster.jobs.values() if not job.stopped)
+    return subject(draw, ((job, group) for job in running for group in job.groups))
+
+
+def _active(cluster: Cluster) -> list[Deployment]:
+    return [each for each in cluster.deployments.values() if each.active]
+
+
+# Allocations
+
+
+def report_running(draw: Draw, cluster: Cluster) -> ev.Event:
+    assume(pending := [alloc for alloc in _live(cluster) if alloc.client == "pending"])
+    return ev.Report(_names(pending), "running")
+
+
+def report_complete(draw: Draw, cluster: Cluster) -> ev.Event:
+    live = _live(cluster)
+    finite = [alloc for alloc in live if alloc.job.type in ("batch", "sysbatch")]
+    return ev.Report(_names(_some_allocs(draw, live if draw.one_in(3) else finite)), "complete")
+
+
+def report_failed(draw: Draw, cluster: Cluster) -> ev.Event:
+    live = _live(cluster)
+    retried = [alloc for alloc in live if alloc.attempts]  # what failed once tends to fail again
+    allocs = _some_allocs(draw, retried if retried and draw.one_in(2) else live)
+    # Long ago, just now, or minutes to either side of the end of its delay.
+    delay_s = next_delay_s(allocs[0].ask.reschedule, allocs[0].attempts, cluster.now_s)
+    ago_s = draw.pick((48 * HOUR_S, 48 * HOUR_S, delay_s + 600, max(0, delay_s - 600), 0))
+    return ev.Report(_names(allocs), "failed", ago_s)
+
+
+def confirm_stop(draw: Draw, cluster: Cluster) -> ev.Event:
+    stopping = [alloc for alloc in cluster.allocs.values() if alloc.stopping]
+    return ev.ConfirmStop(_names(_some_allocs(draw, stopping)) if draw.one_in(3) else ())
+
+
+def report_health(draw: Draw, cluster: Cluster) -> ev.Event:
+    waiting = [alloc for alloc in _live(cluster) if awaits_verdict(alloc)]
+    assume(allocs := _some_allocs(draw, waiting) if draw.one_in(3) else waiting)
+    return ev.ReportHealth(_names(allocs), healthy=not draw.one_in(6))
+
+
+def stop_alloc(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.StopAlloc(_name(subject(draw, _live(cluster))))
+
+
+def _live(cluster: Cluster) -> list[Alloc]:
+    return [alloc for alloc in cluster.allocs.values() if alloc.live]
+
+
+def _some_allocs(draw: Draw, allocs: list[Alloc]) -> tuple[Alloc, ...]:
+    """One, several of one job, or now and then several of any."""
+    first = subject(draw, allocs)
+    if draw.one_in(10):
+        return draw.source.some(allocs)
+    if draw.one_in(2):
+        return draw.source.some([alloc for alloc in allocs if alloc.job.id == first.job.id])
+    return (first,)
+
+
+def _names(allocs: Iterable[Alloc]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_name, allocs)))
+
+
+def _name(alloc: Alloc) -> str:
+    """With a node only where it is needed: another target may have placed it elsewhere."""
+    plain, on_its_node, of_its_kind = alloc.aliases
+    return on_its_node if alloc.job.per_node else of_its_kind if alloc.canary else plain
+
+
+# Elastic workloads
+
+
+def add_workload(draw: Draw, cluster: Cluster) -> ev.Event:
+    size = draw.pick((400, 100, 0, 250, 700, 1001))
+    return ev.AddWorkload(
+        subject(draw, cluster.nodes),
+        draw.pick(("vm1", "vm2", "vm3")),
+        size,
+        most=size + draw.pick((800, 4000, 4000, 300, 0)),
+        least=draw.pick((0, size // 2)),
+        resource=draw.pick(("memory", "memory", "cpu")),
+        running=draw.one_in(3),
+        trial=draw.one_in(6),
+    )
+
+
+def request(draw: Draw, cluster: Cluster) -> ev.Event:
+    node, name = _some_workload(draw, cluster)
+    workload = cluster.nodes[node].workloads[name]
+    held = workload.reserved
+    nearby = workload.least, held, held + 150, held + 1, held // 2
+    amount = workload.most if draw.one_in(3) else draw.pick(nearby)
+    factor = draw.pick((1, 100, 250, 2))
+    forced_minimum = draw.pick((0, held, held + 1, held + 200, held // 2))
+    return ev.Request(node, name, amount, factor, forced_minimum, starting_migration=draw.one_in(6))
+
+
+def start_migration(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.StartMigration(*_some_workload(draw, cluster))
+
+
+def remove_workload(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.RemoveWorkload(*_some_workload(draw, cluster))
+
+
+def _some_workload(draw: Draw, cluster: Cluster) -> tuple[str, str]:
+    """The names of its node and of itself."""
+    return subject(
+        draw, ((it.name, name) for it in cluster.nodes.values() for name in it.workloads)
+    )
+
+
+# Settings, time and bursts
+
+
+def set_preemption(draw: Parts, cluster: Cluster) -> ev.Event:
+    types = tuple(kind for kind in draw.job_types if not draw.one_in(3))
+    assume(frozenset(types) != cluster.preemption)
+    return ev.SetPreemption(types)
+
+
+def configure(draw: Draw, cluster: Cluster) -> ev.Event:
+    algorithm: Algorithm = "spread" if draw.maybe("algorithms", 2) else "binpack"
+    event = ev.Configure(algorithm, oversubscription=draw.maybe("memory-max", 2))
+    assume(event != ev.Configure(cluster.algorithm, cluster.oversubscription))
+    return event
+
+
+def wait(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.Wait(draw.pick((HOUR_S, 600, 2 * HOUR_S, 4 * HOUR_S, 9 * HOUR_S)) + _PAST_S)
+
+
+def wait_seconds(draw: Draw, cluster: Cluster) -> ev.Event:
+    """Until the next short timer must have rung. With none, a server's time would be wasted."""
+    timers = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
+    timers += [node.drain.deadline_at_s for node in cluster.nodes.values() if node.drain]
+    assume(ahead := _due_soon(cluster, timers + _deadlines(_active(cluster))))
+    return ev.Wait(min(ahead) + _PAST_S)
+
+
+def burst(draw: Parts, cluster: Cluster) -> ev.Event:
+    """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
+    options = [(it.draw, it.weight) for it in ACTIONS if it.in_bursts and draw.allows(it.needs)]
     events: list[ev.BurstEvent] = []
-    for _ in range(parts.source.pick((2, 3, 5, 8))):
-        event = parts.source.weighted(moves).draw(parts, cluster)
-        if isinstance(event, ev.BurstEvent) and not why_no_op(cluster, event):
+    for _ in range(draw.pick((2, 3, 5, 8))):
+        event = attempt(draw.source.weighted(options), draw, cluster)
+        if isinstance(event, ev.BurstEvent):
             events.append(event)
             cluster = recorded(cluster, event)
-    return ev.Together(tuple(events)) if len(events) > 1 else None
+    assume(len(events) > 1)
+    return ev.Together(tuple(events))
 
 
-@dataclass(frozen=True)
-class Move:
-    """One kind of event. `draw` gives None where the cluster has no subject for it."""
+def _deadlines(deployments: Iterable[Deployment]) -> list[int | None]:
+    return [rollout.deadline_at_s for each in deployments for rollout in each.groups.values()]
 
-    draw: Callable[[Parts, Cluster], ev.Event | None]
-    weight: int
-    needs: Feature | None = None
-    in_bursts: bool = False  # whether it can be part of a burst
-    # Whether it would take something further that is under way. Long stories need that.
-    is_timely: Callable[[Cluster], bool] = lambda cluster: False
 
-    def weight_on(self, cluster: Cluster) -> int:
-        return self.weight * (_TIMELY if self.is_timely(cluster) else 1)
+def _due_soon(cluster: Cluster, timers: Iterable[int | None]) -> list[int]:
+    """The seconds until each of the timers that are short enough to wait for."""
+    return [it - cluster.now_s for it in timers if it and 0 < it - cluster.now_s <= 2 * SHORT_S]
+
+
+# Boosts. Some faults need a long chain of events, such as an update, health, and a promotion. Fixed
+# weights would seldom finish one, so an action weighs more while it would take a chain further.
 
 
 def _has_canaries_or_deadline(cluster: Cluster) -> bool:
-    active = (each for each in cluster.deployments.values() if each.active)
     return any(
-        promotable(cluster, it) or _is_soon(cluster, *(r.deadline_at_s for r in it.groups.values()))
-        for it in active
+        promotable(cluster, it) or _due_soon(cluster, _deadlines([it])) for it in _active(cluster)
     )
 
 
 def _awaits_health(cluster: Cluster) -> bool:
-    return any(
-        it.live and it.healthy is None and (it.canary or it.previous) and it.deployment
-        for it in cluster.allocs.values()
-    )
+    replacements = (it for it in _live(cluster) if it.deployment and (it.canary or it.previous))
+    return any(it.healthy is None for it in replacements)
 
 
 def _may_disconnect(cluster: Cluster) -> bool:
-    return any(
-        it.live
-        and it.ask.disconnect.lost_after_s
-        and (it.superseded or (it.client == "running" and not it.was_unknown))
-        for it in cluster.allocs.values()
-    )
+    tolerant = (it for it in _live(cluster) if it.ask.disconnect.lost_after_s)
+    return any(it.superseded or (it.client == "running" and not it.was_unknown) for it in tolerant)
 
 
 def _has_timer(cluster: Cluster) -> bool:
-    paused = (each for each in cluster.deployments.values() if each.status == "paused")
-    deadlines = (rollout.deadline_at_s for each in paused for rollout in each.groups.values())
-    return _is_soon(cluster, *deadlines, *(it.follow_up_at_s for it in cluster.allocs.values()))
+    timers = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
+    timers += _deadlines(it for it in cluster.deployments.values() if it.status == "paused")
+    return bool(_due_soon(cluster, timers))
 
 
-def _is_soon(cluster: Cluster, *times: int | None) -> bool:
-    return any(it and 0 < it - cluster.now_s <= 2 * SHORT_S for it in times)
+@dataclass(frozen=True)
+class Action:
+    """One thing that a scenario can do at a turn."""
+
+    draw: DrawEvent
+    weight: int
+    needs: Feature | None = None
+    in_bursts: bool = False  # whether it can be part of a burst
+    boost_if: Callable[[Cluster], bool] | None = None
+
+    def weight_on(self, cluster: Cluster) -> int:
+        return self.weight * (_BOOST if self.boost_if and self.boost_if(cluster) else 1)
 
 
-MOVES = (
-    Move(jobs.run_job, 8, in_bursts=True),
-    Move(allocs.confirm_stop, 8, in_bursts=True),
-    Move(nodes.add_node, 1, in_bursts=True),
-    Move(allocs.report_running, 1),
-    Move(allocs.report_complete, 3, in_bursts=True),
-    Move(allocs.report_failed, 9, "failures", in_bursts=True),
-    Move(jobs.scale, 7, "scaling", in_bursts=True),
-    Move(jobs.update, 12, "updates", in_bursts=True),
-    Move(jobs.stop_job, 3, "stopping", in_bursts=True),
-    Move(jobs.evaluate, 3, "evaluate", in_bursts=True),
-    Move(jobs.dry_run, 3, "dry-run"),
-    Move(nodes.node_status, 5, "node-down", in_bursts=True),
-    Move(nodes.eligibility, 5, "eligibility", in_bursts=True),
-    Move(nodes.set_meta, 3, "meta-changes", in_bursts=True),
-    Move(nodes.update_node, 3, "node-changes"),
-    Move(set_preemption, 1, "preemption"),
-    Move(configure, 1, "algorithms"),
-    Move(wait, 5, "clock"),
-    Move(wait_seconds, 6, "timers", is_timely=_has_timer),
-    Move(allocs.report_health, 7, "deployments", is_timely=_awaits_health),
-    Move(jobs.steer_deployment, 4, "deployments", is_timely=_has_canaries_or_deadline),
-    Move(jobs.release, 6, "deployments"),
-    Move(nodes.drain, 7, "drains"),
-    Move(allocs.report_health, 4, "drains"),
-    Move(allocs.stop_alloc, 4, "alloc-stop"),
-    Move(allocs.report_running, 10, "disconnects"),
-    Move(nodes.node_status, 5, "disconnects", is_timely=_may_disconnect),
-    Move(burst, 4, "bursts"),
-    Move(workloads.add_workload, 6, "elastic"),
-    Move(workloads.request, 9, "elastic"),
-    Move(workloads.start_migration, 2, "elastic"),
-    Move(workloads.remove_workload, 2, "elastic"),
+# A seed's scenarios depend on the order of these rows. With Hypothesis they depend on the names of
+# the functions too, since it sorts its rules by name.
+ACTIONS = (
+    Action(run_job, 8, in_bursts=True),
+    Action(confirm_stop, 8, in_bursts=True),
+    Action(add_node, 1, in_bursts=True),
+    Action(report_running, 1),
+    Action(report_complete, 3, in_bursts=True),
+    Action(report_failed, 9, "failures", in_bursts=True),
+    Action(scale, 7, "scaling", in_bursts=True),
+    Action(update, 12, "updates", in_bursts=True),
+    Action(stop_job, 3, "stopping", in_bursts=True),
+    Action(evaluate, 3, "evaluate", in_bursts=True),
+    Action(dry_run, 3, "dry-run"),
+    Action(node_status, 5, "node-down", in_bursts=True),
+    Action(eligibility, 5, "eligibility", in_bursts=True),
+    Action(set_meta, 3, "meta-changes", in_bursts=True),
+    Action(update_node, 3, "node-changes"),
+    Action(set_preemption, 1, "preemption"),
+    Action(configure, 1, "algorithms"),
+    Action(wait, 5, "clock"),
+    Action(wait_seconds, 6, "timers", boost_if=_has_timer),
+    Action(report_health, 7, "deployments", boost_if=_awaits_health),
+    Action(steer_deployment, 4, "deployments", boost_if=_has_canaries_or_deadline),
+    Action(release, 6, "deployments"),
+    Action(drain, 7, "drains"),
+    Action(report_health, 4, "drains"),
+    Action(stop_alloc, 4, "alloc-stop"),
+    Action(report_running, 10, "disconnects"),
+    Action(node_status, 5, "disconnects", boost_if=_may_disconnect),
+    Action(burst, 4, "bursts"),
+    Action(add_workload, 6, "elastic"),
+    Action(request, 9, "elastic"),
+    Action(start_migration, 2, "elastic"),
+    Action(remove_workload, 2, "elastic"),
 )

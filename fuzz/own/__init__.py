@@ -1,23 +1,30 @@
-"""Fuzzing an operator's own jobs: what can happen to them, on a small cluster that suits them."""
+"""Scenarios for `fuzz --job`: a user's jobs, on a small cluster that suits them.
 
-from collections.abc import Callable, Iterator
+Anything may happen to the nodes and allocations, but the jobs change only as jobs in service do:
+they are scaled, given a new image or more memory, stopped, and run again.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from allocheck.fuzz.generator import swarm
-from allocheck.fuzz.moves import MOVES, Move, jobs, nodes
+from allocheck.fuzz import moves
+from allocheck.fuzz.features import Draw, swarm
+from allocheck.fuzz.generator import Look
+from allocheck.fuzz.moves import ACTIONS, Action, assume, attempt, some_group
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import Source
-from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Cluster, JobSpec, NodeSpec, replace
 from allocheck.spec.model import events as ev
 from allocheck.target import Feature
 
 MOST_COUNT = 12
-# What befalls any job. The other features would change the jobs into ones that nobody runs.
-_EVENTS: frozenset[Feature] = frozenset({
-    "node-down", "eligibility", "evaluate", "drains", "alloc-stop", "stopping", "timers",
-})  # fmt: skip
-_REWRITING = (jobs.run_job, jobs.update, jobs.scale, jobs.release, jobs.dry_run, nodes.add_node)
+# What can happen to any job. The other features would change the jobs into ones that nobody runs.
+_FEATURES: frozenset[Feature] = frozenset(
+    {"node-down", "eligibility", "evaluate", "drains", "alloc-stop", "stopping", "timers"}
+)
+# These invent jobs or nodes, so `generate` has versions of its own.
+_REPLACED = (moves.run_job, moves.update, moves.scale, moves.release, moves.dry_run, moves.add_node)
 
 
 @dataclass(frozen=True)
@@ -27,31 +34,36 @@ class OwnJobs:
     settings: tuple[ev.Event, ...] = ()
 
     def generate(
-        self, source: Source, supported: frozenset[Feature], look: Callable[[], Cluster]
+        self, source: Source, supported: frozenset[Feature], look: Look
     ) -> Iterator[ev.Event]:
-        features = swarm(source, supported) & _EVENTS | self._always() & supported
-        parts, spare = Parts(source, features), list(source.pick(self.clusters))
+        draw = Parts(source, (swarm(source, supported) & _FEATURES | self._always()) & supported)
+        spare = list(source.pick(self.clusters))
         for _ in range(max(1, len(spare) - source.pick((0, 0, 1, 2)))):
             yield ev.AddNode(spare.pop(source.below(len(spare))))
         yield from self.settings
         yield from map(ev.RunJob, self.jobs)
-        moves = [it for it in MOVES if it.draw not in _REWRITING and it.needs in (None, *features)]
-        moves += [
-            Move(self._run_again, 3),
-            Move(_scale, 7),
-            Move(_update, 10),
-            Move(
-                lambda parts, cluster: ev.DryRun(it) if (it := _scale(parts, cluster)) else None, 1
-            ),
-            Move(lambda parts, cluster: ev.AddNode(spare.pop()) if spare else None, 2),
+
+        def add_spare_node(draw: Draw, cluster: Cluster) -> ev.Event:
+            assume(spare)
+            return ev.AddNode(spare.pop())
+
+        scale = partial(moves.scale, most=MOST_COUNT + 2)
+        actions = [
+            *(it for it in ACTIONS if it.draw not in _REPLACED and draw.allows(it.needs)),
+            Action(lambda draw, cluster: ev.RunJob(draw.pick(self.jobs)), 3),
+            Action(scale, 7),
+            Action(_update, 10),
+            Action(lambda draw, cluster: ev.DryRun(scale(draw, cluster)), 1),
+            Action(add_spare_node, 2),
         ]
         for _ in range(source.pick((6, 10, 16, 24))):
             cluster = look()
-            move = source.weighted([(it, it.weight_on(cluster)) for it in moves])
-            if (event := move.draw(parts, cluster)) and not why_no_op(cluster, event):
+            action = source.weighted([(it, it.weight_on(cluster)) for it in actions])
+            if event := attempt(action.draw, draw, cluster):
                 yield event
 
     def _always(self) -> set[Feature]:
+        """The features of every scenario: failures, and whatever the jobs have a policy for."""
         groups = [group for job in self.jobs for group in job.groups]
         features: set[Feature] = {"failures", "reschedule"}
         if any(group.update.max_parallel for group in groups):
@@ -60,27 +72,12 @@ class OwnJobs:
             features.add("disconnects")
         return features
 
-    def _run_again(self, parts: Parts, cluster: Cluster) -> ev.Event:
-        return ev.RunJob(parts.source.pick(self.jobs))
 
-
-def _scale(parts: Parts, cluster: Cluster) -> ev.JobChange | None:
-    return jobs.scale(parts, cluster, MOST_COUNT + 2)
-
-
-def _update(parts: Parts, cluster: Cluster) -> ev.Event | None:
+def _update(draw: Draw, cluster: Cluster) -> ev.Event:
     """A change in place, a new image, or another size."""
-    if (subject := jobs.some_group(parts, cluster)) is None:
-        return None
-    job, group = subject
-    task = parts.source.pick(group.tasks)
+    job, group = some_group(draw, cluster)
+    task = draw.pick(group.tasks)
     change = ev.UpdateTask(job.id, group.name, task.name)
-    return parts.source.pick(
-        (
-            replace(change, kill_timeout_s=task.kill_timeout_s % 60 + 1),
-            replace(change, config=f"v{cluster.commits}"),
-            replace(
-                change, memory_mb=task.memory_mb + parts.source.pick((10, task.memory_mb // 2))
-            ),
-        )
-    )
+    in_place = replace(change, kill_timeout_s=task.kill_timeout_s % 60 + 1)
+    larger = replace(change, memory_mb=task.memory_mb + draw.pick((10, task.memory_mb // 2)))
+    return draw.pick((in_place, replace(change, config=f"v{cluster.commits}"), larger))

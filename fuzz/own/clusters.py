@@ -1,4 +1,4 @@
-"""Small clusters for an operator's jobs: made to fit them, or picked from a real cluster."""
+"""Small clusters for a user's jobs: `made_for` invents nodes, and `picked_for` takes real ones."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,6 +23,7 @@ from allocheck.spec.model import (
     replace,
 )
 
+_Subject = tuple[JobSpec, Group]
 _LEAST_NODES = 3
 _TIGHTNESS = (2, 1, 4)  # how many of the largest group's allocations a node holds
 _FIELDS = {
@@ -32,17 +33,17 @@ _FIELDS = {
 
 
 def made_for(jobs: Sequence[JobSpec]) -> tuple[tuple[NodeSpec, ...], ...]:
-    """Groups share nodes wherever their constraints allow."""
-    kinds: list[list[tuple[JobSpec, Group]]] = []
-    for subject in ((job, group) for job in jobs for group in job.groups):
-        if kind := next((it for it in kinds if _nodes([*it, subject], 1, 0)), None):
-            kind.append(subject)
-        elif _nodes([subject], 1, 0):
-            kinds.append([subject])
+    """A cluster of each tightness. Groups share nodes wherever their constraints allow."""
+    kinds: list[list[_Subject]] = []  # of node, each with the groups that it suits
+    for job, group in _subjects(jobs):
+        if kind := next((it for it in kinds if _nodes([*it, (job, group)], 1, 0)), None):
+            kind.append((job, group))
+        elif _nodes([(job, group)], 1, 0):
+            kinds.append([(job, group)])
         else:
             raise InputError(
-                f"no node could be made to meet the constraints of {subject[0].id}."
-                f"{subject[1].name}; give --snapshot, so that real ones are used"
+                f"no node could be made to meet the constraints of {job.id}.{group.name}; "
+                "give --snapshot, so that real ones are used"
             )
     clusters = []
     for room in _TIGHTNESS:
@@ -53,8 +54,12 @@ def made_for(jobs: Sequence[JobSpec]) -> tuple[tuple[NodeSpec, ...], ...]:
     return tuple(clusters)
 
 
-def _nodes(subjects: Sequence[tuple[JobSpec, Group]], room: int, first: int) -> list[NodeSpec]:
-    """Each suits all the groups. There may be none."""
+def _subjects(jobs: Sequence[JobSpec]) -> list[_Subject]:
+    return [(job, group) for job in jobs for group in job.groups]
+
+
+def _nodes(subjects: Sequence[_Subject], room: int, first: int) -> list[NodeSpec]:
+    """Nodes that suit all these groups, numbered after `first`. There may be none."""
     constraints = [it for job, group in subjects for it in constraints_of(job, group)]
     wanted = max(_LEAST_NODES, *(_spread_over(job, group) for job, group in subjects))
     for job, _ in subjects:
@@ -65,26 +70,19 @@ def _nodes(subjects: Sequence[tuple[JobSpec, Group]], room: int, first: int) -> 
     varied = {it.attribute for it in constraints if it.operator == "distinct_property"}
     varied |= {it.attribute for job, group in subjects for it in job.spreads + group.spreads}
     values = {}
-    for attribute in sorted(
-        {it.attribute for it in constraints if "${" in it.attribute} | set(hints)
-    ):
-        own = [it for it in constraints if it.attribute == attribute and "${" not in it.value]
-        own = [it for it in own if not it.operator.startswith("distinct_")]
-        if attribute == "${node.datacenter}":  # its names are hints already, or there are none
-            own = own if not meeting(own, hints[attribute], 1) else _among(own, hints[attribute])
+    tested = {it.attribute for it in constraints if "${" in it.attribute}
+    for attribute in sorted(tested | set(hints)):
+        tests = [it for it in constraints if it.attribute == attribute and "${" not in it.value]
+        tests = [it for it in tests if not it.operator.startswith("distinct_")]
+        if attribute == "${node.datacenter}":
+            tests = _among(tests, hints[attribute])
         several = attribute in varied or attribute == "${node.unique.name}"
-        values[attribute] = meeting(own, hints.get(attribute, []), wanted if several else 1)
+        values[attribute] = meeting(tests, hints.get(attribute, []), wanted if several else 1)
         if not values[attribute]:
             return []
     size = min(MOST_COUNT, max(wanted, *(len(values[it]) for it in varied), 0))
     model = _sized([group for _, group in subjects], room)
-    nodes = (
-        _with(
-            replace(model, name=f"n{first + n + 1}"),
-            {k: it[n % len(it)] for k, it in values.items()},
-        )
-        for n in range(size)
-    )
+    nodes = (_with(replace(model, name=f"n{first + n + 1}"), values, n) for n in range(size))
     return [it for it in nodes if not any(unsuitable(job, group, it) for job, group in subjects)]
 
 
@@ -100,20 +98,22 @@ def _spread_over(job: JobSpec, group: Group) -> int:
     return group.count if exclusive else -(-group.count // 2)
 
 
-def _hints(subjects: Sequence[tuple[JobSpec, Group]]) -> dict[str, list[str]]:
+def _hints(subjects: Sequence[_Subject]) -> dict[str, list[str]]:
     """By property, the values that the jobs mention outside their constraints."""
     hints: dict[str, list[str]] = {"${node.datacenter}": []}
     for job, group in subjects:
         hints["${node.datacenter}"] += [it.replace("*", "dc1") for it in job.datacenters]
         for spread in job.spreads + group.spreads:
             hints.setdefault(spread.attribute, []).extend(it.value for it in spread.targets)
-        for wish in affinities_of(job, group):
-            liked = [it for it in meeting([wish], [], 1) if it]
-            hints.setdefault(wish.attribute, []).extend([*liked, "other"])
+        for affinity in affinities_of(job, group):
+            liked = [it for it in meeting([affinity], [], 1) if it]
+            hints.setdefault(affinity.attribute, []).extend([*liked, "other"])
     return {key: values for key, values in hints.items() if key.startswith("${")}
 
 
 def _sized(groups: Sequence[Group], room: int) -> NodeSpec:
+    """A node with the resources, networks, drivers and devices that these groups ask for."""
+
     def need(field: str) -> int:
         """Room for one of each group, and for more of the largest."""
         each = [sum(getattr(task, field) for task in group.tasks) for group in groups]
@@ -138,23 +138,23 @@ def _sized(groups: Sequence[Group], room: int) -> NodeSpec:
 
 
 def _device(ask: DeviceAsk, count: int) -> Device:
+    """One that has the name that is asked for, and meets the constraints."""
     parts = ask.name.split("/")
     names = dict(zip(("vendor", "type", "model") if parts[1:] else ("type",), parts, strict=False))
     for attribute in {it.attribute for it in ask.constraints}:
-        for value in meeting([it for it in ask.constraints if it.attribute == attribute], [], 1)[
-            :1
-        ]:
-            names[attribute.removeprefix("${device.").removesuffix("}")] = value or ""
+        if values := meeting([it for it in ask.constraints if it.attribute == attribute], [], 1):
+            names[attribute.removeprefix("${device.").removesuffix("}")] = values[0] or ""
     instances = [*filter(None, [names.pop("ids", "")]), *(f"{parts[-1]}-{n}" for n in range(count))]
     facts = tuple((key[5:], it) for key, it in sorted(names.items()) if key.startswith("attr."))
     fields: dict[str, Any] = {key: it for key, it in names.items() if not key.startswith("attr.")}
     return Device(tuple(instances[:256]), attributes=facts, **fields)
 
 
-def _with(node: NodeSpec, values: dict[str, str | None]) -> NodeSpec:
-    for attribute, value in values.items():
+def _with(node: NodeSpec, values: dict[str, list[str | None]], turn: int) -> NodeSpec:
+    """Nodes take each property's values in turn."""
+    for attribute, options in values.items():
         scope, _, key = attribute[2:-1].partition(".")
-        if value is None:
+        if (value := options[turn % len(options)]) is None:
             continue
         if attribute in _FIELDS:
             vars(node := replace(node))[_FIELDS[attribute]] = value
@@ -172,14 +172,14 @@ def picked_for(jobs: Sequence[JobSpec], nodes: Iterable[Node]) -> tuple[tuple[No
     picked: dict[str, Node] = {}
     ready = sorted((node for node in nodes if node.takes_work), key=lambda it: it.name)
     read: set[str] = set()
-    for job, group in [(each, group) for each in jobs for group in each.groups]:
-        wishes = (*constraints_of(job, group), *affinities_of(job, group))
-        own = {it.attribute for it in wishes} | {"${node.datacenter}"}
-        own |= {it.attribute for it in job.spreads + group.spreads}
-        read |= own | {it.value for it in wishes}
+    for job, group in _subjects(jobs):
+        conditions = (*constraints_of(job, group), *affinities_of(job, group))
+        tested = {it.attribute for it in conditions} | {"${node.datacenter}"}
+        tested |= {it.attribute for it in job.spreads + group.spreads}
+        read |= tested | {it.value for it in conditions}
         alike: dict[object, list[Node]] = {}
         for node in (it for it in ready if not unsuitable(job, group, it)):
-            alike.setdefault(tuple(resolve(it, node) for it in sorted(own)), []).append(node)
+            alike.setdefault(tuple(resolve(it, node) for it in sorted(tested)), []).append(node)
         if not alike:
             raise InputError(f"no ready node of the snapshot suits {job.id}.{group.name}")
         ranked = sorted(

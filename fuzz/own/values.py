@@ -1,4 +1,4 @@
-"""Values of a node's property that meet some constraints."""
+"""Solving constraints backwards: values that a node's property could have to meet them."""
 
 import re
 import warnings
@@ -31,6 +31,7 @@ def meeting(
 
 
 def _named_by(constraint: Constraint) -> Iterator[str]:
+    """Values at or near the one in the constraint. Not all of them meet it."""
     operator, value = constraint.operator, constraint.value
     if operator.startswith("set_"):
         yield from (item.strip() for item in value.split(","))
@@ -50,6 +51,7 @@ def _named_by(constraint: Constraint) -> Iterator[str]:
 
 
 def _matching(pattern: str) -> list[str]:
+    """A few short texts that a regular expression may match."""
     import hypothesis  # slow to import, and rarely needed
 
     examples: list[str] = []

@@ -3,10 +3,12 @@
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 import allocheck
@@ -14,7 +16,7 @@ from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
 from allocheck.errors import TargetError
-from allocheck.fuzz.moves import MOVES
+from allocheck.fuzz.moves import ACTIONS
 from allocheck.fuzz.stateful import ClusterMachine, run_machine
 from allocheck.model import Cluster, Target
 from tests.triage.test_shrinking import Forgetful
@@ -23,15 +25,20 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "first_fit"
 
 
 def test_the_implementation_keeps_every_rule():
-    class Machine(ClusterMachine):
-        judge = TargetChoice().open()
+    judge = TargetChoice().open()
+    run_state_machine_as_test(lambda: ClusterMachine(judge), settings=settings())
+    assert judge.run.steps
 
-    run_state_machine_as_test(Machine)
-    assert Machine.judge.run.steps
+
+def test_a_broken_rule_fails_the_machine():
+    quick = settings(phases=[Phase.generate], report_multiple_bugs=False)
+    faulty = TargetChoice(faults=("index-from-one",)).open()
+    with closing(faulty), pytest.raises(AssertionError, match="Violation"):
+        run_state_machine_as_test(lambda: ClusterMachine(faulty), settings=quick)
 
 
 def test_there_is_a_rule_for_each_kind_of_event():
-    assert all(hasattr(ClusterMachine, move.draw.__name__) for move in MOVES)
+    assert all(hasattr(ClusterMachine, action.draw.__name__) for action in ACTIONS)
 
 
 def test_a_servers_mishap_comes_out_as_it_is():
