@@ -1,1 +1,2 @@
-"""The judge, findings, their file formats, and the catalogue of known faults."""
+"""What judges: the rules, their witnesses, the judge, contracts, the model checker and planted
+faults."""

@@ -63,7 +63,7 @@ class Finding:
 
 
 def merit(finding: Finding) -> tuple[bool, bool, bool, int]:
-    """Of two findings of one cause, the greater tells it better."""
+    """A sort key: of two findings with one cause, the greater is the better one to report."""
     return finding.reproduced > 0, finding.shrunk, finding.replays > 0, -len(finding.events)
 
 
@@ -83,7 +83,7 @@ def recorded(run: Run, violation: Violation, target: Target) -> dict[str, Any]:
 
 
 def finding_of(run: Run, violation: Violation, target: Target, provenance: Provenance) -> Finding:
-    """As it was hit: neither shrunk nor confirmed."""
+    """The finding as it was hit: neither shrunk nor confirmed."""
     fields = recorded(run, violation, target)
     events = fields["events"]
     unshrunk = digest_id(violation.rule, ("unshrunk", violation.symptom, repr(events)))

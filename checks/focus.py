@@ -1,22 +1,15 @@
 """Judging only what a step changed. The cluster before it has been judged already, so a rule that
 looks at one node at a time need not look again at a node on which nothing happened."""
 
-from allocheck.checks.rules import capacity, cores, devices, ports, system
+from allocheck.checks.rules import RULES
 from allocheck.checks.rules.step import Step
 from allocheck.spec.model import replace
 
-BY_NODE = frozenset(
-    rule.id
-    for rule in (
-        capacity.fits, capacity.as_asked, ports.as_asked, ports.exclusive, ports.node_record,
-        cores.as_asked, cores.exclusive, devices.as_asked, devices.exclusive,
-        system.once_a_node,
-    )
-)  # fmt: skip
+BY_NODE = frozenset(rule.id for rule in RULES if rule.by_node)
 
 
 def narrowed(step: Step) -> Step | None:
-    """The step, as the nodes that it touched saw it. None if there are none."""
+    """The step, cut down to the nodes that it touched. None if it touched none."""
     before, after = step.before, step.after
     touched = {alloc.node for alloc in step.placed} | {new.node for _, new in step.changed}
     touched.update(

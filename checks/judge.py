@@ -66,8 +66,8 @@ def violations_in(
     focused: bool = False,
     excused: Counter[str] | None = None,
 ) -> Iterator[Violation]:
-    """Up to the first harmful one. `focused` says that the cluster before the step has been
-    judged. Exemptions are counted in `excused`."""
+    """The step's violations, up to the first harmful one. `focused` says that the cluster before
+    the step has been judged. Exemptions are counted in `excused`."""
     for violation in _all_violations(step, index, rules, focused, excused):
         yield violation
         if _is_harmful(violation):
@@ -77,7 +77,7 @@ def violations_in(
 def _all_violations(
     step: Step, index: int, rules: Iterable[Rule], focused: bool, excused: Counter[str] | None
 ) -> Iterator[Violation]:
-    """Of breaches that read alike and name the same jobs, the first."""
+    """Where several breaches read alike and name the same jobs, only the first is given."""
     narrow, told = narrowed(step) if focused else step, set()
     for rule in rules:
         seen, breaches = narrow if rule.id in BY_NODE else step, 0
@@ -113,7 +113,7 @@ def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
 
 
 class Judge:
-    """With a `reference`, the target must also agree with it exactly."""
+    """Judges one run at a time. With a `reference`, the target must also agree with it exactly."""
 
     def __init__(
         self, target: Target, reference: Target | None = None, rules: Sequence[Rule] = ()
@@ -174,7 +174,7 @@ class Judge:
     def _new_violations(
         self, step: Step, index: int
     ) -> tuple[list[Violation], list[Violation], Counter[str]]:
-        """Those up to the run's first harmful one, and those after it."""
+        """The violations up to the run's first harmful one, those after it, and the exemptions."""
         run, excused = self.run, Counter[str]()
         found, later, has_ended = list[Violation](), list[Violation](), run.ended
         told = set(map(_likeness, (*run.violations, *run.later)))

@@ -10,7 +10,7 @@ from allocheck.checks.rules.step import Step
 
 
 def digest_id(rule: str, words: Iterable[str]) -> str:
-    """Eight digits, where the first release's IDs have six, so that the two are told apart."""
+    """An ID with eight digits. The first release's IDs have six, so the two can be told apart."""
     digest = hashlib.sha256("\0".join((rule, *words)).encode(errors="replace")).hexdigest()
     return f"{rule}-{digest[:8]}"
 
@@ -25,7 +25,7 @@ class Violation:
     expected: str
     observed: str
     step: int  # the index of the breaking event
-    jobs: tuple[str, ...] = ()  # those that it names
+    jobs: tuple[str, ...] = ()  # the jobs that its wording names
 
     @property
     def is_disagreement(self) -> bool:
@@ -40,7 +40,7 @@ class Violation:
         return digest_id(self.rule, ("symptom", *sorted(plain)))
 
     def shares_a_job(self, other: "Violation") -> bool:
-        """One that names no job may be about any."""
+        """A violation that names no job may be about any."""
         return not (self.jobs and other.jobs) or not set(self.jobs).isdisjoint(other.jobs)
 
 

@@ -1,29 +1,36 @@
-"""The rules that need no history, on a cluster as it stands. What can be legal is only a note."""
+"""The audit: the rules that need no history, applied to a cluster as it stands.
+
+Without the history, some breaches may be legal. Such a remark carries an excuse, and is shown as a
+note rather than a finding.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from allocheck.checks.rules import capacity, cores, count, devices, ports, progress, system
-from allocheck.checks.rules.base import Breach, Rule, names
-from allocheck.checks.rules.missing import Opening, is_update, missing, places
+from allocheck.checks.rules.base import Breach, Rule
+from allocheck.checks.rules.candidates import Candidate
+from allocheck.checks.rules.constraints import too_many
+from allocheck.checks.rules.missing import is_update, missing
+from allocheck.checks.rules.owed import owed
 from allocheck.checks.rules.step import Step
 from allocheck.checks.violations import Violation
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
-from allocheck.operators.survey import Survey
+from allocheck.operators.occupancy import Occupancy
 from allocheck.spec.allocation.devices import order_matters
 from allocheck.spec.allocation.distinct import limits
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.allocation.slots import Slot
 from allocheck.spec.model import Alloc, Cluster, Job, replace
 from allocheck.spec.model.events import Evaluate, Wait
+from allocheck.spec.rollouts.deployments import members
 
 _NODE_CHANGED = "the node has changed since the placement, which evicts nothing"
 _BUSY = "the job was being scheduled"
-_OF_A_NODE = (
-    ports.node_record, ports.exclusive, cores.exclusive, devices.exclusive, capacity.fits,
-    system.once_a_node,
-)  # fmt: skip
+_EXCLUSIVE = (ports.exclusive, cores.exclusive, devices.exclusive)
+_OF_A_NODE = (ports.node_record, *_EXCLUSIVE, capacity.fits, system.once_a_node)
 _OF_AN_ALLOCATION = (ports.as_asked, cores.as_asked, devices.as_asked)
 _OF_A_JOB = (count.at_most, progress.lost)
 
@@ -48,17 +55,16 @@ def audit(capture: Capture) -> list[Remark]:
 class _Auditor:
     def __init__(self, capture: Capture) -> None:
         self._capture, self._cluster = capture, capture.cluster
-        self._survey = Survey(capture.cluster)
+        self._occupancy = Occupancy(capture.cluster)
 
-    def _part(self, allocs: Iterable[Alloc], **changes: object) -> Step:
+    def _part(self, allocs: Iterable[Alloc], **changes: Any) -> Step:
         """The rules go through all that they are given, so they are given a little at a time."""
-        part: Cluster = replace(self._cluster, allocs={it.id: it for it in allocs})
-        vars(part).update(changes)
+        part = replace(self._cluster, allocs={it.id: it for it in allocs}, **changes)
         return Step(part, Wait(0), part)
 
     def of_nodes(self) -> Iterator[Remark]:
         for name, node in self._cluster.nodes.items():
-            live = [alloc for alloc in self._survey.holders[name] if alloc.live]
+            live = [alloc for alloc in self._occupancy.holders[name] if alloc.live]
             step = self._part(live, nodes={name: node})
             for rule in _OF_A_NODE:
                 yield from _judged(rule, step)
@@ -80,14 +86,14 @@ class _Auditor:
         deployments: dict[str, dict[str, object]] = {}
         for key, deployment in self._cluster.deployments.items():
             deployments.setdefault(deployment.job, {})[key] = deployment
-        for job_id, allocs in self._survey.by_job.items():
+        for job_id, allocs in self._occupancy.by_job.items():
             step = self._part(allocs, deployments=deployments.get(job_id, {}))
             excuse = _BUSY * (job_id in self._capture.busy)
             for remark in (it for rule in _OF_A_JOB for it in _judged(rule, step)):
                 yield replace(remark, excuse=excuse)
             live = [alloc for alloc in allocs if alloc.live]
             yield from self._misplaced(live)
-            yield from self._crowded(live)
+            yield from self._over_limit(live)
             job = self._cluster.jobs.get(job_id)
             if job and LAUNCHES not in self._capture.not_modelled.get(job_id, ()):
                 yield from self._missing(step.after, job)
@@ -101,44 +107,38 @@ class _Auditor:
         for alloc in live:
             if found := unsuitable(alloc.job, alloc.ask, self._cluster.nodes[alloc.node]):
                 expected = f"{alloc.name} may not run on {alloc.node}: {found[1]}"
-                breach = Breach(expected, "it runs there")
-                yield _remark(
-                    "constraints.suitable-node", breach, [alloc], self._doubt_about([alloc])
-                )
+                breach, excuse = Breach(expected, "it runs there"), self._doubt_about([alloc])
+                yield _remark("constraints.suitable-node", breach, [alloc], excuse)
 
-    def _crowded(self, live: list[Alloc]) -> Iterator[Remark]:
+    def _over_limit(self, live: list[Alloc]) -> Iterator[Remark]:
         versions = {(it.job.version, it.group): it for it in live}
         own = {key: set(limits(it.job, it.ask)) for key, it in versions.items()}
         for limit in sorted(set().union(*own.values()), key=repr):
             bound = (it for it in live if limit in own[it.job.version, it.group])
-            for value, crowd in self._survey.sharing(limit, bound).items():
-                if value is None or len(crowd) <= limit.most:
+            for value, sharers in self._occupancy.sharing(limit, bound).items():
+                if value is None or len(sharers) <= limit.most:
                     continue
                 # However a node changes, those on it share a value.
-                sure = [it for it in crowd if not it.was_unknown]
+                sure = [it for it in sharers if not it.was_unknown]
                 nodes = [it.node for it in sure]
                 steady = sum(not self._has_changed_under(it) for it in sure)
                 certain = max(steady, *map(nodes.count, set(nodes)), 0) > limit.most
-                scope = crowd[0].job.id + (f".{limit.group}" if limit.group else "")
-                breach = Breach(
-                    f'{limit.attribute} "{value}" may hold {limit.most} of {scope}',
-                    f"it holds {len(crowd)}: {names(crowd)}",
-                )
+                breach = too_many(limit, value, sharers)
                 rule = f"constraints.{limit.operator.replace('_', '-')}"
-                yield _remark(rule, breach, crowd, "" if certain else _NODE_CHANGED)
+                yield _remark(rule, breach, sharers, "" if certain else _NODE_CHANGED)
 
     def _missing(self, part: Cluster, job: Job) -> Iterator[Remark]:
         """`part` has the job's own allocations. Of a group's missing ones, one stands for all."""
         slots = [it for it in missing(part, job.id) if self._is_promised(job, it)]
         event = Evaluate(job.id) if job.id in self._capture.caught_up else Wait(0)
-        due = places(Step(part, event, part), job.id) if slots else []
+        due = owed(Step(part, event, part), job.id) if slots else []
         by_group: dict[tuple[str, str | None], Slot] = {}
         for slot in sorted(slots, key=lambda it: it not in due):
             by_group.setdefault((slot.group.name, slot.node), slot)
         for slot in by_group.values():
-            if opening := self._opening(job, slot):
-                excuse = self._why_it_may_wait(part, opening, is_due=slot in due)
-                yield _remark(*self._lack(opening), [], excuse)
+            if candidate := self._candidate(job, slot):
+                excuse = self._why_it_may_wait(part, candidate, is_due=slot in due)
+                yield _remark(*self._lack(candidate), [], excuse)
 
     def _is_promised(self, job: Job, slot: Slot) -> bool:
         """No change of a node evaluates a sysbatch job. And while there are canaries, which older
@@ -146,24 +146,21 @@ class _Auditor:
         changed_in = self._capture.changed_in.get(slot.node or "", job.version)
         return slot.older is None and (job.type != "sysbatch" or changed_in < job.version)
 
-    def _opening(self, job: Job, slot: Slot) -> Opening | None:
+    def _candidate(self, job: Job, slot: Slot) -> Candidate | None:
         nodes = [self._cluster.nodes[slot.node]] if slot.node else self._cluster.nodes.values()
-        roomy = self._survey.with_room(job, slot.group, nodes)
-        node = next((it for it in roomy if not order_matters(it, slot.group)), None)
-        return Opening(job, slot, node, self._survey.holders[node.name]) if node else None
+        with_room = self._occupancy.with_room(job, slot.group, nodes)
+        node = next((it for it in with_room if not order_matters(it, slot.group)), None)
+        return Candidate(job, slot, node, self._occupancy.holders[node.name]) if node else None
 
-    def _lack(self, opening: Opening) -> tuple[str, Breach]:
-        job, node = opening.job, opening.node
+    def _lack(self, candidate: Candidate) -> tuple[str, Breach]:
+        job = candidate.job
         blocked = job.id in self._cluster.blocked
-        breach = Breach(
-            f"{opening.name} is placed: it fits {node.name} ({opening.room})",
-            f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked",
-        )
+        said = f"{job.id} is blocked" if blocked else "it is missing, and the job is not blocked"
         rule = "progress.placed" if blocked else "progress.wakes"
-        return "system.every-node" if job.per_node else rule, breach
+        return "system.every-node" if job.per_node else rule, Breach(candidate.placement, said)
 
-    def _why_it_may_wait(self, part: Cluster, opening: Opening, *, is_due: bool) -> str:
-        capture, job, slot = self._capture, opening.job, opening.slot
+    def _why_it_may_wait(self, part: Cluster, candidate: Candidate, *, is_due: bool) -> str:
+        capture, job, slot = self._capture, candidate.job, candidate.slot
         if gaps := capture.not_modelled.get(job.id):
             return f"not modelled: {', '.join(gaps)}"
         if job.id in capture.busy:
@@ -175,13 +172,9 @@ class _Auditor:
         # What was collected may have been a failure that keeps its place, or finished work.
         if job.id in capture.pruned and not (slot.previous and slot.previous.desired == "run"):
             return "some of the job's history has been collected as garbage"
-        own = [it for it in part.allocs.values() if it.group == slot.group.name]
         deployment = part.deployment_of(job.id)
-        if (
-            deployment
-            and is_update(slot)
-            and any(it.live and it.deployment == deployment.id and it.healthy is None for it in own)
-        ):
+        own = members(part, deployment, slot.group.name) if deployment else []
+        if is_update(slot) and any(it.live and it.healthy is None for it in own):
             return "its deployment goes on at the next report of health"
         has_ended = any(not it.live for it in part.allocs.values())
         if job.per_node and has_ended and any(limits(job, slot.group)):

@@ -1,26 +1,23 @@
-"""Whether a node can take one more allocation of a group, and if not, exactly why."""
+"""What each node says to one more allocation of a group: that it fits, or exactly why not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from allocheck.operators.occupancy import Occupancy, asked_of
 from allocheck.spec.allocation.devices import asks_of, instances_of, matching
 from allocheck.spec.allocation.distinct import Limit, limits
 from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.allocation.operators import holds
 from allocheck.spec.allocation.resources import (
     Amounts,
-    charge,
     cores_of,
-    cpu_charge,
     fits,
-    left_over,
     offer,
     reserved_ports,
     usable_cores,
 )
-from allocheck.spec.model import Alloc, Cluster, Grant, Group, JobSpec, Node, TaskGrant
+from allocheck.spec.model import Alloc, Group, JobSpec, Node
 from allocheck.spec.preemption.priorities import could_make_room
 from allocheck.spec.preemption.victims import pick_victims
 
@@ -35,51 +32,13 @@ class Verdict:
     detail: str
 
 
-class Survey:
-    """A cluster with indexes, since the spec's own lookups go through every allocation."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
-        self.holders: dict[str, list[Alloc]] = {name: [] for name in cluster.nodes}
-        self.by_job: dict[str, list[Alloc]] = {job_id: [] for job_id in cluster.jobs}
-        for alloc in cluster.allocs.values():
-            self.by_job.setdefault(alloc.job.id, []).append(alloc)
-            if alloc.holds:
-                self.holders[alloc.node].append(alloc)
-
-    @cached_property
-    def left(self) -> dict[str, Amounts]:
-        return {
-            name: left_over(node, (each.grant for each in self.holders[name]))
-            for name, node in self.cluster.nodes.items()
-        }
-
-    def sharing(self, limit: Limit, allocs: Iterable[Alloc]) -> dict[str | None, list[Alloc]]:
-        found: dict[str | None, list[Alloc]] = {}
-        for alloc in (each for each in allocs if limit.group in (None, each.group)):
-            value = resolve(limit.attribute, self.cluster.nodes[alloc.node])
-            found.setdefault(value, []).append(alloc)
-        return found
-
-    def with_room(self, job: JobSpec, group: Group, nodes: Iterable[Node]) -> Iterator[Node]:
-        """Those that certainly can take one, even counting all that is stopping."""
-        siblings = [each for each in self.by_job.get(job.id, ()) if each.holds]
-        crowds = {limit: self.sharing(limit, siblings) for limit in limits(job, group)}
-        least = _amounts(group, None)
-        for node in nodes:
-            if (
-                node.takes_work
-                and all(map(int.__le__, least, self.left[node.name]))
-                and not unsuitable(job, group, node)
-                and not any(_crowding(limit, node, it) for limit, it in crowds.items())
-                and fits(node, group, self.holders[node.name])
-            ):
-                yield node
+class Survey(Occupancy):
+    """Occupancy that also explains itself."""
 
     def verdicts(self, job: JobSpec, group: Group) -> Iterator[Verdict]:
         siblings = [each for each in self.by_job.get(job.id, ()) if each.holds]
         # A stopping allocation still occupies its host, but no longer counts toward a property.
-        crowds = {
+        sharers_by_limit = {
             limit: self.sharing(
                 limit, (it for it in siblings if it.live or limit.operator == "distinct_hosts")
             )
@@ -91,11 +50,10 @@ class Survey:
                 _closed(node),
                 _unsuited(job, group, node),
                 ("runs it already", listed(own)) if job.per_node and own else None,
-                *(_crowding(limit, node, crowd) for limit, crowd in crowds.items()),
+                *(_at_limit(limit, node, sharers) for limit, sharers in sharers_by_limit.items()),
             )
-            yield Verdict(
-                name, *(next(filter(None, refusals), None) or self._room(job, group, node))
-            )
+            reason, detail = next(filter(None, refusals), None) or self._room(job, group, node)
+            yield Verdict(name, reason, detail)
 
     def _room(self, job: JobSpec, group: Group, node: Node) -> tuple[str, str]:
         holders, left = self.holders[node.name], self.left[node.name]
@@ -104,10 +62,8 @@ class Survey:
             return FITS, f"{left.cpu} MHz and {left.memory} MB free"
         reason, detail = _shortage(lack, node, group, holders, left)
         if job.type in self.cluster.preemption and could_make_room(job, group, node, holders):
-            return (
-                EVICTS,
-                f"{detail}; it would evict {listed(pick_victims(job, group, node, holders))}",
-            )
+            victims = pick_victims(job, group, node, holders)
+            return EVICTS, f"{detail}; it would evict {listed(victims)}"
         if fits(node, group, [each for each in holders if each.live]):
             detail += f"; it fits once {listed([it for it in holders if not it.live])} has stopped"
         return reason, detail
@@ -135,33 +91,17 @@ def _unsuited(job: JobSpec, group: Group, node: Node) -> tuple[str, str] | None:
     return keyword, phrase
 
 
-def _crowding(
-    limit: Limit, node: Node, crowds: dict[str | None, list[Alloc]]
+def _at_limit(
+    limit: Limit, node: Node, by_value: dict[str | None, list[Alloc]]
 ) -> tuple[str, str] | None:
     value, reason = resolve(limit.attribute, node), f"{limit.operator} {limit.attribute}"
     if value is None:
         return reason, f"it lacks {limit.attribute}"
-    if len(crowd := crowds.get(value, [])) < limit.most:
+    if len(sharers := by_value.get(value, [])) < limit.most:
         return None
     if limit.operator == "distinct_hosts":
-        return limit.operator, f"it holds {listed(crowd)}"
-    return reason, f'"{value}" may hold {limit.most}, and holds {listed(crowd)}'
-
-
-def _amounts(group: Group, node: Node | None) -> Amounts:
-    """With no node, whole cores count as nothing."""
-    free = sorted(usable_cores(node)) if node else []
-    tasks = (
-        TaskGrant(
-            it.name,
-            cpu_charge(it, node, free[: it.cores]) if node else it.cpu_mhz * (not it.cores),
-            it.memory_mb,
-            tuple(free[: it.cores]),
-            it.lifecycle,
-        )
-        for it in group.tasks
-    )
-    return charge(Grant(tuple(tasks), group.disk_mb))
+        return limit.operator, f"it holds {listed(sharers)}"
+    return reason, f'"{value}" may hold {limit.most}, and holds {listed(sharers)}'
 
 
 def _shortage(
@@ -178,16 +118,12 @@ def _shortage(
         return "too few cores", f"needs {sum(it.cores for it in group.tasks)}, {len(free)} free"
     if lack == "devices":
         held = {each for holder in holders for each in instances_of(holder)}
-        counts = (
-            (
-                ask,
-                sum((it.name, one) not in held for it in node.devices for one in matching(ask, it)),
-            )
-            for ask in asks_of(group)
-        )
-        details = (f"needs {ask.count} {ask.name}, {free} free" for ask, free in counts)
+        details = []
+        for ask in asks_of(group):
+            idle = [(it.name, one) not in held for it in node.devices for one in matching(ask, it)]
+            details.append(f"needs {ask.count} {ask.name}, {sum(idle)} free")
         return "too few devices", "; ".join(details)
-    needs, unit = getattr(_amounts(group, node), lack), "MHz" if lack == "cpu" else "MB"
+    needs, unit = getattr(asked_of(group, node), lack), "MHz" if lack == "cpu" else "MB"
     return f"too little {lack}", f"needs {needs} {unit}, {max(0, getattr(left, lack))} free"
 
 

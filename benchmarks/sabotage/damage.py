@@ -85,8 +85,8 @@ def healthy_allocation_stopped(step: Step) -> Iterator[Damaged]:
 def healthy_allocation_restarted(step: Step) -> Iterator[Damaged]:
     for alloc in _live(step):
         if step.earlier(alloc) and step.after.nodes[alloc.node].takes_work:
-            heir = _fresh(step, alloc, previous=alloc.id, canary=alloc.canary)
-            yield _with(step, alloc, heir, desired="stop", stopped_in=step.after.commits)
+            replacement = _fresh(step, alloc, previous=alloc.id, canary=alloc.canary)
+            yield _with(step, alloc, replacement, desired="stop", stopped_in=step.after.commits)
 
 
 @kind
@@ -166,8 +166,8 @@ def silence_unnoticed(step: Step) -> Iterator[Damaged]:
     """An allocation is not marked lost or unknown, and so is not replaced."""
     for old, new in step.changed:
         if old.live and new.client in ("lost", "unknown") and new.client != old.client:
-            heir = step.heirs.get(old.id)
-            after = _unplaced(step, heir) if heir else step.after
+            replacement = step.replacements.get(old.id)
+            after = _unplaced(step, replacement) if replacement else step.after
             yield Damaged(with_allocs(after, [old]), old.job.id)
 
 

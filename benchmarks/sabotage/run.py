@@ -20,18 +20,21 @@ from benchmarks.sabotage.damage import KINDS
 from benchmarks.sabotage.legality import fingerprint, is_legal
 
 CIRCUMSTANCES = ("plain", "deployment", "drain", "disconnect", "burst", "preemption")
-_CROWDED: frozenset[Feature] = frozenset({"preemption", "updates", "scaling", "batch", "system"})
+_FULL_NODES: frozenset[Feature] = frozenset({"preemption", "updates", "scaling", "batch", "system"})
 # Scenarios take turns at these, so that each circumstance is met often: the features that they may
 # have, and those that they must. With few, more jobs find a node, and nodes fill up.
-_LEANINGS: tuple[tuple[frozenset[Feature], tuple[Feature, ...]], ...] = (
+_FEATURE_SETS: tuple[tuple[frozenset[Feature], tuple[Feature, ...]], ...] = (
     (ALL_FEATURES, ()),
     (ALL_FEATURES, ("canaries",)),
     (ALL_FEATURES, ("drains", "updates")),
     (ALL_FEATURES, ("disconnects", "updates")),
     (ALL_FEATURES, ("bursts", "updates")),
     (ALL_FEATURES, ("preemption", "updates")),
-    (_CROWDED, ("preemption", "scaling")),
-    (_CROWDED | {"bursts", "drains", "deployments"}, ("preemption", "scaling", "bursts", "drains")),
+    (_FULL_NODES, ("preemption", "scaling")),
+    (
+        _FULL_NODES | {"bursts", "drains", "deployments"},
+        ("preemption", "scaling", "bursts", "drains"),
+    ),
 )
 # Of one kind in one set of circumstances, in a scenario. Else the plainest would drown the rest.
 _MOST_ALIKE = 2
@@ -47,8 +50,8 @@ class Case(NamedTuple):
 
 
 def sound_steps(seed: int, number: int) -> Iterator[Step]:
-    clusters, (allowed, leaning) = [Cluster()], _LEANINGS[number % len(_LEANINGS)]
-    for drawn in generate(RandomSource(seed, number), allowed, lambda: clusters[-1], leaning):
+    clusters, (allowed, required) = [Cluster()], _FEATURE_SETS[number % len(_FEATURE_SETS)]
+    for drawn in generate(RandomSource(seed, number), allowed, lambda: clusters[-1], required):
         if not why_no_op(before := clusters[-1], event := effective(before, drawn)):
             clusters.append(scheduler.step(before, event))
             yield Step(before, event, clusters[-1])

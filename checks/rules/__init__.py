@@ -1,118 +1,31 @@
-"""Rules judge; they never schedule. The same rules judge every target."""
+"""The rules. Each states one promise of a scheduler, and finds the breaches of it in a step.
 
-from allocheck.checks.rules import (
-    capacity,
-    constraints,
-    cores,
-    count,
-    deployment,
-    devices,
-    disruption,
-    drains,
-    elastic,
-    evaluation,
-    intake,
-    ports,
-    preemption,
-    progress,
-    reconnect,
-    reschedule,
-    sameness,
-    score,
-    status,
-    system,
-    updates,
-    victims,
-)
-from allocheck.checks.rules.base import Rule
+A rule's ID is `family.detail`, and it lives in the module of its family. Four modules hold part
+of a large family: `client_reports` (intake), `victims` (preemption), `drains` and `updates`
+(disruption, and `progress.updated`). To add a rule, declare it in any module here: see `base`.
 
-# One cause often breaks several rules in one step, and a later one is reported only if it can be
-# broken alone. So those that lie nearest to a cause come first, and its consequences come last.
-RULES: tuple[Rule, ...] = (
-    status.references,
-    evaluation.no_crash,
-    evaluation.no_panic,
-    evaluation.plan_attempts,
-    evaluation.comes_to_rest,
-    evaluation.right_scheduler,
-    sameness.dry_run,
-    intake.refusal,
-    intake.job,
-    intake.node,
-    intake.report,
-    intake.order,
-    intake.unchanged,
-    elastic.grant,
-    elastic.sums,
-    ports.node_record,
-    ports.kept_in_place,
-    cores.kept_in_place,
-    devices.kept_in_place,
-    ports.as_asked,
-    cores.as_asked,
-    devices.as_asked,
-    capacity.as_asked,
-    capacity.memory_max,
-    ports.exclusive,
-    cores.exclusive,
-    devices.exclusive,
-    capacity.fits,
-    constraints.ready_node,
-    constraints.suitable_node,
-    constraints.distinct_hosts,
-    constraints.distinct_property,
-    preemption.outranked,
-    preemption.needed,
-    victims.lowest_first,
-    victims.minimal,
-    deployment.fails_for_cause,
-    deployment.reverts,
-    deployment.earned,
-    reconnect.one_survives,
-    reconnect.replaced_by_policy,
-    reconnect.unknown,
-    drains.drain,
-    disruption.justified,
-    updates.in_place,
-    updates.max_parallel,
-    deployment.canaries,
-    reschedule.attempts,
-    reschedule.delay,
-    reschedule.history,
-    reschedule.chain,
-    count.finished_stays_finished,
-    count.justified,
-    count.at_most,
-    count.right_names,
-    system.once_a_node,
-    system.nowhere_else,
-    progress.lost,
-    progress.drains,
-    deployment.goes_on,
-    reschedule.follow_up,
-    progress.placed,
-    progress.wakes,
-    system.every_node,
-    preemption.placed,
-    updates.restarts,
-    count.right_version,
-    deployment.holds_back,
-    deployment.begins,
-    updates.updated,
-    reconnect.timer,
-    score.sticky,
-    score.not_worse,
-    deployment.current,
-    deployment.counters,
-    status.refusal,
-    status.forecast,
-    status.job_status,
-    status.summary,
-    intake.allocations,
-    sameness.same_cluster,
-    sameness.indexes,
-)
+The other modules hold what several families share:
+
+- `step`: what a step placed, stopped and evaluated. `seen`: what the scheduler saw of it.
+- `missing`: what a job lacks. `owed`: how much of that the step had to try.
+- `candidates`: the nodes that could take an allocation. `refusals`: those for what is owed.
+- `plan_order`: what each node held at the moment of a placement.
+- `normal_form` and `differences`: comparing records.
+- `allocs`, `exclusive` and `exemptions`: helpers and exemptions with several users.
+
+Rules use the spec's definitions, but never the reference scheduler's decisions.
+"""
+
+import importlib
+import pkgutil
+
+from allocheck.checks.rules.base import DECLARED
+
+for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
+
+RULES = tuple(sorted(DECLARED, key=lambda rule: rule.rank))
 RULES_BY_ID = {rule.id: rule for rule in RULES}
 EXEMPTIONS = {each.name: each for rule in RULES for each in rule.exemptions}
 # What holds when any node that fits may be taken, as in the model checker.
-UNSCORED_RULES = tuple(rule for rule in RULES if rule is not score.not_worse)
+UNSCORED_RULES = tuple(rule for rule in RULES if rule.id != "score.not-worse")

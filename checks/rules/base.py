@@ -1,11 +1,28 @@
-"""What a rule is: a promise, its evidence, its exemptions, and a function that finds breaches."""
+"""What a rule is: a promise, its evidence, its exemptions, and a function that finds breaches.
+
+A rule is declared by the decorator that says what it needs to look at:
+
+- `node_rule`: any state, one node at a time. The judge skips the nodes that a step left alone.
+- `state_rule`: any state.
+- `rest_rule`: a state at rest. It must also hold for a step in which nothing happened.
+- `step_rule`: an event, and the cluster on either side of it.
+
+One cause often breaks several rules in one step, and a later one is reported only if it can be
+broken alone. So rules are judged by `rank`, from those nearest to a cause to its consequences:
+
+    1000  the scheduler itself went wrong       6000  something was left undone
+    2000  it did not take what was sent         7000  a worse node was chosen
+    3000  resources                             8000  derived state and records
+    4000  constraints and victims               9000  disagreement with the reference
+    5000  something was done without cause
+"""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from allocheck.checks.rules.step import Step
-from allocheck.spec.model import Alloc, Cluster
 
 Scope = Literal["state", "rest", "step"]
 # The worst first. Critical: a crash, healthy work stopped, or a resource given twice. Major: work
@@ -33,72 +50,36 @@ class Exemption:
 
 
 Verdict = Breach | Exemption
+Check = Callable[[Step], Iterable[Verdict]]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Rule:
     id: str
     statement: str
-    scope: Scope
-    check: Callable[[Step], Iterable[Verdict]]
+    rank: int
     evidence: str
+    scope: Scope
+    by_node: bool = False
     exemptions: tuple[Exemption, ...] = ()
     # Whether a run can go on after a breach without later ones being mere consequences.
     harmless: bool = False
     severity: Severity = "major"
+    check: Check = field(init=False)
+
+    def __call__(self, check: Check) -> "Rule":
+        """As a decorator, the rule takes its check and joins `RULES`."""
+        self.check = check
+        DECLARED.append(self)
+        return self
 
     @property
     def family(self) -> str:
         return self.id.partition(".")[0]
 
 
-def state_rule(
-    rule_id: str,
-    statement: str,
-    *,
-    evidence: str,
-    exemptions: tuple[Exemption, ...] = (),
-    at_rest: bool = False,
-    harmless: bool = False,
-    severity: Severity = "major",
-) -> Callable[[Callable[[Cluster], Iterable[Verdict]]], Rule]:
-    """A rule that needs no history."""
-    scope: Scope = "rest" if at_rest else "state"
-    return lambda check: Rule(
-        rule_id,
-        statement,
-        scope,
-        lambda step: check(step.after),
-        evidence,
-        exemptions,
-        harmless,
-        severity,
-    )
-
-
-def step_rule(
-    rule_id: str,
-    statement: str,
-    *,
-    evidence: str,
-    exemptions: tuple[Exemption, ...] = (),
-    harmless: bool = False,
-    scope: Scope = "step",
-    severity: Severity = "major",
-) -> Callable[[Callable[[Step], Iterable[Verdict]]], Rule]:
-    """With another `scope`, the rule also holds for a step in which nothing happened."""
-    return lambda check: Rule(
-        rule_id, statement, scope, check, evidence, exemptions, harmless, severity
-    )
-
-
-def names(allocs: Iterable[Alloc]) -> str:
-    return ", ".join(sorted(alloc.address for alloc in allocs))
-
-
-def live_by_node(cluster: Cluster) -> dict[str, list[Alloc]]:
-    by_node: dict[str, list[Alloc]] = {}
-    for alloc in cluster.allocs.values():
-        if alloc.live:
-            by_node.setdefault(alloc.node, []).append(alloc)
-    return by_node
+DECLARED: list[Rule] = []
+step_rule = partial(Rule, scope="step")
+rest_rule = partial(Rule, scope="rest")
+state_rule = partial(Rule, scope="state")
+node_rule = partial(Rule, scope="state", by_node=True)

@@ -2,40 +2,39 @@
 
 from collections.abc import Iterator, Mapping
 
-from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.allocs import names
+from allocheck.checks.rules.base import Breach, node_rule, step_rule
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.resources import Amounts, capacity, cpu_charge, usage
-from allocheck.spec.model import Cluster
 
 
-@step_rule(
+@node_rule(
     "capacity.fits",
     "The live allocations on a node fit its cpu, memory and disk, net of what it reserves, "
     "counting each one's busiest lifecycle phase.",
+    rank=3140,
     evidence="Docs, resources and lifecycle blocks. Source: `AllocsFit`.",
-    scope="state",
     severity="critical",
 )
 def fits(step: Step) -> Iterator[Breach]:
-    for name, allocs in live_by_node(step.after).items():
+    for name, allocs in step.live_by_node.items():
         used, most = usage(alloc.grant for alloc in allocs), capacity(step.after.nodes[name])
         for dimension, amount, limit in zip(Amounts._fields, used, most, strict=True):
             if amount > limit:
                 unit = "MHz" if dimension == "cpu" else "MB"
-                yield Breach(
-                    f"{name} has {limit} {unit} of {dimension} to give",
-                    f"{amount} {unit} are given, to {names(allocs)}",
-                )
+                expected = f"{name} has {limit} {unit} of {dimension} to give"
+                yield Breach(expected, f"{amount} {unit} are given, to {names(allocs)}")
 
 
-@state_rule(
+@node_rule(
     "capacity.as-asked",
     "A live allocation is charged the cpu, memory and disk that it asks for.",
+    rank=3090,
     evidence="Docs, resources and ephemeral_disk blocks.",
 )
-def as_asked(cluster: Cluster) -> Iterator[Breach]:
-    for name, allocs in live_by_node(cluster).items():
-        node = cluster.nodes[name]
+def as_asked(step: Step) -> Iterator[Breach]:
+    for name, allocs in step.live_by_node.items():
+        node = step.after.nodes[name]
         for alloc in allocs:
             cores = {task.name: task.cores for task in alloc.grant.tasks}
             asked = {
@@ -44,15 +43,14 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
             }
             given = {t.name: (t.cpu_mhz, t.memory_mb, t.lifecycle) for t in alloc.grant.tasks}
             if (asked, alloc.ask.disk_mb) != (given, alloc.grant.disk_mb):
-                yield Breach(
-                    f"{alloc.address} asks for {_in_words(asked, alloc.ask.disk_mb)}",
-                    f"it is charged {_in_words(given, alloc.grant.disk_mb)}",
-                )
+                expected = f"{alloc.address} asks for {_in_words(asked, alloc.ask.disk_mb)}"
+                yield Breach(expected, f"it is charged {_in_words(given, alloc.grant.disk_mb)}")
 
 
 @step_rule(
     "capacity.memory-max",
     "A new allocation is granted its `memory_max` exactly when oversubscription is on.",
+    rank=3100,
     evidence="Docs, resources block: memory oversubscription.",
 )
 def memory_max(step: Step) -> Iterator[Breach]:
@@ -61,10 +59,8 @@ def memory_max(step: Step) -> Iterator[Breach]:
         for task in alloc.ask.tasks:
             due_mb = task.memory_max_mb if step.after.oversubscription else 0
             if given.get(task.name) != due_mb:
-                yield Breach(
-                    f"task {task.name} of {alloc.address} has a memory_max of {due_mb} MB",
-                    f"it has {given.get(task.name)} MB",
-                )
+                expected = f"task {task.name} of {alloc.address} has a memory_max of {due_mb} MB"
+                yield Breach(expected, f"it has {given.get(task.name)} MB")
 
 
 def _in_words(tasks: Mapping[str, tuple[int, int, str]], disk_mb: int) -> str:

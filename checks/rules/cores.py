@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from allocheck.checks.rules.base import Breach, live_by_node, names, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, node_rule, step_rule
+from allocheck.checks.rules.exclusive import held_twice
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.resources import cores_of, usable_cores
-from allocheck.spec.model import Alloc, Cluster
 
 
-@state_rule(
+@node_rule(
     "cores.as-asked",
     "A live task holds as many cores as it asks for, all of them usable cores of its node.",
+    rank=3070,
     evidence="Docs, resources block: `cores`.",
 )
-def as_asked(cluster: Cluster) -> Iterator[Breach]:
-    for name, allocs in live_by_node(cluster).items():
-        usable = usable_cores(cluster.nodes[name])
+def as_asked(step: Step) -> Iterator[Breach]:
+    for name, allocs in step.live_by_node.items():
+        usable = usable_cores(step.after.nodes[name])
         for alloc in allocs:
             given = {task.name: task.cores for task in alloc.grant.tasks}
             for task in alloc.ask.tasks:
@@ -28,29 +29,21 @@ def as_asked(cluster: Cluster) -> Iterator[Breach]:
                     )
 
 
-@state_rule(
+@node_rule(
     "cores.exclusive",
     "No core is held by two live tasks.",
+    rank=3120,
     evidence="Docs, resources block: `cores` are reserved for the task alone.",
     severity="critical",
 )
-def exclusive(cluster: Cluster) -> Iterator[Breach]:
-    for name, allocs in live_by_node(cluster).items():
-        holders: dict[int, list[Alloc]] = {}
-        for alloc in allocs:
-            for core in cores_of(alloc):
-                holders.setdefault(core, []).append(alloc)
-        for core, sharing in holders.items():
-            if len(sharing) > 1:
-                yield Breach(
-                    f"core {core} of {name} has one holder",
-                    f"it has {len(sharing)}: {names(sharing)}",
-                )
+def exclusive(step: Step) -> Iterator[Breach]:
+    return held_twice(step, cores_of, lambda core: f"core {core}")
 
 
 @step_rule(
     "cores.kept-in-place",
     "A task keeps its cores for as long as it lives.",
+    rank=3040,
     evidence="Changelog 1.10.1 lists an update in place that changed them as a bug (25705).",
     severity="critical",
 )
@@ -59,10 +52,8 @@ def kept_in_place(step: Step) -> Iterator[Breach]:
         now = {task.name: task.cores for task in new.grant.tasks}
         for task in old.grant.tasks:
             if new.live and set(task.cores) != set(now.get(task.name, ())):
-                yield Breach(
-                    f"task {task.name} of {old.address} keeps {_listed(task.cores)}",
-                    f"it now records {_listed(now.get(task.name, ()))}",
-                )
+                expected = f"task {task.name} of {old.address} keeps {_listed(task.cores)}"
+                yield Breach(expected, f"it now records {_listed(now.get(task.name, ()))}")
 
 
 def _listed(cores: Iterable[int]) -> str:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules import meaning
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, state_rule, step_rule
+from allocheck.checks.rules import normal_form
+from allocheck.checks.rules.allocs import grouped, is_known_live, names, running_group
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, step_rule
 from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, RETIRED_BEFORE_PROMISED
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.slots import fills_slot
-from allocheck.spec.model import Alloc, Cluster, replace
+from allocheck.spec.model import Alloc, replace
 from allocheck.spec.rollouts.updates import is_destructive
 
 UNKNOWN_NOT_COUNTED = Exemption(
@@ -33,34 +34,26 @@ CANARIES_UNRECORDED = Exemption(
 )
 
 
-@state_rule(
+@rest_rule(
     "count.at-most",
     "At rest, a service or batch group has no more live allocations than its count, canaries and "
     "unknown ones aside, and a stopped job has none.",
+    rank=5170,
     evidence="Docs, group block: `count`; `job stop`.",
-    at_rest=True,
 )
-def at_most(cluster: Cluster) -> Iterator[Verdict]:
-    live: dict[tuple[str, str], list[Alloc]] = {}
-    for alloc in cluster.allocs.values():
-        if alloc.live:
-            live.setdefault((alloc.job.id, alloc.group), []).append(alloc)
-    for (job_id, name), allocs in live.items():
-        job = cluster.jobs.get(job_id)
-        group = job.group(name) if job and not job.stopped else None
+def at_most(step: Step) -> Iterator[Verdict]:
+    live = (it for it in step.after.allocs.values() if it.live)
+    for (job_id, name), allocs in grouped(live, lambda it: (it.job.id, it.group)).items():
+        group = running_group(step.after.jobs.get(job_id), name)
+        counted = [
+            it for it in allocs if not (it.canary or it.job.per_node or it.client == "unknown")
+        ]
         if group is None:
             expected = f"{job_id}.{name} is stopped or gone, and runs nothing"
             yield Breach(expected, f"it runs {names(allocs)}")
-            continue
-        allocs = [
-            it for it in allocs if not (it.canary or it.job.per_node or it.client == "unknown")
-        ]
-        if len(allocs) > group.count:
-            expected, observed = (
-                f"{job_id}.{name} has count {group.count}",
-                f"it runs {len(allocs)}: {names(allocs)}",
-            )
-            yield Breach(expected, observed)
+        elif len(counted) > group.count:
+            expected = f"{job_id}.{name} has count {group.count}"
+            yield Breach(expected, f"it runs {len(counted)}: {names(counted)}")
 
 
 @step_rule(
@@ -68,38 +61,34 @@ def at_most(cluster: Cluster) -> Iterator[Verdict]:
     "A service or batch allocation that replaces none is placed only while its group is short; "
     "failed, finished and unknown allocations count toward the group until they are replaced. A "
     "replacement is its predecessor's only one.",
+    rank=5160,
     evidence="Docs, group block: `count`; reschedule block; disconnect block: `replace`.",
     exemptions=(RETIRED_BEFORE_PROMISED, UNKNOWN_NOT_COUNTED),
 )
 def justified(step: Step) -> Iterator[Verdict]:
     for alloc in (it for it in step.placed if not it.job.per_node):
-        if alloc.previous in step.after.allocs:
-            yield from _needless_heir(step, alloc)
-        elif not alloc.canary:
-            filling = [it for it in _filling(step, alloc) if it.placed_in <= alloc.placed_in]
-            count = _most(step, alloc)
-            if len(filling) > count and len(rest := _promised(step, filling)) <= count:
-                yield RETIRED_BEFORE_PROMISED
-            elif len(filling) > count and len(_known_or_kept(step, rest)) <= count:
-                yield UNKNOWN_NOT_COUNTED
-            elif len(filling := _promised(step, filling)) > count:
-                yield Breach(
-                    f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}",
-                    f"{alloc.name} makes {len(filling)}: {names(filling)}",
-                )
+        if previous := step.previous(alloc):
+            yield from _needless_replacement(step, previous, alloc) if alloc.live else ()
+            continue
+        filling = [it for it in _filling(step, alloc) if it.placed_in <= alloc.placed_in]
+        if alloc.canary or len(filling) <= (count := _most(step, alloc)):
+            continue
+        if len(filling := _promised(step, filling)) <= count:
+            yield RETIRED_BEFORE_PROMISED
+        elif len(_known_or_kept(step, filling)) <= count:
+            yield UNKNOWN_NOT_COUNTED
+        else:
+            expected = f"{alloc.job.id}.{alloc.group} has count {alloc.ask.count}"
+            yield Breach(expected, f"{alloc.name} makes {len(filling)}: {names(filling)}")
 
 
-def _needless_heir(step: Step, alloc: Alloc) -> Iterator[Verdict]:
-    previous = step.after.allocs[alloc.previous or ""]
+def _needless_replacement(step: Step, previous: Alloc, alloc: Alloc) -> Iterator[Verdict]:
     rivals = [it for it in step.after.allocs_of(alloc.job.id) if it.previous == alloc.previous]
-    if not alloc.live:
-        return
     if previous.live and not previous.was_unknown:
         expected = f"{previous.address} is stopped, since {alloc.address} replaces it"
         yield Breach(expected, "it runs on")
-    elif len(live := [it for it in rivals if it.live and it.client != "unknown"]) > 1:
-        breach = Breach(f"{previous.address} has one replacement", f"it has {names(live)}")
-        yield breach
+    elif len(live := [it for it in rivals if is_known_live(it)]) > 1:
+        yield Breach(f"{previous.address} has one replacement", f"it has {names(live)}")
 
 
 def _most(step: Step, alloc: Alloc) -> int:
@@ -112,16 +101,17 @@ def _most(step: Step, alloc: Alloc) -> int:
     "count.version",
     "A new allocation runs its job's present version, unless it replaces an older one while "
     "canaries await promotion.",
+    rank=6090,
     evidence="Docs, `job run`. Source: `downgradedJobForPlacement`.",
     exemptions=(CANARIES_UNRECORDED,),
 )
 def right_version(step: Step) -> Iterator[Verdict]:
-    for alloc in step.placed + [new for _, new in step.updated]:
+    for alloc in step.placed_or_updated:
         if alloc.job == step.after.jobs.get(alloc.job.id):
             continue
         # A revert may have come after the placement.
         versions = [*step.versions(alloc.job.id), step.sent.jobs.get(alloc.job.id)]
-        if any(it and meaning.of_job(it) == meaning.of_job(alloc.job) for it in versions):
+        if any(it and normal_form.of_job(it) == normal_form.of_job(alloc.job) for it in versions):
             continue
         rollouts = (
             it.groups.get(alloc.group)
@@ -146,7 +136,7 @@ def _needs_canaries_while_halted(step: Step, alloc: Alloc) -> bool:
     if not (group and group.update.canary) or (rollout and rollout.promoted):
         return False
     return any(
-        it.group == group.name and it.live and it.client != "unknown" and is_destructive(it, group)
+        it.group == group.name and is_known_live(it) and is_destructive(it, group)
         for it in step.sent.allocs_of(job.id)
     )
 
@@ -155,21 +145,16 @@ def _needs_canaries_while_halted(step: Step, alloc: Alloc) -> bool:
     "count.names",
     "A replacement keeps its predecessor's name, unless another has it too. Any other new "
     "allocation takes an index below the count. Only a canary shares a live one's name.",
+    rank=5180,
     evidence="Docs, runtime environment: `NOMAD_ALLOC_INDEX` lies below the count, and is unique "
     "within a version of the job.",
     exemptions=(NAME_TAKEN,),
 )
 def right_names(step: Step) -> Iterator[Verdict]:
-    for alloc in step.placed:
-        previous = step.after.allocs.get(alloc.previous or "")
-        twins = [
-            each
-            for each in _filling(step, alloc)
-            if each.index == alloc.index and each.live and each.client != "unknown"
-        ]
-        if alloc.canary:
-            continue
-        is_next_free = alloc.index < max(_most(step, alloc), len(_filling(step, alloc)))
+    for alloc in (it for it in step.placed if not it.canary):
+        previous, filling = step.previous(alloc), _filling(step, alloc)
+        twins = [it for it in filling if it.index == alloc.index and is_known_live(it)]
+        is_next_free = alloc.index < max(_most(step, alloc), len(filling))
         if previous and previous.name != alloc.name and is_next_free and _is_shared(step, previous):
             yield NAME_TAKEN
             previous = replace(previous, index=alloc.index)
@@ -188,6 +173,7 @@ def right_names(step: Step) -> Iterator[Verdict]:
     "count.finished-stays-finished",
     "Finished batch work runs again only for a new version of its job, and sysbatch work only "
     "for a destructive change.",
+    rank=5150,
     evidence="Docs, schedulers: batch work runs until it exits successfully, and sysbatch work "
     "once on each node.",
     exemptions=(RETIRED_BEFORE_PROMISED, STOPPED_HALFWAY, CHANGED_IN_BURST),
@@ -195,11 +181,8 @@ def right_names(step: Step) -> Iterator[Verdict]:
 def finished_stays_finished(step: Step) -> Iterator[Verdict]:
     for alloc in step.placed:
         if alloc.job.type == "batch":
-            done = [
-                each
-                for each in _filling(step, alloc)
-                if each.index == alloc.index and each.client == "complete"
-            ]
+            namesakes = (it for it in _filling(step, alloc) if it.index == alloc.index)
+            done = [it for it in namesakes if it.client == "complete"]
             if done and not (done := _promised(step, done)):
                 yield RETIRED_BEFORE_PROMISED
         elif alloc.job.type == "sysbatch":
@@ -211,16 +194,15 @@ def finished_stays_finished(step: Step) -> Iterator[Verdict]:
         else:
             continue
         # It may have been replaced for another reason just before it ended.
-        if done and (len(step.versions(alloc.job.id)) > 1 or step.has_come_back(done[0].node)):
+        if done and (step.has_changed_job(alloc.job.id) or step.has_come_back(done[0].node)):
             yield CHANGED_IN_BURST
         elif done:
-            yield Breach(
-                f"{done[0].address} has ended, and its work has not changed",
-                f"it was placed again, on {alloc.node}",
-            )
+            expected = f"{done[0].address} has ended, and its work has not changed"
+            yield Breach(expected, f"it was placed again, on {alloc.node}")
 
 
 def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
+    """Those that count toward its group, or toward the group's canaries if it is one."""
     return [
         each
         for each in step.after.allocs_of(alloc.job.id)
@@ -229,11 +211,13 @@ def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
 
 
 def _promised(step: Step, allocs: list[Alloc]) -> list[Alloc]:
+    """Without retired batch work, on a release that may place that again."""
     retires = step.after.release.retires_drained_batch
     return [it for it in allocs if retires or it.migration != "retire"]
 
 
 def _known_or_kept(step: Step, allocs: list[Alloc]) -> list[Alloc]:
+    """Without the unknown ones that this release replaces at once."""
     if step.after.release.disconnect_awaits_delay:
         return allocs
     return [it for it in allocs if it.client != "unknown" or not it.ask.disconnect.replace]

@@ -1,14 +1,14 @@
-"""Deployments count truly, and end only as documented."""
+"""Deployments begin, count, promote their canaries and end as documented."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, state_rule, step_rule
 from allocheck.checks.rules.exemptions import TIMER_EARLY, TIMER_LATE
 from allocheck.checks.rules.missing import missing
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.slots import fills_slot, is_stale_canary
-from allocheck.spec.model import Cluster, Deployment, Job, replace
+from allocheck.spec.model import Cluster, Deployment, Job, Rollout, replace
 from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.model.events import FailDeployment, Pause, Promote
 from allocheck.spec.rescheduling.backoff import due_at_s
@@ -40,64 +40,57 @@ MOVED_FIRST = Exemption(
 
 
 def _active(cluster: Cluster) -> Iterator[Deployment]:
-    return filter(None, (it for it in map(cluster.deployment_of, cluster.jobs) if it and it.active))
-
-
-def ended(step: Step, status: str) -> Iterator[tuple[Deployment, Deployment]]:
-    """Each deployment that took this status in the step, as it was and as it is."""
-    for new in step.after.deployments.values():
-        old = step.before.deployments.get(new.id)
-        if new.status == status and (old is None or old.status != status):
-            yield old or new, new
+    return (it for it in map(cluster.deployment_of, cluster.jobs) if it and it.active)
 
 
 @state_rule(
     "deployment.counters",
     "An active deployment's counts of placed, healthy and unhealthy allocations are true.",
+    rank=8010,
     evidence="Docs, `deployment status`.",
     harmless=True,
     severity="minor",
 )
-def counters(cluster: Cluster) -> Iterator[Verdict]:
-    for deployment in _active(cluster):
+def counters(step: Step) -> Iterator[Verdict]:
+    for deployment in _active(step.after):
         for name, said in deployment.groups.items():
-            true = deployments.counted(said, deployments.members(cluster, deployment, name))
+            true = deployments.counted(said, deployments.members(step.after, deployment, name))
             if said != true:
                 words = "{0.placed} placed, {0.healthy} healthy and {0.unhealthy} unhealthy".format
-                yield Breach(
-                    f"the deployment of {deployment.job}.{name} counts {words(true)}",
-                    f"it counts {words(said)}",
-                )
+                expected = f"the deployment of {deployment.job}.{name} counts {words(true)}"
+                yield Breach(expected, f"it counts {words(said)}")
 
 
-@state_rule(
+@rest_rule(
     "deployment.current",
     "At rest, only the present version of a running job has an active deployment.",
+    rank=8000,
     evidence="Source: `cancelUnneededServiceDeployments`.",
-    at_rest=True,
     harmless=True,
     severity="minor",
 )
-def current(cluster: Cluster) -> Iterator[Verdict]:
-    for deployment in cluster.deployments.values():
-        job = cluster.jobs.get(deployment.job)
+def current(step: Step) -> Iterator[Verdict]:
+    for deployment in step.after.deployments.values():
+        job = step.after.jobs.get(deployment.job)
         if deployment.active and job and job.version != deployment.version:
             expected = f"the deployment of an older version of {job.id} is cancelled"
             yield Breach(expected, f"it is {deployment.status}")
 
 
-@state_rule(
+@rest_rule(
     "deployment.canaries",
     "At rest, a service has no more live canaries than it asks for, and none of a deployment that "
     "has failed or been superseded.",
+    rank=5100,
     evidence="Docs, update block: `canary`. Source: `cancelUnneededCanaries`.",
-    at_rest=True,
 )
-def canaries(cluster: Cluster) -> Iterator[Verdict]:
-    live = [it for it in cluster.allocs.values() if it.canary and it.live and not it.job.per_node]
+def canaries(step: Step) -> Iterator[Verdict]:
+    live = [
+        it for it in step.after.allocs.values() if it.canary and it.live and not it.job.per_node
+    ]
     counts = Counter((it.job.id, it.group) for it in live if it.client != "unknown")
     for alloc in live:
-        if is_stale_canary(alloc, cluster.deployment_of(alloc.job.id)):
+        if is_stale_canary(alloc, step.after.deployment_of(alloc.job.id)):
             expected = f"canary {alloc.address} is stopped, since its deployment is over"
             yield Breach(expected, "it is live")
         elif (count := counts[alloc.job.id, alloc.group]) > alloc.ask.update.canary:
@@ -109,12 +102,13 @@ def canaries(cluster: Cluster) -> Iterator[Verdict]:
     "deployment.begins",
     "The first allocations of a version of a group with an `update` policy begin a deployment, and "
     "those that are placed or updated while it is active are its members.",
+    rank=6110,
     evidence="Docs, update block. Source: `createDeployment`.",
     exemptions=(MOVED_FIRST,),
 )
 def begins(step: Step) -> Iterator[Verdict]:
     after = step.after
-    for alloc in step.placed + [new for _, new in step.updated]:
+    for alloc in step.placed_or_updated:
         job = alloc.job
         if job != after.jobs.get(job.id) or not deploys(after, job, alloc.ask):
             continue
@@ -129,7 +123,7 @@ def begins(step: Step) -> Iterator[Verdict]:
         else:
             observed = "it is in none" if own else "the version has no deployment"
             yield Breach(f"{alloc.address} is in a deployment of its version", observed)
-    for job_id in sorted(step.obliged.keys() & after.blocked & after.jobs.keys()):
+    for job_id in sorted(step.triggered.keys() & after.blocked & after.jobs.keys()):
         job = after.jobs[job_id]
         if job.per_node or _deployments_of(after, job):
             continue
@@ -149,16 +143,12 @@ def _deployments_of(cluster: Cluster, job: Job) -> list[Deployment]:
 
 def _is_first(step: Step, job: Job, group: str) -> bool:
     """Whether the group has not run in this version before."""
-    own = (it for it in step.before.allocs_of(job.id) if it.group == group)
-    return (
-        all(it.job.version != job.version for it in own) and step.before.stable.get(job.id) != job
-    )
+    versions = {it.job.version for it in step.before.allocs_of(job.id) if it.group == group}
+    return job.version not in versions and step.before.stable.get(job.id) != job
 
 
 def _was_moved(step: Step, job: Job, group: str) -> bool:
-    return any(
-        (it.job.id, it.group) == (job.id, group) and it.migration != "none" for it in step.stopped
-    )
+    return any(it.migration != "none" for it in step.stopped_of(job.id, group))
 
 
 @step_rule(
@@ -166,6 +156,7 @@ def _was_moved(step: Step, job: Job, group: str) -> bool:
     "While its deployment is paused or failed, or its canaries await promotion, a service group "
     "gets no allocation but canaries and replacements. Until promotion, a replacement does not "
     "take a version that needs a restart.",
+    rank=6100,
     evidence="Docs, update block: `canary`; `deployment pause`. Source: `placeAllocs`.",
 )
 def holds_back(step: Step) -> Iterator[Verdict]:
@@ -174,13 +165,11 @@ def holds_back(step: Step) -> Iterator[Verdict]:
         deployment = after.deployment_of(alloc.job.id)
         if deployment is None or deployment.version != alloc.job.version:
             continue
-        old, rollout = (
-            step.before.deployments.get(deployment.id),
-            deployment.groups.get(alloc.group),
-        )
+        old = step.before.deployments.get(deployment.id)
+        rollout = deployment.groups.get(alloc.group)
         is_halted = old is not None and old.status == deployment.status != "running"
         is_canarying = rollout is not None and rollout.canarying and not alloc.canary
-        previous = after.allocs.get(alloc.previous or "")
+        previous = step.previous(alloc)
         if previous is None and (is_halted or is_canarying):
             waits_for = f"is {deployment.status}" if is_halted else "awaits promotion"
             expected = f"{alloc.job.id}.{alloc.group} gets no more while its deployment {waits_for}"
@@ -194,12 +183,13 @@ def holds_back(step: Step) -> Iterator[Verdict]:
     "deployment.earned",
     "Canaries are promoted only by an operator, or by `auto_promote` once all are healthy; a "
     "deployment succeeds only with all promoted, and enough allocations healthy.",
+    rank=5020,
     evidence="Docs, update block: `canary` and `auto_promote`; `deployment promote`.",
     exemptions=(NO_NODE,),
 )
 def earned(step: Step) -> Iterator[Verdict]:
     after = step.after
-    for _, new in ended(step, "successful"):
+    for _, new in step.deployments_turned("successful"):
         running = {it.group for it in after.allocs_of(new.job) if it.live}
         is_system = new.job in after.jobs and after.jobs[new.job].per_node
         groups = {name: it for name, it in new.groups.items() if name in running or not is_system}
@@ -207,30 +197,35 @@ def earned(step: Step) -> Iterator[Verdict]:
             yield from [NO_NODE] * (not deployments.has_earned_success(new))
         else:
             counts = (f"{name}: {it.healthy} of {it.wanted}" for name, it in new.groups.items())
-            yield Breach(
-                f"the deployment of {new.job} waits for health and promotion",
-                f"it succeeded, with {', '.join(counts)} healthy",
-            )
+            expected = f"the deployment of {new.job} waits for health and promotion"
+            yield Breach(expected, f"it succeeded, with {', '.join(counts)} healthy")
     for old in step.before.deployments.values():
-        new, job = after.deployments.get(old.id, old), step.before.jobs.get(old.job)
-        for name, rollout in new.groups.items():
-            was_waiting = name in old.groups and old.groups[name].canarying
-            if job and was_waiting and rollout.promoted and step.event != Promote(job.id):
+        job = step.before.jobs.get(old.job)
+        for name, rollout in promoted_groups(step, old).items():
+            if job and step.event != Promote(job.id):
                 automatic = deployments.policy(job, name).auto_promote
                 if not automatic or rollout.healthy < rollout.canaries:
                     expected = f"the canaries of {job.id}.{name} await promotion"
                     yield Breach(expected, "they are promoted")
 
 
+def promoted_groups(step: Step, old: Deployment) -> dict[str, Rollout]:
+    """The groups of an older deployment whose canaries the step promoted, as they are after it."""
+    waiting = [name for name, it in old.groups.items() if it.canarying]
+    groups = step.after.deployments.get(old.id, old).groups
+    return {name: it for name, it in groups.items() if it.promoted and name in waiting}
+
+
 @step_rule(
     "deployment.fails-for-cause",
     "A deployment fails only on an operator's word, for an unhealthy allocation, or at a progress "
     "deadline that passes while it is not paused.",
+    rank=5000,
     evidence="Docs, update block: `progress_deadline`; `deployment pause`.",
     exemptions=(TIMER_EARLY,),
 )
 def fails_for_cause(step: Step) -> Iterator[Verdict]:
-    for old, new in ended(step, "failed"):
+    for old, new in step.deployments_turned("failed"):
         if step.event == FailDeployment(new.job) or any(it.unhealthy for it in new.groups.values()):
             continue
         deadlines = [it.deadline_at_s for it in new.groups.values() if it.deadline_at_s is not None]
@@ -246,11 +241,12 @@ def fails_for_cause(step: Step) -> Iterator[Verdict]:
     "deployment.reverts",
     "A failed deployment brings back the last version that deployed well, exactly if "
     "`auto_revert` says so.",
+    rank=5010,
     evidence="Docs, update block: `auto_revert`.",
     exemptions=(SUBMITTED_MEANWHILE,),
 )
 def reverts(step: Step) -> Iterator[Verdict]:
-    for old, new in ended(step, "failed"):
+    for old, new in step.deployments_turned("failed"):
         job, now = step.before.jobs.get(new.job), step.after.jobs.get(new.job)
         if job is None or now is None or job.version != old.version:
             continue
@@ -260,10 +256,9 @@ def reverts(step: Step) -> Iterator[Verdict]:
         # Where only some groups ask for it, it depends on which of them failed.
         outcomes = [deployments.reverts_to(step.before, job, [name]) or job for name in new.groups]
         if all((now.spec, now.stopped) != (each.spec, False) for each in outcomes):
-            goal = (
-                "keeps its version" if outcomes[0] is job else "reverts to its last stable version"
-            )
-            found = "keeps its version" if now.version == job.version else "is at another version"
+            keeps = "keeps its version"
+            goal = keeps if outcomes[0] is job else "reverts to its last stable version"
+            found = keeps if now.version == job.version else "is at another version"
             yield Breach(f"{job.id} {goal}", f"it {'is stopped' if now.stopped else found}")
 
 
@@ -271,6 +266,7 @@ def reverts(step: Step) -> Iterator[Verdict]:
     "deployment.goes-on",
     "At rest, a deployment has failed if it must, has promoted itself if it may, "
     "and has succeeded if its job was evaluated with all up to date and healthy.",
+    rank=6020,
     evidence="Docs, update block: `progress_deadline`, `auto_promote` and `health_check`.",
     exemptions=(TIMER_LATE, WORK_LEFT),
 )
@@ -286,25 +282,22 @@ def goes_on(step: Step) -> Iterator[Verdict]:
             yield Breach(f"{subject} promotes its canaries", "they wait")
         elif deployments.overdue(deployment, after.now_s):
             yield TIMER_LATE
-        elif deployment.job in step.evaluated and _is_done(step, deployment):
-            touched = (*step.placed, *(new for _, new in step.updated))
-            if any(each.job.id == deployment.job for each in touched) or _has_work(
-                step, deployment
-            ):
-                yield WORK_LEFT
-            else:
-                yield Breach(f"{subject} succeeds", "it is running")
+        elif deployment.job in step.evaluated and _is_done(deployment):
+            breach = Breach(f"{subject} succeeds", "it is running")
+            yield WORK_LEFT if _has_work(step, deployment) else breach
 
 
-def _is_done(step: Step, deployment: Deployment) -> bool:
+def _is_done(deployment: Deployment) -> bool:
     return deployment.status == "running" and deployments.has_earned_success(deployment)
 
 
 def _has_work(step: Step, deployment: Deployment) -> bool:
+    """Whether the job's plan in this step was not empty, or its next one will not be."""
     job = step.after.jobs[deployment.job]
     allocs = [it for it in step.after.allocs_of(job.id) if it.live or fills_slot(it, job)]
     return (
         job.id in step.after.blocked
+        or any(it.job.id == job.id for it in step.placed_or_updated)
         or any(
             it.job.id == job.id and (it.migration != "none" or it.client == "lost")
             for it in step.stopped

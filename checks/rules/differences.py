@@ -1,11 +1,18 @@
-"""Where two records differ."""
+"""Where two records differ, field by field."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
+from allocheck.checks.rules.base import Breach
+
+
+def mismatches(subject: str, expected: object, observed: object) -> Iterator[Breach]:
+    for path, wanted, found in differences(subject, expected, observed):
+        yield Breach(f"{path} is {wanted}", f"it is {found}")
+
 
 def differences(path: str, left: object, right: object) -> Iterator[tuple[str, str, str]]:
-    """Each place, and what either has there."""
+    """The path to each value that differs, and what either side has there."""
     if left == right:
         return
     if is_dataclass(left) and right is None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
+from allocheck.checks.rules.allocs import count_of, names, running_group
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY
 from allocheck.checks.rules.reconnect import returned
 from allocheck.checks.rules.step import Step
@@ -16,8 +17,7 @@ EXPIRED_ON_RETURN = Exemption(
     "expired-on-return",
     "The system allocation was past `lost_after` when its node came back.",
     "Source: the node reconciler's `computeForNode` writes off what has expired before it looks "
-    "for "
-    "a reconnect.",
+    "for a reconnect.",
 )
 
 
@@ -25,7 +25,7 @@ def _disrupted(step: Step) -> Iterator[tuple[Alloc, Job, Group]]:
     """What was told to stop while it ran, though its group goes on and nothing marked it."""
     for alloc in step.stopped:
         job = step.after.jobs.get(alloc.job.id)
-        group = job.group(alloc.group) if job and not job.stopped else None
+        group = running_group(job, alloc.group)
         sent = step.sent.allocs.get(alloc.id, alloc) if step.earlier(alloc) else None
         ran = alloc.client != "lost" and (sent is None or sent.holds)
         is_marked = alloc.migration != "none" or (sent and sent.migration != "none")
@@ -34,20 +34,22 @@ def _disrupted(step: Step) -> Iterator[tuple[Alloc, Job, Group]]:
 
 
 def updates(step: Step) -> Iterator[tuple[Alloc, Job, Group]]:
-    """Those of them that made way for a new version."""
+    """The allocations that were stopped to make way for a new version."""
     for alloc, job, group in _disrupted(step):
         node = step.after.nodes[alloc.node]
         wanted = node.takes_work and covers(job, node) and alloc.index < group.count
-        if alloc.job.version != job.version and (wanted if job.per_node else _heir(step, alloc)):
+        if alloc.job.version != job.version and (
+            wanted if job.per_node else _replacement(step, alloc)
+        ):
             yield alloc, job, group
 
 
-def _heir(step: Step, alloc: Alloc) -> Alloc | None:
+def _replacement(step: Step, alloc: Alloc) -> Alloc | None:
     """A target without deployments need not link an update to what it replaces."""
     namesakes = (it for it in step.placed if it.name == alloc.name and it.job != alloc.job)
     unlinked = next(namesakes, None) if "deployments" not in step.features else None
-    heir = step.heirs.get(alloc.id, unlinked)
-    return heir if heir and heir.job != alloc.job else None
+    replacement = step.replacements.get(alloc.id, unlinked)
+    return replacement if replacement and replacement.job != alloc.job else None
 
 
 @step_rule(
@@ -55,6 +57,7 @@ def _heir(step: Step, alloc: Alloc) -> Alloc | None:
     "A live allocation is stopped only for a reason: its job or group ends, it is updated, "
     "evicted, migrated, lost, a cancelled canary or the loser of a reconnect, or the count is met "
     "without it.",
+    rank=5070,
     evidence="Source: `computeStop` stops only what is beyond the count, and leaves canaries and "
     "unknown allocations out of that sum.",
     exemptions=(EXPIRED_ON_RETURN, TIMER_EARLY, CHANGED_IN_BURST),
@@ -65,15 +68,17 @@ def justified(step: Step) -> Iterator[Verdict]:
     if not step.stopped:
         return
     after, explained = step.after, {alloc.id for alloc, _, _ in updates(step)}
-    for original, heirs in returned(step):
-        explained |= {it.id for it in (original, *heirs)}  # which reconnect.one-survives judges
-    culled = [
+    for original, replacements in returned(step):
+        explained |= {
+            it.id for it in (original, *replacements)
+        }  # which reconnect.one-survives judges
+    unexplained = [
         (alloc, job, group)
         for alloc, job, group in _disrupted(step)
         if alloc.id not in explained and not is_stale_canary(alloc, after.deployment_of(job.id))
     ]
-    for alloc, job, group in culled:
-        count = min(_count(it, group.name) for it in step.versions(job.id))
+    for alloc, job, group in unexplained:
+        count = min(count_of(it, group.name) for it in step.versions(job.id))
         if step.has_come_back(alloc.node):
             yield CHANGED_IN_BURST
             continue
@@ -81,15 +86,12 @@ def justified(step: Step) -> Iterator[Verdict]:
             if alloc.index < count and _is_wanted_on_node(step, alloc, job):
                 expiry_s = expires_at_s(step.earlier(alloc) or alloc)
                 has_expired = expiry_s is not None and expiry_s <= after.now_s
-                yield (
-                    EXPIRED_ON_RETURN
-                    if has_expired
-                    else Breach(f"{alloc.address} runs on", "it was stopped")
-                )
+                breach = Breach(f"{alloc.address} runs on", "it was stopped")
+                yield EXPIRED_ON_RETURN if has_expired else breach
             continue
-        others = _others(step, alloc, job, {it.id for it, _, _ in culled})
+        others = _others(step, alloc, job, {it.id for it, _, _ in unexplained})
         is_surplus = len(others) >= count and not alloc.canary and not _was_unknown(step, alloc)
-        if alloc.id in step.heirs or (count and not is_surplus):
+        if alloc.id in step.replacements or (count and not is_surplus):
             siblings = [each for each in after.allocs_of(job.id) if each.group == group.name]
             yield Breach(
                 f"{alloc.address} runs on: {job.id}.{group.name} has count {group.count}",
@@ -98,14 +100,10 @@ def justified(step: Step) -> Iterator[Verdict]:
 
 
 def _was_unknown(step: Step, alloc: Alloc) -> bool:
-    """When it was stopped. In a burst, its node may have fallen silent only afterwards."""
+    """Whether it was unknown when it was stopped. In a burst, its node may have fallen silent only
+    afterwards."""
     then = (step.earlier(alloc) or alloc) if step.is_burst else alloc
     return then.client == alloc.client == "unknown"
-
-
-def _count(job: Job | None, name: str) -> int:
-    group = job.group(name) if job and not job.stopped else None
-    return group.count if group else 0
 
 
 def _is_wanted_on_node(step: Step, alloc: Alloc, job: Job) -> bool:
@@ -119,7 +117,7 @@ def _is_wanted_on_node(step: Step, alloc: Alloc, job: Job) -> bool:
     return alloc.job.version == job.version or not may_update
 
 
-def _others(step: Step, alloc: Alloc, job: Job, culled: set[str]) -> list[Alloc]:
+def _others(step: Step, alloc: Alloc, job: Job, unexplained: set[str]) -> list[Alloc]:
     """Those that the group could count on when this one was stopped. What left in the same step
     for a reason of its own is among them, or else its replacement is."""
     found = []
@@ -127,17 +125,15 @@ def _others(step: Step, alloc: Alloc, job: Job, culled: set[str]) -> list[Alloc]
         if it.group != alloc.group or it.canary:
             continue
         old, stopped_in = step.earlier(it), alloc.stopped_in or 0
-        if it.id in culled and (it.stopped_in or 0) <= stopped_in:
+        if it.id in unexplained and (it.stopped_in or 0) <= stopped_in:
             continue
         if old is None:
-            is_heir = it.previous is not None and it.previous not in culled
-            counts = is_heir or it.placed_in < stopped_in
+            is_replacement = it.previous is not None and it.previous not in unexplained
+            counts = is_replacement or it.placed_in < stopped_in
         else:
             # A burst's events may have come after the plan, and a single event came before it.
             then = old if step.is_burst else step.sent.allocs[it.id]
-            is_back = (
-                old.client == "unknown" and step.sent.allocs.get(it.id, it).client == "running"
-            )
+            is_back = (old.client, step.sent.allocs.get(it.id, it).client) == ("unknown", "running")
             is_silent = not step.is_burst and step.after.nodes[it.node].status != "ready"
             then = replace(then, superseded=False, client="running") if is_back else then
             versions = filter(None, step.versions(job.id))
@@ -146,7 +142,7 @@ def _others(step: Step, alloc: Alloc, job: Job, culled: set[str]) -> list[Alloc]
                 and then.client not in ("failed", "unknown")
                 and not (is_silent and then.holds)
             )
-        if counts and it.id not in step.heirs:
+        if counts and it.id not in step.replacements:
             found.append(it)
     return found
 
@@ -159,12 +155,9 @@ def _lost_too_soon(step: Step) -> Iterator[Verdict]:
         now_s = step.after.now_s
         states = [step.before.nodes[old.node], *step.states(old.node)]
         # A new version may have changed the policy, and a stop ends the wait.
-        is_over = min(_count(it, old.group) for it in step.versions(old.job.id)) == 0
-        if (
-            is_over
-            or new.ask.disconnect != old.ask.disconnect
-            or any(is_lost(old, it, now_s) for it in states)
-        ):
+        is_over = min(count_of(it, old.group) for it in step.versions(old.job.id)) == 0
+        is_changed = new.ask.disconnect != old.ask.disconnect
+        if is_over or is_changed or any(is_lost(old, it, now_s) for it in states):
             continue
         if any(is_lost(old, it, now_s + TIMER_EARLY_S) for it in states):
             yield TIMER_EARLY

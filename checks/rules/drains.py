@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Verdict, names, step_rule
+from allocheck.checks.rules.allocs import names
+from allocheck.checks.rules.base import Breach, Verdict, step_rule
 from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY
 from allocheck.checks.rules.step import Step
 from allocheck.spec.model import Alloc, Draining
@@ -14,39 +15,34 @@ from allocheck.spec.model.constants import TIMER_EARLY_S
     "Only an operator or a drain marks an allocation to migrate. Before its deadline a drain "
     "keeps to `migrate.max_parallel`, leaves batch work alone, takes system jobs last, and does "
     "not end while other work remains. At its end it takes all that it does not spare.",
+    rank=5060,
     evidence="Docs, migrate block and `node drain`.",
     exemptions=(TIMER_EARLY, CHANGED_IN_BURST),
     severity="critical",
 )
 def drain(step: Step) -> Iterator[Verdict]:
+    now_s = step.after.now_s
     marked = [
         new
         for old, new in step.changed
         if old.live and new.migration != "none" == step.sent.allocs.get(old.id, old).migration
     ]
     for alloc in marked:
-        if (
-            terms := step.sent.nodes[alloc.node].drain or step.before.nodes[alloc.node].drain
-        ) is None:
+        terms = step.sent.nodes[alloc.node].drain or step.before.nodes[alloc.node].drain
+        if terms is None:
             yield Breach(f"{alloc.address} stays", "it is marked to migrate")
         elif alloc.job.type == "system" and terms.ignore_system:
             yield Breach(f"{alloc.address} is spared", "it is marked to migrate")
         elif reason := _why_too_early(step, alloc, marked):
             expected = f"{alloc.address} stays for now: {reason}"
             breach = Breach(expected, "it is marked to migrate")
-            is_clear = len(step.versions(alloc.job.id)) == 1
-            yield from _before(step, terms.deadline_at_s, breach if is_clear else CHANGED_IN_BURST)
+            if terms.deadline_at_s is None or terms.deadline_at_s > now_s + TIMER_EARLY_S:
+                yield CHANGED_IN_BURST if step.has_changed_job(alloc.job.id) else breach
+            elif terms.deadline_at_s > now_s:
+                yield TIMER_EARLY
     for name, node in step.sent.nodes.items():
         if node.drain and not step.after.nodes[name].drain:
             yield from _left_behind(step, name, node.drain)
-
-
-def _before(step: Step, deadline_s: int | None, verdict: Verdict) -> Iterator[Verdict]:
-    """What may happen only at a deadline."""
-    if deadline_s is None or deadline_s > step.after.now_s + TIMER_EARLY_S:
-        yield verdict
-    elif deadline_s > step.after.now_s:
-        yield TIMER_EARLY
 
 
 def _left_behind(step: Step, name: str, terms: Draining) -> Iterator[Verdict]:
@@ -73,14 +69,10 @@ def _why_too_early(step: Step, alloc: Alloc, marked: list[Alloc]) -> str | None:
         for it in step.before.allocs_of(alloc.job.id)
         if it.group == group.name and it.live and it.migration == "none"
     ]
-    judged = [
-        each
-        for each in settled
-        if each.healthy is not None or each.job != step.before.allocs[each.id].job
-    ]
-    spare = len(judged) - group.count + group.migrate_parallel
+    judged = sum(
+        it.healthy is not None or it.job != step.before.allocs[it.id].job for it in settled
+    )
+    spare = judged - group.count + group.migrate_parallel
     if spare >= max(1, sum(each in marked and each.healthy is not None for each in settled)):
         return None
-    return (
-        f"{len(judged)} of {group.count} had a verdict; {group.migrate_parallel} may move at once"
-    )
+    return f"{judged} of {group.count} had a verdict; {group.migrate_parallel} may move at once"

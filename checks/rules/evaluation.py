@@ -1,53 +1,70 @@
-"""The scheduler itself keeps going."""
+"""The scheduler itself keeps going.
+
+A target reports what went wrong inside it as incidents. Each rule here forbids one kind.
+"""
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Rule, Severity, state_rule
-from allocheck.spec.model import Cluster, IncidentKind
-
-_EVIDENCE: dict[IncidentKind, str] = {
-    "crash": "The changelog lists each panic that ends a server as a bug.",
-    "panic": "Source: `Process` recovers from a panic, and logs it as a bug to report.",
-    "restless": "Docs, how scheduling works: an evaluation follows from a change of state.",
-    "plan-attempts": "Docs, how scheduling works: a plan is refused when schedulers collide.",
-    "wrong-scheduler": "Docs, schedulers.",
-}
+from allocheck.checks.rules.base import Breach, state_rule
+from allocheck.checks.rules.step import Step
+from allocheck.spec.model import IncidentKind
 
 
-def _never(kind: IncidentKind, rule_id: str, statement: str, expected: str) -> Rule:
-    def check(cluster: Cluster) -> Iterator[Breach]:
-        for incident in cluster.incidents:
-            if incident.kind == kind:
-                yield Breach(expected, incident.detail)
-
-    severity: Severity = "critical" if kind in ("crash", "panic", "restless") else "major"
-    return state_rule(rule_id, statement, evidence=_EVIDENCE[kind], severity=severity)(check)
+def incidents(step: Step, kind: IncidentKind, expected: str) -> Iterator[Breach]:
+    """`expected` may name the incident's `{where}`."""
+    for incident in step.after.incidents:
+        if incident.kind == kind:
+            yield Breach(expected.format(where=incident.where), incident.detail)
 
 
-no_crash = _never(
-    "crash", "evaluation.no-crash", "The server stays up.", "the server survives the event"
+@state_rule(
+    "evaluation.no-crash",
+    "The server stays up.",
+    rank=1010,
+    evidence="The changelog lists each panic that ends a server as a bug.",
+    severity="critical",
 )
-no_panic = _never(
-    "panic",
+def no_crash(step: Step) -> Iterator[Breach]:
+    return incidents(step, "crash", "the server survives the event")
+
+
+@state_rule(
     "evaluation.no-panic",
     "No evaluation panics, or ends in an error.",
-    "every evaluation runs to its end",
+    rank=1020,
+    evidence="Source: `Process` recovers from a panic, and logs it as a bug to report.",
+    severity="critical",
 )
-comes_to_rest = _never(
-    "restless",
-    "evaluation.comes-to-rest",
-    "After an event, the scheduler comes to rest.",
-    "evaluations stop coming",
-)
-plan_attempts = _never(
-    "plan-attempts",
+def no_panic(step: Step) -> Iterator[Breach]:
+    return incidents(step, "panic", "every evaluation runs to its end")
+
+
+@state_rule(
     "evaluation.plan-attempts",
     "A scheduler that works alone never runs out of attempts to get a plan accepted.",
-    "a plan made on the current state is accepted",
+    rank=1030,
+    evidence="Docs, how scheduling works: a plan is refused when schedulers collide.",
 )
-right_scheduler = _never(
-    "wrong-scheduler",
+def plan_attempts(step: Step) -> Iterator[Breach]:
+    return incidents(step, "plan-attempts", "a plan made on the current state is accepted")
+
+
+@state_rule(
+    "evaluation.comes-to-rest",
+    "After an event, the scheduler comes to rest.",
+    rank=1040,
+    evidence="Docs, how scheduling works: an evaluation follows from a change of state.",
+    severity="critical",
+)
+def comes_to_rest(step: Step) -> Iterator[Breach]:
+    return incidents(step, "restless", "evaluations stop coming")
+
+
+@state_rule(
     "evaluation.right-scheduler",
     "A job is evaluated by the scheduler for its type.",
-    "each type of job has its own scheduler",
+    rank=1050,
+    evidence="Docs, schedulers.",
 )
+def right_scheduler(step: Step) -> Iterator[Breach]:
+    return incidents(step, "wrong-scheduler", "each type of job has its own scheduler")

@@ -2,10 +2,6 @@
 
 from allocheck.checks.rules.base import Exemption
 from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.target import Feature
-
-# A target that claims none of these may rank nodes and victims in a way of its own.
-RANKING_FEATURES: frozenset[Feature] = frozenset({"affinity", "spread", "algorithms"})
 
 TIMER_EARLY = Exemption(
     "timer-early",

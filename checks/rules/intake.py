@@ -6,20 +6,16 @@ events, so that a scheduler cannot pass by dropping what it was asked.
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules import meaning
+from allocheck.checks.rules import normal_form
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.deployment import ended
-from allocheck.checks.rules.differences import differences
+from allocheck.checks.rules.client_reports import WITHOUT_CLIENTS, is_same_time, unreported_changes
+from allocheck.checks.rules.differences import mismatches
 from allocheck.checks.rules.step import Step
 from allocheck.spec.intake import why_no_op
-from allocheck.spec.model import Alloc, Cluster, Deployment, Draining, replace
+from allocheck.spec.model import Alloc, Cluster, Deployment, Draining
 from allocheck.spec.model import events as ev
-from allocheck.target import Feature
 
-# Under these it matters whether an allocation has started, and when it has ended.
-_CLIENT_FEATURES: frozenset[Feature] = frozenset({"deployments", "drains", "disconnects"})
 _SETTINGS = ("preemption", "algorithm", "oversubscription", "choice_seed", "release")
-_FIXED = ("group", "index", "node", "previous", "attempts")
 _API = "Docs, HTTP API: a write that is answered without an error has been committed."
 
 REVERTED = Exemption(
@@ -36,12 +32,6 @@ SUBJECT_GONE = Exemption(
     "subject-gone",
     "A deadline or a watcher took the event's subject away just before it arrived.",
     "Source: the deployment endpoint's `Promote`, `Pause` and `Fail` refuse one that has ended.",
-)
-WITHOUT_CLIENTS = Exemption(
-    "without-clients",
-    "A target that claims no deployments, drains or disconnects starts an allocation by itself, "
-    "ends one that it has stopped, or forgets one that has ended.",
-    "No promise that such a target makes depends on it.",
 )
 PURGE_IS_STOP = Exemption(
     "purge-is-stop",
@@ -63,6 +53,7 @@ COLLECTED = Exemption(
 @step_rule(
     "intake.job",
     "After a job is submitted, scaled, stopped or purged, the target holds what was sent.",
+    rank=2010,
     evidence=_API,
     exemptions=(REVERTED, PURGE_IS_STOP),
 )
@@ -73,13 +64,13 @@ def job(step: Step) -> Iterator[Verdict]:
 
 
 def _jobs_sent(step: Step) -> set[str]:
-    events = [each.event for each in step.arrivals]
+    events = [each.event for each in step.accepted]
     changed = {ev.job_id_of(it) for it in events if isinstance(it, ev.JobChange)}
     return changed | {it.job for it in events if isinstance(it, ev.StopJob)}
 
 
 def _has_reverted(step: Step, job_id: str) -> bool:
-    failed = any(new.job == job_id for _, new in ended(step, "failed"))
+    failed = any(new.job == job_id for _, new in step.deployments_turned("failed"))
     versions = filter(None, (step.before.jobs.get(job_id), step.sent.jobs.get(job_id)))
     return failed and any(group.update.auto_revert for it in versions for group in it.groups)
 
@@ -89,22 +80,18 @@ def _job_differences(step: Step, job_id: str) -> Iterator[Verdict]:
     if sent == held:
         return
     is_over = all(it is None or it.stopped for it in (sent, held))
-    if is_over and not (sent and held) and step.features.isdisjoint(_CLIENT_FEATURES):
+    if is_over and not (sent and held) and not step.has_clients:
         yield PURGE_IS_STOP
     else:
-        pair = (it and meaning.of_job(it) for it in (sent, held))
-        yield from _breaches(f"job {job_id}", *pair)
-
-
-def _breaches(subject: str, sent: object, held: object) -> Iterator[Breach]:
-    for path, expected, observed in differences(subject, sent, held):
-        yield Breach(f"{path} is {expected}", f"it is {observed}")
+        pair = (it and normal_form.of_job(it) for it in (sent, held))
+        yield from mismatches(f"job {job_id}", *pair)
 
 
 @step_rule(
     "intake.node",
     "After a node registers, falls silent, comes back, is drained or changes its eligibility, the "
     "target holds what was sent.",
+    rank=2020,
     evidence=_API,
 )
 def node(step: Step) -> Iterator[Verdict]:
@@ -113,7 +100,7 @@ def node(step: Step) -> Iterator[Verdict]:
 
 
 def _nodes_sent(step: Step) -> set[str]:
-    events = [each.event for each in step.arrivals]
+    events = [each.event for each in step.accepted]
     added = {it.node.name for it in events if isinstance(it, ev.AddNode)}
     return added | {it.node for it in events if isinstance(it, ev.NodeChange)}
 
@@ -122,15 +109,14 @@ def _node_differences(step: Step, name: str) -> Iterator[Breach]:
     sent, held = step.sent.nodes.get(name), step.after.nodes.get(name)
     if sent is held or sent == held:
         return
-    yield from _breaches(f"node {name}", *(it and meaning.of_node(it) for it in (sent, held)))
+    yield from mismatches(f"node {name}", *(it and normal_form.of_node(it) for it in (sent, held)))
     if sent is None or held is None:
         return
     if not isinstance(step.event, ev.LedgerEvent):  # which elastic.grant judges
-        yield from _breaches(f"node {name}.workloads", sent.workloads, held.workloads)
-    if held.drain and not _is_same_drain(
-        step, sent.drain, held.drain
-    ):  # its end is for disruption.drain
-        yield from _breaches(f"node {name}.drain", sent.drain, held.drain)
+        yield from mismatches(f"node {name}.workloads", sent.workloads, held.workloads)
+    # Whether a drain may end is for disruption.drain to judge.
+    if held.drain and not _is_same_drain(step, sent.drain, held.drain):
+        yield from mismatches(f"node {name}.drain", sent.drain, held.drain)
 
 
 def _is_same_drain(step: Step, sent: Draining | None, held: Draining) -> bool:
@@ -140,90 +126,19 @@ def _is_same_drain(step: Step, sent: Draining | None, held: Draining) -> bool:
         return sent == held
     # All times that are past mean the same.
     deadlines = (max(it, step.before.now_s) for it in (sent.deadline_at_s, held.deadline_at_s))
-    return _is_same_time(step, *deadlines)
-
-
-def _is_same_time(step: Step, sent_s: int, held_s: int) -> bool:
-    """A real server's clock runs on between two steps, and is read in whole seconds."""
-    return -1 <= held_s - sent_s <= step.after.now_s - step.before.now_s + 1
-
-
-@step_rule(
-    "intake.report",
-    "After a client reports, its allocations have the status, the verdict on health and the time "
-    "of failure that it gave.",
-    evidence="Source: `UpdateAllocsFromClient` copies what the client is the authority on.",
-    exemptions=(WITHOUT_CLIENTS,),
-)
-def report(step: Step) -> Iterator[Verdict]:
-    for old in step.before.allocs.values() if step.sent.allocs is not step.before.allocs else ():
-        if _was_reported(step, old):
-            yield from _client_differences(step, old)
-
-
-def _was_reported(step: Step, old: Alloc) -> bool:
-    sent = step.sent.allocs.get(old.id, old)
-    return (sent.client, sent.healthy) != (old.client, old.healthy)
-
-
-def _client_differences(step: Step, old: Alloc) -> Iterator[Verdict]:
-    sent, held = step.sent.allocs.get(old.id, old), step.after.allocs.get(old.id)
-    has_clients = not step.features.isdisjoint(_CLIENT_FEATURES)
-    if held is None or step.earlier(held) is None:
-        if old.job.id in step.purged:
-            return
-
-        if sent.live or has_clients:
-            yield Breach(f"{old.address} stays on record", "it is gone")
-        else:
-            yield WITHOUT_CLIENTS
-        return
-    if held.client != sent.client and not _is_written_off(step, old, held):
-        is_own_doing = (sent.client, held.client) == ("pending", "running") or (
-            sent.holds and held.desired != "run" and held.client == "complete"
-        )
-        if is_own_doing and not has_clients:
-            yield WITHOUT_CLIENTS
-        else:
-            yield Breach(f"{old.address} is {sent.client}", f"it reads {held.client}")
-    # A new version, or a new deployment, asks for a verdict of its own.
-    is_renewed = (held.job.version, held.deployment) != (old.job.version, old.deployment)
-    came_after = step.is_burst and held.healthy == sent.healthy != old.healthy
-    if held.deployment not in (None, old.deployment) and not came_after:
-        sent = replace(sent, healthy=None)
-    if held.healthy != sent.healthy and not (is_renewed and held.healthy is None):
-        words = {None: "has no verdict", True: "is healthy", False: "is unhealthy"}
-        yield Breach(f"{old.address} {words[sent.healthy]}", f"it {words[held.healthy]}")
-    sent_s, held_s = sent.failed_at_s, held.failed_at_s
-    has_delay = sent.client == held.client == "failed" and old.ask.reschedule.enabled
-    if (
-        has_delay
-        and sent_s is not None
-        and (held_s is None or not _is_same_time(step, sent_s, held_s))
-    ):
-        observed = "no time is on record" if held_s is None else f"it failed at {held_s} s"
-        yield Breach(f"{old.address} failed at {sent_s} s", observed)
-
-
-def _is_written_off(step: Step, old: Alloc, held: Alloc) -> bool:
-    """The scheduler speaks for a node that is silent. Whether it is right is for other rules."""
-    if step.is_burst:
-        return old.holds and held.client in ("lost", "unknown") and step.was_silent(old.node)
-    states = {"lost": ("down", "disconnected"), "unknown": ("disconnected",)}.get(held.client, ())
-    # An expiry may come just before the node does.
-    node = (step.before if old.client == "unknown" != held.client else step.after).nodes[old.node]
-    return old.holds and node.status in states
+    return is_same_time(step, *deadlines)
 
 
 @step_rule(
     "intake.order",
     "An operator's order takes effect: to stop an allocation, to force a reschedule, to promote, "
     "pause, resume or fail a deployment, or to change the scheduler's settings. So does a wait.",
+    rank=2040,
     evidence=_API,
 )
 def order(step: Step) -> Iterator[Verdict]:
     after = step.after
-    for before, event, sent, *_ in step.arrivals:
+    for before, event, sent, *_ in step.accepted:
         if isinstance(event, ev.StopAlloc | ev.Evaluate) and sent.allocs is not before.allocs:
             for alloc in (it for it in sent.allocs.values() if it != before.allocs[it.id]):
                 held = after.allocs.get(alloc.id)
@@ -253,19 +168,19 @@ def _disobeyed(event: ev.DeploymentEvent, old: Deployment, new: Deployment) -> I
         if new.status != "failed":
             yield Breach(f"{subject} has failed", f"it is {new.status}")
     elif new.status == old.status:
-        yield Breach(
-            f"{subject} is {'paused' if event.paused else 'resumed'}", f"it is {new.status}"
-        )
+        ordered = "paused" if event.paused else "resumed"
+        yield Breach(f"{subject} is {ordered}", f"it is {new.status}")
 
 
 def _settings_differences(step: Step) -> Iterator[Breach]:
     for name in _SETTINGS:
-        yield from _breaches(name, getattr(step.sent, name), getattr(step.after, name))
+        yield from mismatches(name, getattr(step.sent, name), getattr(step.after, name))
 
 
 @step_rule(
     "intake.refusal",
     "An event is refused only for a valid reason.",
+    rank=2000,
     evidence="Every event is valid, and has a subject, on the cluster as it was before the step.",
     exemptions=(SCALED_IN_DEPLOYMENT, SUBJECT_GONE),
 )
@@ -274,7 +189,7 @@ def refusal(step: Step) -> Iterator[Verdict]:
         event = step.events[each.position]
         if isinstance(event, ev.Scale) and step.is_burst and _may_deploy(step, event.job):
             yield SCALED_IN_DEPLOYMENT
-        elif not (step.is_burst or step.unhurried) and why_no_op(step.after, event):
+        elif step.has_timer_due and not step.is_burst and why_no_op(step.after, event):
             yield SUBJECT_GONE
         else:
             yield Breach("the event is taken", f"it is refused: {each.reason}")
@@ -289,6 +204,7 @@ def _may_deploy(step: Step, job_id: str) -> bool:
     "intake.unchanged",
     "What only an event may change stays as it was without one: jobs, nodes, settings and a "
     "deployment's pause. No record is lost, and a deployment that has ended stays so.",
+    rank=2050,
     evidence="Source: a `PlanResult`, all that a scheduler writes, holds only allocations and "
     "deployments.",
     exemptions=(WITHOUT_CLIENTS, PURGE_IS_STOP, OWN_SETTINGS, COLLECTED),
@@ -302,47 +218,16 @@ def unchanged(step: Step) -> Iterator[Verdict]:
         if old is not new and not _has_reverted(step, job_id):  # which deployment.reverts judges
             yield from _job_differences(step, job_id)
             if old and new:
-                yield from _breaches(f"the version of {job_id}", old.version, new.version)
+                yield from mismatches(f"the version of {job_id}", old.version, new.version)
     for breach in _settings_differences(step):
         yield OWN_SETTINGS if before == Cluster() else breach
     if after.now_s < before.now_s:
         yield Breach(f"the clock reads {before.now_s} s or more", f"it reads {after.now_s} s")
     for alloc in (it for it in before.allocs.values() if it.id not in after.allocs):
-        yield from () if _was_reported(step, alloc) else _client_differences(step, alloc)
+        yield from unreported_changes(step, alloc)
     for deployment in before.deployments.values():
         if deployment.job not in step.purged:
             yield from _unsent_to_deployment(step, deployment, after.deployments.get(deployment.id))
-
-
-@step_rule(
-    "intake.allocations",
-    "An allocation keeps its name, its node and its history. Only its client says that it runs, is "
-    "healthy or has ended, only an operator forces its reschedule, and a stop is never taken back.",
-    evidence="Source: `upsertAllocsImpl` keeps what the client has said, unless the plan marks an "
-    "allocation lost or unknown.",
-    exemptions=(WITHOUT_CLIENTS,),
-)
-def allocations(step: Step) -> Iterator[Verdict]:
-    for old, _ in step.changed:
-        if not _was_reported(step, old):
-            yield from _client_differences(step, old)
-    forced = {it.job for it in step.events if isinstance(it, ev.Evaluate) and it.force_reschedule}
-    for old, new in step.changed:
-        for name in _FIXED:
-            yield from _breaches(f"{old.address}.{name}", getattr(old, name), getattr(new, name))
-        if old.desired != "run" == new.desired:
-            yield Breach(f"{old.address} stays stopped", "it is meant to run again")
-        if new.forced and not old.forced and old.job.id not in forced:
-            yield Breach(f"{old.address} is left to its policy", "it is to be rescheduled by force")
-    for alloc in step.placed:
-        if alloc.client != "pending" and not (step.is_burst and step.was_silent(alloc.node)):
-            is_own_doing = alloc.client == ("running" if alloc.desired == "run" else "complete")
-            if is_own_doing and step.features.isdisjoint(_CLIENT_FEATURES):
-                yield WITHOUT_CLIENTS
-            else:
-                yield Breach(f"{alloc.address} is pending", f"it reads {alloc.client}")
-        if alloc.healthy is not None:
-            yield Breach(f"{alloc.address} has no verdict yet", "it has one")
 
 
 def _unsent_to_deployment(step: Step, old: Deployment, new: Deployment | None) -> Iterator[Verdict]:

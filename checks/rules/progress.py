@@ -2,21 +2,14 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, step_rule
+from allocheck.checks.rules.candidates import Candidate
 from allocheck.checks.rules.exemptions import TIMER_LATE
-from allocheck.checks.rules.missing import (
-    COMPLETED,
-    OF_OPENINGS,
-    SYSBATCH_OVERLOOKED,
-    UNHEALTHY_MEMBER,
-    Opening,
-    is_overlooked,
-    missing,
-    openings,
-    places,
-)
+from allocheck.checks.rules.missing import missing
+from allocheck.checks.rules.owed import COMPLETED, UNHEALTHY_MEMBER, owed
+from allocheck.checks.rules.refusals import OF_REFUSALS, refused_nodes
+from allocheck.checks.rules.seen import SYSBATCH_OVERLOOKED, is_overlooked
 from allocheck.checks.rules.step import Step
-from allocheck.spec.allocation.resources import fits
 from allocheck.spec.allocation.slots import Slot
 from allocheck.spec.model.constants import TIMER_LATE_S
 from allocheck.spec.rescheduling.drains import has_work, is_over
@@ -40,34 +33,31 @@ HELD_BACK = Exemption(
 )
 
 
-@step_rule(
+@rest_rule(
     "progress.placed",
     "At rest, no job that has been evaluated is left waiting for an allocation that a node could "
     "take.",
+    rank=6040,
     evidence="Docs, how scheduling works: a blocked evaluation runs again when resources come "
     "free.",
-    exemptions=(*OF_OPENINGS, STOPPING),
-    scope="rest",
+    exemptions=(*OF_REFUSALS, STOPPING),
 )
 def placed(step: Step) -> Iterator[Verdict]:
     for job_id in sorted(step.after.blocked):
-        for opening in openings(step, job_id):
-            if isinstance(opening, Exemption):
-                yield opening
-            elif opening.has_room:
-                yield Breach(
-                    f"{opening.name} is placed: it fits {opening.node.name} ({opening.room})",
-                    f"{job_id} is blocked",
-                )
-            elif job_id in step.scheduled and any(it.stopping for it in opening.holders):
-                live = [it for it in opening.holders if it.live]
-                yield from [STOPPING] * fits(opening.node, opening.slot.group, live)
+        for candidate in refused_nodes(step, job_id):
+            if isinstance(candidate, Exemption):
+                yield candidate
+            elif candidate.has_room:
+                yield Breach(candidate.placement, f"{job_id} is blocked")
+            elif job_id in step.scheduled and candidate.waits_for_stops:
+                yield STOPPING
 
 
 @step_rule(
     "progress.wakes",
     "A service or batch job that was evaluated and is still missing an allocation is blocked, "
     "so that freed capacity will wake it.",
+    rank=6050,
     evidence="Docs, how scheduling works: what cannot be placed leaves a blocked evaluation.",
     exemptions=(COMPLETED, UNHEALTHY_MEMBER, TIMER_LATE, HELD_BACK),
 )
@@ -76,7 +66,7 @@ def wakes(step: Step) -> Iterator[Verdict]:
     for job_id in sorted((step.scheduled | step.before.blocked | ended) - step.after.blocked):
         if job_id not in step.after.jobs or step.after.jobs[job_id].per_node:
             continue
-        for slot in places(step, job_id):
+        for slot in owed(step, job_id):
             if isinstance(slot, Exemption):
                 yield slot
             elif slot.previous in step.stopped and _is_held_back(step, job_id, slot):
@@ -92,21 +82,22 @@ def wakes(step: Step) -> Iterator[Verdict]:
 
 
 def _is_held_back(step: Step, job_id: str, slot: Slot) -> bool:
+    """Whether the group fits nowhere, and no later evaluation will ask for it again."""
     name = slot.group.name
     later = (it for it in missing(step.after, job_id) if not it.canary)
-    found = (it for it in openings(step, job_id) if isinstance(it, Opening))
+    found = (it for it in refused_nodes(step, job_id) if isinstance(it, Candidate))
     return all(it.group.name != name for it in later) and not any(
         it.has_room and it.slot.group.name == name and not it.slot.canary for it in found
     )
 
 
-@step_rule(
+@rest_rule(
     "progress.drains",
     "At rest, a drain has moved all that it may, and has ended if nothing remains but system jobs "
     "or its deadline is past.",
+    rank=6010,
     evidence="Docs, migrate block and `node drain`.",
     exemptions=(TIMER_LATE, MARKED_WHILE_UNKNOWN),
-    scope="rest",
 )
 def drains(step: Step) -> Iterator[Verdict]:
     cluster = step.after
@@ -119,33 +110,24 @@ def drains(step: Step) -> Iterator[Verdict]:
         yield Breach(expected, "none is told to")
     elif has_work(cluster, cluster.now_s):
         yield TIMER_LATE
-    for alloc in cluster.allocs.values():
-        if (
-            alloc.live
-            and alloc.migration != "none"
-            and alloc.client == "unknown"
-            and not alloc.job.per_node
-        ):
+    for alloc in (it for it in cluster.allocs.values() if it.migration != "none" and it.live):
+        if alloc.client == "unknown" and not alloc.job.per_node:
             yield MARKED_WHILE_UNKNOWN
-        elif alloc.live and alloc.migration != "none":
-            expected = f"{alloc.address} is stopped, since it is marked to migrate"
-            yield Breach(expected, "it is live")
+        else:
+            yield Breach(f"{alloc.address} is stopped, since it is marked to migrate", "it is live")
 
 
-@step_rule(
+@rest_rule(
     "progress.lost",
     "At rest, no allocation is live on a node that is down.",
+    rank=6000,
     evidence="Docs, disconnect block: without it, a node's allocations are lost when it goes down.",
     exemptions=(SYSBATCH_OVERLOOKED,),
-    scope="rest",
 )
 def lost(step: Step) -> Iterator[Verdict]:
     cluster = step.after
     for alloc in cluster.allocs.values():
         if alloc.live and cluster.nodes[alloc.node].status == "down":
-            if is_overlooked(step, alloc):
-                yield SYSBATCH_OVERLOOKED
-                continue
-            yield Breach(
-                f"{alloc.name} is lost, since {alloc.node} is down", f"it is {alloc.client}"
-            )
+            expected = f"{alloc.name} is lost, since {alloc.node} is down"
+            breach = Breach(expected, f"it is {alloc.client}")
+            yield SYSBATCH_OVERLOOKED if is_overlooked(step, alloc) else breach

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, names, step_rule
+from allocheck.checks.rules.allocs import is_known_live, names
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, step_rule
 from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY, TIMER_LATE
-from allocheck.checks.rules.missing import SYSBATCH_OVERLOOKED, is_overlooked
+from allocheck.checks.rules.seen import SYSBATCH_OVERLOOKED, is_overlooked
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.slots import fills_slot, is_held, is_stale_canary
 from allocheck.spec.model import Alloc
@@ -46,13 +47,13 @@ WINNER_GOES_ANYWAY = Exemption(
 )
 
 
-@step_rule(
+@rest_rule(
     "reconnect.unknown",
     "At rest, an allocation on a disconnected node is unknown if it was running and its group "
     "allows that, until `lost_after`; otherwise it is lost.",
+    rank=5050,
     evidence="Docs, disconnect block: `lost_after`.",
     exemptions=(KEPT_UNKNOWN, SYSBATCH_OVERLOOKED, SYSTEM_UNDECIDED, TIMER_LATE),
-    scope="rest",
 )
 def unknown(step: Step) -> Iterator[Verdict]:
     cluster = step.after
@@ -65,16 +66,11 @@ def unknown(step: Step) -> Iterator[Verdict]:
         elif turns_unknown(alloc, node) and alloc.ask.disconnect.lost_after_s:
             yield Breach(f"{alloc.address} is unknown", "it reads running")
         elif alloc.job.per_node and not _has_expired_in_sight(step, alloc):
-            yield from [SYSTEM_UNDECIDED] * (
-                alloc.client != "unknown" or is_lost(alloc, node, cluster.now_s)
-            )
+            if alloc.client != "unknown" or is_lost(alloc, node, cluster.now_s):
+                yield SYSTEM_UNDECIDED
         elif not is_lost(alloc, node, cluster.now_s - TIMER_LATE_S):
             yield from [TIMER_LATE] * is_lost(alloc, node, cluster.now_s)
-        elif (
-            alloc.client == "unknown"
-            and not alloc.ask.disconnect.replace
-            and not alloc.job.per_node
-        ):
+        elif alloc.client == "unknown" and not (alloc.ask.disconnect.replace or alloc.job.per_node):
             yield KEPT_UNKNOWN
         else:
             yield Breach(f"{alloc.address} is lost", f"it reads {alloc.client}")
@@ -84,13 +80,14 @@ def _has_expired_in_sight(step: Step, alloc: Alloc) -> bool:
     """Whether it had expired already when the step evaluated its job."""
     old, node = step.earlier(alloc), step.after.nodes[alloc.node]
     is_expired = old is not None and is_lost(old, node, step.before.now_s - TIMER_LATE_S)
-    return is_expired and alloc.job.id in step.obliged
+    return is_expired and alloc.job.id in step.triggered
 
 
 @step_rule(
     "reconnect.timer",
     "An unknown service or batch allocation has a timer set, no later than its replacement is due "
     "or it expires.",
+    rank=6130,
     evidence="Source: `computeDisconnecting` sets both.",
 )
 def timer(step: Step) -> Iterator[Verdict]:
@@ -103,7 +100,9 @@ def timer(step: Step) -> Iterator[Verdict]:
         due_s = None if alloc.superseded or is_held_back or not awaits_delay else due_at_s(alloc)
         first_s = min(expiry_s, due_s) if due_s and due_s > now_s + TIMER_EARLY_S else expiry_s
         timer_s = alloc.follow_up_at_s
-        if alloc.job.id in step.timed and (timer_s is None or timer_s > first_s + TIMER_LATE_S):
+        if alloc.job.id in step.jobs_with_timers and (
+            timer_s is None or timer_s > first_s + TIMER_LATE_S
+        ):
             yield Breach(
                 f"a timer looks at {alloc.address} again in {first_s - now_s} s",
                 "none is set" if timer_s is None else f"the first is in {timer_s - now_s} s",
@@ -114,13 +113,14 @@ def timer(step: Step) -> Iterator[Verdict]:
     "reconnect.replaced-by-policy",
     "An unknown allocation is replaced only if its group says so, and as its reschedule policy "
     "allows.",
+    rank=5040,
     evidence="Docs, disconnect block: `replace`.",
     exemptions=(REPLACED_AT_ONCE, TIMER_EARLY),
 )
 def replaced_by_policy(step: Step) -> Iterator[Verdict]:
     after = step.after
     for alloc in step.placed:
-        original = after.allocs.get(alloc.previous or "")
+        original = step.previous(alloc)
         if original is None or not original.live or original.client != "unknown":
             continue
         due_s = due_at_s(original)
@@ -138,66 +138,60 @@ def replaced_by_policy(step: Step) -> Iterator[Verdict]:
 
 
 def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
-    """Each original that has just come back, and its heirs that were live."""
+    """Each original that has just come back, and those of its replacements that were live."""
     for old, new in step.changed:
         if not old.live or old.client != "unknown" or old.job.per_node:
             continue
-        if any(it.after.allocs.get(old.id, old).client == "running" for it in step.arrivals):
-            heirs = heirs_of(old, step.before.allocs_of(old.job.id))
-            yield new, [step.after.allocs.get(each.id, each) for each in heirs if each.live]
+        if any(it.after.allocs.get(old.id, old).client == "running" for it in step.accepted):
+            replacements = heirs_of(old, step.before.allocs_of(old.job.id))
+            yield new, [step.after.allocs.get(each.id, each) for each in replacements if each.live]
 
 
 @step_rule(
     "reconnect.one-survives",
     "After a reconnect, exactly one of an up-to-date original and its replacements is live: the "
     "one that the strategy names.",
+    rank=5030,
     evidence="Docs, disconnect block: `reconcile`.",
     exemptions=(WINNER_GOES_ANYWAY, CHANGED_IN_BURST),
     severity="critical",
 )
 def one_survives(step: Step) -> Iterator[Verdict]:
-    for original, heirs in returned(step):
-        line = [each for each in (original, *heirs) if each.client != "unknown"]
-        live = [each for each in line if each.live]
+    for original, replacements in returned(step):
+        chain = [original, *replacements]
+        known = [each for each in chain if each.client != "unknown"]
+        live = [each for each in known if each.live]
         if len(live) > 1:
-            expected = f"one of {names(line)} survives"
-            yield Breach(expected, f"{len(live)} are live: {names(live)}")
+            yield Breach(f"one of {names(known)} survives", f"{len(live)} are live: {names(live)}")
             continue
-        victors = [
-            it for it in heirs if original.migration != "none" or not original_wins(original, it)
-        ]
-        winner = victors[-1] if victors else original
+        is_leaving = original.migration != "none"
+        winners = [it for it in replacements if is_leaving or not original_wins(original, it)]
+        winner = winners[-1] if winners else original
         if winner.desired == "run":
             continue
-        if _goes_anyway(step, winner, [original, *heirs]):
+        if _goes_anyway(step, winner, chain):
             yield WINNER_GOES_ANYWAY
-        elif step.is_burst and _is_stirred(step, [original, *heirs]):
+        elif step.is_burst and _was_touched_by_burst(step, chain):
             yield CHANGED_IN_BURST
         else:
-            yield Breach(
-                f"by {original.ask.disconnect.reconcile}, {winner.address} survives",
-                f"{names(live) or 'nothing'} does",
-            )
+            expected = f"by {original.ask.disconnect.reconcile}, {winner.address} survives"
+            yield Breach(expected, f"{names(live) or 'nothing'} does")
 
 
-def _goes_anyway(step: Step, winner: Alloc, line: list[Alloc]) -> bool:
-    job, ids = step.after.jobs.get(winner.job.id), {it.id for it in line}
+def _goes_anyway(step: Step, winner: Alloc, chain: list[Alloc]) -> bool:
+    job, ids = step.after.jobs.get(winner.job.id), {it.id for it in chain}
     if job is None or winner.job.version != job.version:
         return True
+    before, after = (
+        [it for it in side.allocs_of(job.id) if it.group == winner.group and it.id not in ids]
+        for side in (step.before, step.after)
+    )
     others = [
-        it
-        for it in step.before.allocs_of(job.id)
-        if it.group == winner.group and it.id not in ids and fills_slot(it, job)
-        and not step.after.allocs.get(it.id, it).canary
-    ]  # fmt: skip
+        it for it in before if fills_slot(it, job) and not step.after.allocs.get(it.id, it).canary
+    ]
     # Another original that is back counts again, though its replacement was evicted.
-    staying = [
-        it
-        for it in step.after.allocs_of(job.id)
-        if it.group == winner.group and it.id not in ids and it.live and step.earlier(it)
-        and it.client != "unknown" and not it.canary
-    ]  # fmt: skip
-    expiry_s = expires_at_s(step.before.allocs[line[0].id])
+    staying = [it for it in after if is_known_live(it) and step.earlier(it) and not it.canary]
+    expiry_s = expires_at_s(step.before.allocs[chain[0].id])
     return (
         (max(len(others), len(staying)) >= winner.ask.count and not winner.canary)
         or winner.migration != "none"
@@ -206,12 +200,12 @@ def _goes_anyway(step: Step, winner: Alloc, line: list[Alloc]) -> bool:
         or (winner.deployment is not None and winner.healthy is False)
         or is_stale_canary(winner, step.after.deployment_of(job.id))
         or (expiry_s is not None and expiry_s <= step.after.now_s)
-        or any(it.client == "unknown" for it in line)
+        or any(it.client == "unknown" for it in chain)
     )
 
 
-def _is_stirred(step: Step, line: list[Alloc]) -> bool:
-    """Whether another event of the burst bore on them."""
-    nodes = {it.node for it in line}
+def _was_touched_by_burst(step: Step, chain: list[Alloc]) -> bool:
+    """Whether another event of the burst bore on the original or its replacements."""
+    nodes = {it.node for it in chain}
     silenced = any(isinstance(it, NodeDown) and it.node in nodes for it in step.events)
-    return silenced or any(not it.holds for it in line) or len(step.versions(line[0].job.id)) > 1
+    return silenced or any(not it.holds for it in chain) or step.has_changed_job(chain[0].job.id)

@@ -3,14 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.exemptions import (
-    DEVICE_ORDER,
-    RANKING_FEATURES,
-    RECONNECTING_NODE,
-    STALE_SNAPSHOT,
-)
-from allocheck.checks.rules.missing import Opening, openings_among
-from allocheck.checks.rules.placements import NO_ORDER_FITS, TOO_MANY_ORDERS, Orders
+from allocheck.checks.rules.candidates import Candidate, candidates_among
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, RECONNECTING_NODE, STALE_SNAPSHOT
+from allocheck.checks.rules.plan_order import NO_ORDER_FITS, TOO_MANY_ORDERS, PlanOrders
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.feasibility import covers
 from allocheck.spec.allocation.resources import offer
@@ -21,7 +16,6 @@ from allocheck.spec.model.constants import SCORE_ONE
 from allocheck.spec.model.events import NodeUp
 
 TOLERANCE = SCORE_ONE // 100  # the table of powers is good to a seventh of this
-Terms = dict[str, int]
 
 OWN_RANKING = Exemption(
     "own-ranking",
@@ -57,15 +51,18 @@ MOVED = Exemption(
     "The job's datacenters or pool have changed since the predecessor was placed.",
     "Source: `findPreferredNode` then has no preference.",
 )
+_OF_SCORES = (OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN)
+_OF_NODES = (RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS)
 
 
-def roomy(step: Step, alloc: Alloc, holders: list[Alloc]) -> list[Opening]:
-    slot, is_exact = Slot(alloc.ask, alloc.index), not step.features.isdisjoint(RANKING_FEATURES)
-    found = openings_among(step.after, alloc.job, slot, holders, is_exact=is_exact)
+def with_room(step: Step, alloc: Alloc, holders: list[Alloc]) -> list[Candidate]:
+    """The nodes that could have taken this placement beside the holders."""
+    slot = Slot(alloc.ask, alloc.index)
+    found = candidates_among(step.after, alloc.job, slot, holders, is_exact=step.ranks_like_nomad)
     return [it for it in found if it.has_room]
 
 
-def choosing(step: Step) -> list[Alloc]:
+def had_choice(step: Step) -> list[Alloc]:
     """The placements that may have had a choice of nodes."""
     has_choice = sum(node.takes_work for node in step.after.nodes.values()) > 1
     return [it for it in step.placed if not it.job.per_node] if has_choice else []
@@ -75,17 +72,15 @@ def choosing(step: Step) -> list[Alloc]:
     "score.not-worse",
     "A service or batch allocation goes to the best, within 0.01, of as many nodes with room as "
     "are compared: by fit, anti-affinity, reschedule penalty, affinity and spread.",
+    rank=7010,
     evidence="Docs, allocation placement. Source: `SetNodes` and `Select` set how many nodes are "
     "compared, and `MaxScoreIterator` takes the best.",
-    exemptions=(
-        OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN,
-        RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS,
-    ),
+    exemptions=(*_OF_SCORES, *_OF_NODES),
     severity="minor",
     harmless=True,
-)  # fmt: skip
+)
 def not_worse(step: Step) -> Iterator[Verdict]:
-    for alloc in choosing(step):
+    for alloc in had_choice(step):
         if excuse := _why_not_compared(step, alloc):
             yield excuse
         else:
@@ -93,8 +88,8 @@ def not_worse(step: Step) -> Iterator[Verdict]:
 
 
 def _why_not_compared(step: Step, alloc: Alloc) -> Exemption | None:
-    previous = step.after.allocs.get(alloc.previous or "")
-    if step.after.choice_seed or step.features.isdisjoint(RANKING_FEATURES):
+    previous = step.previous(alloc)
+    if step.after.choice_seed or not step.ranks_like_nomad:
         return OWN_RANKING
     if step.is_racing:
         return STALE_SNAPSHOT
@@ -108,27 +103,29 @@ def _why_not_compared(step: Step, alloc: Alloc) -> Exemption | None:
 def _in_every_order(
     step: Step,
     alloc: Alloc,
-    judge: Callable[[Step, Alloc, list[Alloc], list[Opening]], Verdict | None],
+    judge: Callable[[Step, Alloc, list[Alloc], list[Candidate]], Verdict | None],
 ) -> Iterator[Verdict]:
-    orders, verdicts = Orders(step, alloc), list[Verdict]()
+    """A choice is a breach only if `judge` objects in every order that its plan allows."""
+    orders, verdicts = PlanOrders(step, alloc), list[Verdict]()
     for holders in orders.holders():
-        found = roomy(step, alloc, holders)
+        found = with_room(step, alloc, holders)
         # In an order in which its node had no room, it cannot have gone there.
         if any(it.node.name == alloc.node for it in found):
             if (verdict := judge(step, alloc, holders, found)) is None:
                 return
             verdicts.append(verdict)
     excuses = [it for it in verdicts if isinstance(it, Exemption)]
-    yield from (
-        excuses + [TOO_MANY_ORDERS] * (not orders.is_complete) + verdicts + [NO_ORDER_FITS]
-    )[:1]
+    excuses += [TOO_MANY_ORDERS] * (not orders.is_complete)
+    yield (*excuses, *verdicts, NO_ORDER_FITS)[0]
 
 
-def _worse(step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening]) -> Verdict | None:
+def _worse(
+    step: Step, alloc: Alloc, holders: list[Alloc], found: list[Candidate]
+) -> Verdict | None:
     if len(found) < 2:
         return None
     after, job, group = step.after, alloc.job, alloc.ask
-    penalised = failed_on(after.allocs.get(alloc.previous or ""))
+    penalised = failed_on(step.previous(alloc))
     scored = {
         it.node.name: terms(after, job, group, it.node, grant, holders, penalised)
         for it in found
@@ -146,68 +143,57 @@ def _worse(step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening])
     certain = [it for it, doubt in zip(better, doubts, strict=True) if not doubt]
     if len(certain) <= unmet:
         return next(filter(None, doubts))
-    if any(not it.targets for it in job.spreads + group.spreads) and any(
-        (it.job.id, it.group) == (job.id, group.name) for it in step.stopped
-    ):
+    is_even = any(not it.targets for it in job.spreads + group.spreads)
+    if is_even and step.stopped_of(job.id, group.name):
         return EVEN_SPREAD
-    best = max(certain, key=lambda it: score(scored[it.node.name]))
-    pair = {name: scored[name] for name in (best.node.name, alloc.node)}
+    best = max((it.node.name for it in certain), key=lambda name: score(scored[name]))
     return Breach(
-        f"{alloc.name} goes to {best.node.name}, which scores {_in_words(pair[best.node.name])}",
-        f"it went to {alloc.node}, which scores {_in_words(pair[alloc.node])}",
+        f"{alloc.name} goes to {best}, which scores {_in_words(scored[best])}",
+        f"it went to {alloc.node}, which scores {_in_words(scored[alloc.node])}",
     )
 
 
-def _doubt_about(step: Step, opening: Opening) -> Exemption | None:
-    name = opening.node.name
+def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
+    name = candidate.node.name
     if step.event == NodeUp(name) and step.before.nodes[name].status == "disconnected":
         return RECONNECTING_NODE
-    if any(it.stopping and it.job.id == opening.job.id for it in opening.holders):
+    if any(it.stopping and it.job.id == candidate.job.id for it in candidate.holders):
         return STOPPED_AGAIN
-    return DEVICE_ORDER if opening.order_matters else None
+    return DEVICE_ORDER if candidate.order_matters else None
 
 
 @step_rule(
     "score.sticky",
     "With a sticky disk, a replacement stays on its predecessor's node if it fits there.",
+    rank=7000,
     evidence="Docs, ephemeral_disk block: `sticky`.",
-    exemptions=(
-        STALE_SNAPSHOT,
-        MOVED,
-        RECONNECTING_NODE,
-        DEVICE_ORDER,
-        TOO_MANY_ORDERS,
-        NO_ORDER_FITS,
-    ),
+    exemptions=(STALE_SNAPSHOT, MOVED, *_OF_NODES),
     harmless=True,
 )
 def sticky(step: Step) -> Iterator[Verdict]:
-    for alloc in choosing(step):
-        previous = step.after.allocs.get(alloc.previous or "")
+    for alloc in had_choice(step):
+        previous = step.previous(alloc)
         if previous is None or not alloc.ask.sticky or alloc.node == previous.node:
             continue
         if step.is_racing:
             yield STALE_SNAPSHOT
-        elif (previous.job.datacenters, previous.job.pool) != (
-            alloc.job.datacenters,
-            alloc.job.pool,
-        ):
+        elif len({(it.job.datacenters, it.job.pool) for it in (previous, alloc)}) > 1:
             yield MOVED
         else:
             yield from _in_every_order(step, alloc, _left_its_disk)
 
 
 def _left_its_disk(
-    step: Step, alloc: Alloc, holders: list[Alloc], found: list[Opening]
+    step: Step, alloc: Alloc, holders: list[Alloc], found: list[Candidate]
 ) -> Verdict | None:
     home = step.after.allocs[alloc.previous or ""].node
-    for opening in (it for it in found if it.node.name == home):
-        if (doubt := _doubt_about(step, opening)) and doubt is not STOPPED_AGAIN:
+    for candidate in (it for it in found if it.node.name == home):
+        if (doubt := _doubt_about(step, candidate)) and doubt is not STOPPED_AGAIN:
             return doubt
         return Breach(f"{alloc.name} stays on {home}", f"it went to {alloc.node}")
     return None
 
 
-def _in_words(found: Terms) -> str:
+def _in_words(found: dict[str, int]) -> str:
     parts = ", ".join(f"{name} {value / SCORE_ONE:.2f}" for name, value in found.items())
     return f"{score(found) / SCORE_ONE:.2f} ({parts})"

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from allocheck.checks.rules.base import Breach, Exemption, Verdict, state_rule, step_rule
-from allocheck.checks.rules.exemptions import DEVICE_ORDER, RANKING_FEATURES, STALE_SNAPSHOT
-from allocheck.checks.rules.missing import Opening, missing, openings, openings_among
-from allocheck.checks.rules.starvation import may_starve
+from allocheck.checks.rules.allocs import is_known_live
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, state_rule, step_rule
+from allocheck.checks.rules.candidates import Candidate, candidates_among, may_starve
+from allocheck.checks.rules.evaluation import incidents
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, STALE_SNAPSHOT
+from allocheck.checks.rules.missing import missing
+from allocheck.checks.rules.refusals import refused_nodes
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.job_events import with_job
 from allocheck.spec.allocation.resources import shortage
@@ -27,18 +30,18 @@ NO_FORECAST = Exemption(
 )
 
 
-@state_rule(
+@rest_rule(
     "status.job",
     "A job is running while it has a live allocation, pending while an evaluation of it waits, and "
     "otherwise dead. A system job is running until it is stopped.",
+    rank=8040,
     evidence="Docs, job concepts: job status. Source: `getJobStatus`.",
-    at_rest=True,
     harmless=True,
     severity="minor",
 )
-def job_status(cluster: Cluster) -> Iterator[Verdict]:
-    for job_id, said in cluster.statuses.items():
-        true = status_of(cluster.jobs[job_id], cluster.allocs_of(job_id), said.waiting)
+def job_status(step: Step) -> Iterator[Verdict]:
+    for job_id, said in step.after.statuses.items():
+        true = status_of(step.after.jobs[job_id], step.after.allocs_of(job_id), said.waiting)
         if said.status != true.status:
             yield Breach(f"{job_id} is {true.status}", f"it reads {said.status}")
 
@@ -46,19 +49,17 @@ def job_status(cluster: Cluster) -> Iterator[Verdict]:
 @state_rule(
     "status.summary",
     "A job's summary counts its allocations by client status.",
+    rank=8050,
     evidence="Source: `ReconcileJobSummaries` rebuilds a summary in just this way.",
     harmless=True,
     severity="minor",
 )
-def summary(cluster: Cluster) -> Iterator[Verdict]:
-    for job_id, said in cluster.statuses.items():
-        allocs = cluster.allocs_of(job_id)
-        true = status_of(cluster.jobs[job_id], allocs, said.waiting)
+def summary(step: Step) -> Iterator[Verdict]:
+    for job_id, said in step.after.statuses.items():
+        true = status_of(step.after.jobs[job_id], step.after.allocs_of(job_id), said.waiting)
         if said.summary != true.summary:
-            yield Breach(
-                f"the summary of {job_id} counts {_in_words(true.summary)}",
-                f"it counts {_in_words(said.summary)}",
-            )
+            expected = f"the summary of {job_id} counts {_in_words(true.summary)}"
+            yield Breach(expected, f"it counts {_in_words(said.summary)}")
 
 
 def _in_words(counts: Mapping[str, int]) -> str:
@@ -68,20 +69,20 @@ def _in_words(counts: Mapping[str, int]) -> str:
 @state_rule(
     "status.references",
     "What an evaluation or allocation refers to exists.",
+    rank=1000,
     evidence="Docs, HTTP API: an evaluation's `DeploymentID` can be read back.",
     harmless=True,
     severity="minor",
 )
-def references(cluster: Cluster) -> Iterator[Verdict]:
-    for incident in cluster.incidents:
-        if incident.kind == "dangling":
-            yield Breach(f"the {incident.where} exists", incident.detail)
+def references(step: Step) -> Iterator[Verdict]:
+    return incidents(step, "dangling", "the {where} exists")
 
 
 @step_rule(
     "status.refusal",
     "A failed placement is reported only for a group that lacks something; if a suitable node "
     "lacks room, the report names a resource.",
+    rank=8020,
     evidence="Docs, `job status`: placement failures, and the dimensions that were exhausted.",
     exemptions=(STALE_SNAPSHOT, REPORT_OUTDATED, DEVICE_ORDER),
     harmless=True,
@@ -93,10 +94,8 @@ def refusal(step: Step) -> Iterator[Verdict]:
         for name in (it for it in groups if _is_whole(after, job_id, it)):
             untrue = Breach(f"{job_id}.{name} lacks nothing", "its evaluation reports a failure")
             yield STALE_SNAPSHOT if step.is_racing else untrue
-        for name in (
-            it for it, short_of in groups.items() if not short_of and job_id in after.jobs
-        ):
-            for breach in _untrue(step, after.jobs[job_id], name):
+        for name in (it for it in groups if not groups[it] and job_id in after.jobs):
+            for breach in _unexplained_failure(step, after.jobs[job_id], name):
                 yield STALE_SNAPSHOT if step.is_racing and breach is not DEVICE_ORDER else breach
 
 
@@ -115,22 +114,17 @@ def _is_whole(cluster: Cluster, job_id: str, name: str) -> bool:
     job = cluster.jobs.get(job_id)
     group = job.group(name) if job and not job.per_node else None
     own = [it for it in cluster.allocs_of(job_id) if it.group == name and it.desired == "run"]
-    is_sound = all(
-        it.live and it.job == job and not it.canary and it.client != "unknown" for it in own
-    )
-    return (
-        group is not None and is_sound and len(own) == group.count and not missing(cluster, job_id)
-    )
+    is_sound = all(is_known_live(it) and it.job == job and not it.canary for it in own)
+    is_complete = group is not None and len(own) == group.count
+    return is_complete and is_sound and not missing(cluster, job_id)
 
 
-def _untrue(step: Step, job: Job, name: str) -> Iterator[Verdict]:
-    """Of a failure that names no resource."""
-    after, found = step.after, openings(step, job.id)
-    own = [it for it in found if isinstance(it, Opening) and it.slot.group.name == name]
+def _unexplained_failure(step: Step, job: Job, name: str) -> Iterator[Verdict]:
+    """What is wrong with a reported failure that names no resource."""
+    after, found = step.after, refused_nodes(step, job.id)
+    own = [it for it in found if isinstance(it, Candidate) and it.slot.group.name == name]
     touched = any(it.job.id == job.id for it in (*step.placed, *step.stopped))
-    runs = any(
-        it.live and it.client != "unknown" and it.group == name for it in after.allocs_of(job.id)
-    )
+    runs = any(is_known_live(it) and it.group == name for it in after.allocs_of(job.id))
     may_lack = own or touched or any(isinstance(it, Exemption) for it in found)
     if job.per_node and runs and not may_lack:
         expected = f"{job.id}.{name} runs wherever it may, and no failure is reported"
@@ -140,24 +134,22 @@ def _untrue(step: Step, job: Job, name: str) -> Iterator[Verdict]:
     elif full := next((it for it in own if not it.has_room), None):
         reason = shortage(full.node, full.slot.group, full.holders)
         expected = f"the failure of {job.id}.{name} says that a node is short of {reason}"
-        yield (
-            Breach(expected, "it names no resource")
-            if _is_last_word(step, job.id)
-            else REPORT_OUTDATED
-        )
+        breach = Breach(expected, "it names no resource")
+        yield breach if _is_report_current(step, job.id) else REPORT_OUTDATED
 
 
-def _is_last_word(step: Step, job_id: str) -> bool:
+def _is_report_current(step: Step, job_id: str) -> bool:
     """Whether the nodes are as its evaluation left them."""
     changed = (*step.placed, *step.stopped)
     plans = {it.placed_in for it in step.placed}
-    return step.unhurried and len(plans) < 2 and all(it.job.id == job_id for it in changed)
+    return not step.has_timer_due and len(plans) < 2 and all(it.job.id == job_id for it in changed)
 
 
 @step_rule(
     "status.forecast",
     "A dry run of a service or batch job reports a group whose next allocation fits nowhere, and "
     "no group that lacks nothing.",
+    rank=8030,
     evidence="Docs, `job plan`: the scheduler's dry run warns of what it could not place.",
     exemptions=(NO_FORECAST,),
     harmless=True,
@@ -166,22 +158,17 @@ def _is_last_word(step: Step, job_id: str) -> bool:
 def forecast(step: Step) -> Iterator[Verdict]:
     if not isinstance(step.event, DryRun):
         return
-    if step.features.isdisjoint(RANKING_FEATURES):
+    if not step.ranks_like_nomad:
         yield NO_FORECAST
         return
     trial = with_job(replace(step.after, commits=step.after.commits + 1), step.event.change)
     job = trial.jobs[job_id_of(step.event.change)]
     # The least that can be in its way: neither its own allocations nor its possible victims.
-    holders = [
-        it
-        for it in trial.allocs.values()
-        if it.live
-        and it.job.id != job.id
-        and not (job.type in trial.preemption and may_evict(job, it))
-    ]
+    others = (it for it in trial.allocs.values() if it.live and it.job.id != job.id)
+    holders = [it for it in others if not (job.type in trial.preemption and may_evict(job, it))]
     slots = [] if job.per_node else missing(_with_harmless_updates(trial, job), job.id)
     for slot in (it for it in slots if it.previous is None):
-        found = openings_among(trial, job, slot, holders)
+        found = candidates_among(trial, job, slot, holders)
         has_hope = any(it.has_room or it.order_matters or it.node.core_speeds for it in found)
         if not has_hope and slot.group.name not in step.after.forecast:
             expected = f"the dry run reports that {job.id}.{slot.group.name} fits nowhere"

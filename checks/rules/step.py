@@ -1,22 +1,29 @@
-"""A step, and what the rules read off it."""
+"""A step, and the facts about it that rules share. Each is worked out once, when asked for."""
 
-from collections.abc import Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
+from allocheck.checks.rules.allocs import grouped
 from allocheck.spec.intake import effect, why_no_op
-from allocheck.spec.model import Alloc, Cluster, Job, Node
+from allocheck.spec.model import Alloc, Cluster, Deployment, Job, Node
 from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.model.events import ClientEvent, Event, NodeUp, StopJob, Together
 from allocheck.spec.rescheduling.alloc_events import reported
 from allocheck.spec.rescheduling.backoff import timers_by
-from allocheck.spec.rollouts.updates import is_destructive
 from allocheck.target import ALL_FEATURES, Feature
 
+# A target that claims none of these may rank nodes and victims in a way of its own.
+RANKING_FEATURES: frozenset[Feature] = frozenset({"affinity", "spread", "algorithms"})
+# Under these it matters whether an allocation has started, and when it has ended.
+_CLIENT_FEATURES: frozenset[Feature] = frozenset({"deployments", "drains", "disconnects"})
+_T = TypeVar("_T")
 
-class Arrival(NamedTuple):
+
+class Accepted(NamedTuple):
     """One event, with the cluster on either side of it as if nothing were scheduled meanwhile."""
 
     before: Cluster
@@ -37,6 +44,14 @@ class Step:
     features: frozenset[Feature] = ALL_FEATURES  # those that the target claims
 
     @property
+    def ranks_like_nomad(self) -> bool:
+        return not self.features.isdisjoint(RANKING_FEATURES)
+
+    @property
+    def has_clients(self) -> bool:
+        return not self.features.isdisjoint(_CLIENT_FEATURES)
+
+    @property
     def events(self) -> tuple[Event, ...]:
         return self.event.events if isinstance(self.event, Together) else (self.event,)
 
@@ -54,67 +69,47 @@ class Step:
         return self.is_burst or self.after.concurrent
 
     @cached_property
-    def arrivals(self) -> list[Arrival]:
+    def accepted(self) -> list[Accepted]:
         """The events that the target took, in order."""
         rejected = {each.position for each in self.after.rejected}
-        cluster, arrivals = self.before, []
+        cluster, accepted = self.before, []
         for position, event in enumerate(self.events):
             # Only a rejection can leave a later event of a burst without its subject.
             if position not in rejected and not (rejected and why_no_op(cluster, event)):
-                arrivals.append(Arrival(cluster, event, *effect(cluster, event)))
-                cluster = arrivals[-1].after
-        return arrivals
+                accepted.append(Accepted(cluster, event, *effect(cluster, event)))
+                cluster = accepted[-1].after
+        return accepted
 
     @cached_property
     def sent(self) -> Cluster:
         """What the events alone make of the cluster. The rules trust this, not the target."""
-        return self.arrivals[-1].after if self.arrivals else self.before
+        return self.accepted[-1].after if self.accepted else self.before
 
     @cached_property
-    def stages(self) -> list[Cluster]:
-        """The jobs and nodes that a scheduler may have acted on in this step."""
-        earlier = [each.before for each in self.arrivals] if self.is_burst else []
+    def snapshots(self) -> list[Cluster]:
+        """The clusters whose jobs and nodes a scheduler may have acted on in this step."""
+        earlier = [each.before for each in self.accepted] if self.is_burst else []
         return [*earlier, self.after]
 
     def versions(self, job_id: str) -> list[Job | None]:
-        """Of a job, through the stages. None is for a job that is not there."""
+        """The versions of a job that the snapshots held. None stands for no such job."""
         # A target numbers versions in its own way, so the last is taken from the target.
-        found = [it.jobs.get(job_id) for it in (*self.stages[:-1], self.sent)]
+        found = [it.jobs.get(job_id) for it in (*self.snapshots[:-1], self.sent)]
         earlier = [old for old, new in pairwise(found) if old is not new]
         return [*earlier, self.after.jobs.get(job_id)]
 
+    def has_changed_job(self, job_id: str) -> bool:
+        """Whether a burst changed the job, so that a plan may have seen either version."""
+        return len(self.versions(job_id)) > 1
+
     def states(self, node: str) -> list[Node]:
-        """Of a node, through the stages."""
-        return [it.nodes[node] for it in self.stages if node in it.nodes]
+        """The states of a node that the snapshots held."""
+        return [it.nodes[node] for it in self.snapshots if node in it.nodes]
 
     @cached_property
     def purged(self) -> set[str]:
-        events = (each.event for each in self.arrivals)
+        events = (each.event for each in self.accepted)
         return {it.job for it in events if isinstance(it, StopJob) and it.purge}
-
-    @cached_property
-    def may_hide_placements(self) -> bool:
-        """Whether a burst may have placed allocations of a job, and then purged them."""
-        purges = [it for it in self.arrivals if isinstance(it.event, StopJob) and it.event.purge]
-        return self.is_burst and any(
-            isinstance(it.event, StopJob) and self.first_seen(it.event.job) is not it.after
-            for it in purges
-        )
-
-    def first_seen(self, job_id: str, placed: Alloc | None = None) -> Cluster:
-        """The least that had been sent when the step first evaluated the job, or else made the
-        plan that placed this allocation."""
-        if not self.is_burst:
-            return self.sent
-        is_evicted = any((it.job.id, it.desired) == (job_id, "evict") for it in self.stopped)
-        is_awake, first = is_evicted or not self.unhurried, self.before
-        for before, _, after, evaluates, freed in self.arrivals:
-            if is_awake and (placed is None or _may_have_asked(first.jobs.get(job_id), placed)):
-                return first
-            is_awake |= job_id in evaluates
-            is_awake |= bool(freed) and job_id in self.before.blocked
-            first = before if len(freed) > 1 else after  # each node reports by itself
-        return first if is_awake else self.before
 
     @cached_property
     def placed(self) -> list[Alloc]:
@@ -136,24 +131,29 @@ class Step:
         return [(a, b) for a, b in self.changed if b.live and a.job.version != b.job.version]
 
     @cached_property
+    def placed_or_updated(self) -> list[Alloc]:
+        return self.placed + [new for _, new in self.updated]
+
+    @cached_property
     def stopped(self) -> list[Alloc]:
         """Allocations that were told to stop, or evicted."""
         older = [new for old, new in self.changed if old.desired == "run"]
         return [alloc for alloc in older + self.placed if alloc.desired != "run"]
 
     @cached_property
-    def heirs(self) -> dict[str, Alloc]:
+    def replacements(self) -> dict[str, Alloc]:
         """The step's replacements, by the ID of what they replace."""
         return {alloc.previous: alloc for alloc in self.placed if alloc.previous}
 
     @cached_property
-    def obliged(self) -> dict[str, Cluster]:
+    def triggered(self) -> dict[str, Cluster]:
         """The jobs that an event obliged the scheduler to look at, and how things stood then."""
-        return {job_id: each.after for each in self.arrivals for job_id in each.evaluates}
+        return {job_id: each.after for each in self.accepted for job_id in each.evaluates}
 
     @cached_property
     def evaluated(self) -> set[str]:
-        """Those, and the jobs that an eviction, a drain or a deployment's failure called for."""
+        """The jobs that had to be evaluated: for an event, an eviction, a drain, or the failure
+        of a deployment."""
         evicted = {alloc.job.id for alloc in self.stopped if alloc.desired == "evict"}
         marked = {
             new.job.id for old, new in self.changed if old.migration == "none" != new.migration
@@ -163,38 +163,49 @@ class Step:
             for old in self.before.deployments.values()
             if old.status != self.after.deployments.get(old.id, old).status == "failed"
         }
-        return self.obliged.keys() | evicted | marked | watched
+        return self.triggered.keys() | evicted | marked | watched
 
     @cached_property
     def scheduled(self) -> set[str]:
-        """Those, and the jobs that it evidently looked at, for whatever reason."""
-        planned = (*self.placed, *self.stopped, *(new for _, new in self.updated))
-        return self.evaluated | {alloc.job.id for alloc in planned}
+        """The jobs that had to be evaluated, and those for which a plan was evidently made."""
+        return self.evaluated | {it.job.id for it in (*self.placed_or_updated, *self.stopped)}
 
     @cached_property
-    def timed(self) -> set[str]:
+    def jobs_with_timers(self) -> set[str]:
         """The jobs whose timers are in question: those that were scheduled, or have lost one."""
         lost = (new for old, new in self.changed if old.follow_up_at_s != new.follow_up_at_s)
         return self.scheduled | {alloc.job.id for alloc in lost}
 
     @cached_property
     def freed(self) -> set[str]:
-        return {name for each in self.arrivals for name in each.frees}
+        """The nodes that an event may have given more to offer."""
+        return {name for each in self.accepted for name in each.frees}
 
     @cached_property
-    def unhurried(self) -> bool:
-        """Whether nothing but the event can have acted: no deadline or timer."""
+    def has_timer_due(self) -> bool:
+        """Whether a timer or a deadline may have acted, besides the event."""
         before, soon_s = self.before, self.after.now_s + TIMER_EARLY_S
         active = (each for each in before.deployments.values() if each.active)
         times = [rollout.deadline_at_s for each in active for rollout in each.groups.values()]
         times += [node.drain.deadline_at_s for node in before.nodes.values() if node.drain]
         is_due = any(it is not None and before.now_s - TIMER_LATE_S <= it <= soon_s for it in times)
-        return not (is_due or timers_by(before, soon_s))
+        return is_due or bool(timers_by(before, soon_s))
 
     @cached_property
-    def notes(self) -> dict[object, Any]:
-        """What one rule has worked out, kept for the next."""
+    def cache(self) -> dict[object, list[Any]]:
+        """For `once_a_step`."""
         return {}
+
+    @cached_property
+    def live_by_node(self) -> dict[str, list[Alloc]]:
+        return grouped((it for it in self.after.allocs.values() if it.live), attrgetter("node"))
+
+    def deployments_turned(self, status: str) -> Iterator[tuple[Deployment, Deployment]]:
+        """Each deployment that took this status in the step, as it was and as it is."""
+        for new in self.after.deployments.values():
+            old = self.before.deployments.get(new.id)
+            if new.status == status and (old is None or old.status != status):
+                yield old or new, new
 
     def live_in(self, commit: int) -> list[Alloc]:
         """The allocations that were live just after one of this step's commits."""
@@ -210,8 +221,16 @@ class Step:
         """The allocation as it was before the step. None if the step placed it."""
         return self.before.allocs[alloc.id] if _is_among(alloc, self.before) else None
 
+    def previous(self, alloc: Alloc) -> Alloc | None:
+        """The allocation that it replaces, as that is after the step."""
+        return self.after.allocs.get(alloc.previous or "")
+
+    def stopped_of(self, job_id: str, group: str) -> list[Alloc]:
+        return [it for it in self.stopped if it.job.id == job_id and it.group == group]
+
     def has_come_back(self, node: str) -> bool:
-        """In a burst. Then a client's report may hide that its allocation was written off."""
+        """Whether a burst brought the node back. Its client's report may then hide that an
+        allocation was marked lost in between."""
         return self.is_burst and NodeUp(node) in self.events
 
     def was_silent(self, node: str) -> bool:
@@ -220,10 +239,15 @@ class Step:
         return any(it and it.status != "ready" for it in states)
 
 
-def _may_have_asked(job: Job | None, alloc: Alloc) -> bool:
-    """Whether this version may have placed it. Canaries have older versions placed too."""
-    group = job.group(alloc.group) if job else None
-    return group is not None and (group.update.canary > 0 or not is_destructive(alloc, group))
+def once_a_step(find: Callable[[Step, str], Iterable[_T]]) -> Callable[[Step, str], list[_T]]:
+    """Keeps what a function finds about a job in a step, for the next rule that asks."""
+
+    def cached(step: Step, job_id: str) -> list[_T]:
+        if (key := (find, job_id)) not in step.cache:
+            step.cache[key] = list(find(step, job_id))
+        return step.cache[key]
+
+    return cached
 
 
 def _is_among(alloc: Alloc, cluster: Cluster) -> bool:

@@ -1,14 +1,12 @@
-"""Witnesses: situations that a run must reach for the rules' silence to mean anything."""
+"""Witnesses: situations that a run must reach for the rules' silence to mean anything.
 
-from allocheck.checks.rules.step import Step
-from allocheck.checks.witnesses import operations, placement
-from allocheck.checks.witnesses.base import TargetKind, Witness
+A witness's ID is `family.detail`, with the family of the rules that it gives something to judge.
+Each is declared on the function that recognises it. The decorator says what that function is
+shown: the step's event, each placement, each changed allocation, and so on.
+"""
+
+from allocheck.checks.witnesses import events, lifecycle, placement, resources  # noqa: F401
+from allocheck.checks.witnesses.base import DECLARED, TargetKind, Witness, witnessed
 
 __all__ = ["WITNESSES", "TargetKind", "Witness", "witnessed"]
-WITNESSES = tuple(
-    sorted(placement.WITNESSES + operations.WITNESSES, key=lambda it: it.id.partition(".")[0])
-)
-
-
-def witnessed(step: Step) -> set[str]:
-    return placement.witnessed(step) | operations.witnessed(step)
+WITNESSES = tuple(sorted(DECLARED, key=lambda it: it.id.partition(".")[0]))

@@ -57,8 +57,8 @@ def test_a_value_of_a_distinct_property_holds_no_more_than_its_limit(count, said
     two_a_rack = (Constraint("${meta.rack}", "distinct_property", "2"),)
     step = last_step(*RACKS, job(count=count, constraints=two_a_rack))
     allocs = {key: replace(it, node="n1") for key, it in step.after.allocs.items()}
-    crowded = replace(step, after=replace(step.after, allocs=allocs))
-    assert verdicts("constraints.distinct-property", crowded) == said
+    over_limit = replace(step, after=replace(step.after, allocs=allocs))
+    assert verdicts("constraints.distinct-property", over_limit) == said
 
 
 @pytest.mark.parametrize(

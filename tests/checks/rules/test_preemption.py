@@ -34,7 +34,7 @@ HARDWARE = [
 ]
 
 
-def crowd(low_mb=400, mid_mb=400, mid_priority=20, **of_node):
+def full_node(low_mb=400, mid_mb=400, mid_priority=20, **of_node):
     low = job("low", priority=10, memory_mb=low_mb)
     return [node(**of_node), PREEMPT, low, job("mid", priority=mid_priority, memory_mb=mid_mb)]
 
@@ -126,7 +126,7 @@ def test_an_eviction_beside_free_room_is_excused_only_by_rival_device_asks(has, 
 @pytest.mark.parametrize("features", [ALL_FEATURES, OWN_RANKING], ids=["nomad", "own"])
 @pytest.mark.parametrize(("priority", "said"), [(10, []), (11, ["breach"])])
 def test_a_victim_even_one_priority_lower_is_taken_first(features, priority, said):
-    step = last_step(*crowd(mid_priority=priority), job("top", memory_mb=500))
+    step = last_step(*full_node(mid_priority=priority), job("top", memory_mb=500))
     assert verdicts("preemption.lowest-first", evicting(step, "mid", features=features)) == said
 
 
@@ -134,13 +134,13 @@ def test_a_victim_even_one_priority_lower_is_taken_first(features, priority, sai
     ("features", "said"), [(ALL_FEATURES, ["breach"]), (OWN_RANKING, ["stopping-not-taken"])]
 )
 def test_a_target_that_ranks_as_nomad_does_takes_what_is_stopping_first(features, said):
-    step = last_step(*crowd(), ev.StopJob("low"), job("top", memory_mb=500))
+    step = last_step(*full_node(), ev.StopJob("low"), job("top", memory_mb=500))
     assert verdicts("preemption.lowest-first", evicting(step, "mid", features=features)) == said
 
 
 @pytest.mark.parametrize(("has", "asks", "said"), HARDWARE)
 def test_the_choice_of_victims_is_judged_unless_a_pick_of_hardware_decides(has, asks, said):
-    step = last_step(*crowd(**has), job("top", memory_mb=500, **asks))
+    step = last_step(*full_node(**has), job("top", memory_mb=500, **asks))
     assert verdicts("preemption.lowest-first", evicting(step, "mid")) == [said]
 
 
@@ -153,13 +153,13 @@ def test_the_choice_of_victims_is_judged_unless_a_pick_of_hardware_decides(has, 
     ],
 )
 def test_the_choice_of_victims_is_judged_unless_a_burst_hides_what_was_there(others, said):
-    step = last_step(*crowd(), ev.Together((job("top", memory_mb=500), *others)))
+    step = last_step(*full_node(), ev.Together((job("top", memory_mb=500), *others)))
     assert verdicts("preemption.lowest-first", evicting(step, "low", "mid")) == [said]
 
 
 def test_a_change_of_the_evictors_own_priority_excuses_no_victim():
     grown = job("top", priority=60, count=2, memory_mb=300)
-    step = last_step(*crowd(300, 300), job("top", memory_mb=300), grown)
+    step = last_step(*full_node(300, 300), job("top", memory_mb=300), grown)
     assert verdicts("preemption.lowest-first", evicting(step, "mid")) == ["breach"]
 
 
@@ -167,7 +167,7 @@ def test_a_change_of_the_evictors_own_priority_excuses_no_victim():
 def test_victims_are_judged_only_where_every_order_of_the_plan_can_be_tried(others, said):
     small = [Group(f"side{it}", tasks=(Task(memory_mb=10),)) for it in range(others)]
     top = job("top", groups=(Group("app", tasks=(Task(memory_mb=500),)), *small))
-    step = last_step(*crowd(), top)
+    step = last_step(*full_node(), top)
     assert verdicts("preemption.lowest-first", evicting(step, "mid")) == [said]
 
 
@@ -182,7 +182,7 @@ def test_victims_are_judged_only_where_every_order_of_the_plan_can_be_tried(othe
 def test_a_spare_victim_is_excused_only_on_the_way_up_to_a_needed_one(
     features, low_mb, mid_mb, said
 ):
-    step = last_step(*crowd(low_mb, mid_mb), job("top", memory_mb=700))
+    step = last_step(*full_node(low_mb, mid_mb), job("top", memory_mb=700))
     assert verdicts("preemption.minimal", evicting(step, "low", "mid", features=features)) == [said]
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from allocheck.checks.rules.exemptions import RANKING_FEATURES
+from allocheck.checks.rules.step import RANKING_FEATURES
 from allocheck.spec.allocation.devices import IDS
 from allocheck.spec.model import Constraint, Device, DeviceAsk, Group, Incident, Task, Update
 from allocheck.spec.model import events as ev

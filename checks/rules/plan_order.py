@@ -1,4 +1,4 @@
-"""What held a grant when an allocation was placed. The rules of choice share this.
+"""What held a grant at the moment when an allocation was placed, for scores and victims.
 
 Commits order the plans of a step, but nothing records the order within a plan. So a choice is
 wrong only if it is wrong in every order that the scheduler may have taken.
@@ -7,7 +7,7 @@ wrong only if it is wrong in every order that the scheduler may have taken.
 from collections.abc import Iterator
 
 from allocheck.checks.rules.base import Exemption
-from allocheck.checks.rules.exemptions import RANKING_FEATURES
+from allocheck.checks.rules.seen import first_seen
 from allocheck.checks.rules.step import Step
 from allocheck.spec.model import Alloc, replace
 
@@ -16,8 +16,7 @@ NO_ORDER_FITS = Exemption(
     "no-order-fits",
     "In no order did the chosen node have room beside what was stopping there.",
     "Source: `ProposedAllocs` leaves out what the plan stops, and a plan may stop an allocation "
-    "once "
-    "more without trace. Before 1.4.0 it left out all that was stopping.",
+    "once more without trace. Before 1.4.0 it left out all that was stopping.",
 )
 TOO_MANY_ORDERS = Exemption(
     "too-many-orders",
@@ -28,8 +27,9 @@ TOO_MANY_ORDERS = Exemption(
 )
 
 
-class Orders:
-    """`node` narrows it to what bears on one node."""
+class PlanOrders:
+    """The orders in which a plan may have made its other placements, before or after this one.
+    With `node`, only those that bear on that node are varied."""
 
     def __init__(self, step: Step, alloc: Alloc, node: str | None = None) -> None:
         self._step, self._alloc = step, alloc
@@ -40,7 +40,7 @@ class Orders:
         # New allocations of one group are placed one after another, by index.
         free: dict[object, list[Alloc]] = {}
         for it in self._plan:
-            previous = step.after.allocs.get(it.previous or "")
+            previous = step.previous(it)
             if it is alloc or node not in (None, it.node, previous and previous.node):
                 continue
             if not _is_fresh(it):
@@ -53,7 +53,7 @@ class Orders:
         self.is_complete = len(self._free) <= _MOST_FREE
 
     def holders(self) -> Iterator[list[Alloc]]:
-        """For each order, the likeliest first. They include its own victims."""
+        """The holders in each order, the likeliest first. Its own victims are among them."""
         likely = [_turn(part[0]) < _turn(self._alloc) for part in self._free]
         for flips in range(2 ** min(len(self._free), _MOST_FREE)):
             earlier = [
@@ -70,11 +70,11 @@ class Orders:
         absent = {alloc.id, *(it.id for it in later)}
         evicted = {key for it in earlier for key in it.victims}
         # A target that ranks in its own way may wait for any stop before it reuses what it held.
-        reuses = not step.features.isdisjoint(RANKING_FEATURES)
+        reuses = step.ranks_like_nomad
         # A service's update stops its predecessor only when its own turn comes.
         waiting = {it.previous for it in later if not it.job.per_node}
         stopped = {it.id for it in step.stopped}
-        seen = step.first_seen(alloc.job.id, alloc).allocs
+        seen = first_seen(step, alloc.job.id, alloc).allocs
         yield from (it for it in seen.values() if it.holds and it.id not in step.after.allocs)
         for it in step.after.allocs.values():
             old = step.earlier(it)
@@ -99,5 +99,6 @@ def _is_fresh(alloc: Alloc) -> bool:
 
 
 def _turn(alloc: Alloc) -> tuple[bool, str, bool, int]:
+    """The likeliest order: updates first, and within a group replacements before the rest."""
     is_update = alloc.previous is not None and not alloc.attempts
     return not is_update, alloc.group, alloc.previous is None, alloc.index

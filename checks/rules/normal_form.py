@@ -1,4 +1,7 @@
-"""Jobs and nodes without what has no effect, so that a target may store them in its own way."""
+"""Jobs and nodes without the fields that have no effect.
+
+Two records that behave alike are equal in this form, so a target may store them in its own way.
+"""
 
 from allocheck.spec.model import (
     Disconnect,
@@ -14,7 +17,7 @@ from allocheck.spec.model import (
 
 
 def of_job(job: Job) -> Job:
-    """Less its version too, which a target numbers as it likes."""
+    """The version is left out too, since a target numbers versions as it likes."""
     groups = tuple(_of_group(job, group) for group in job.groups)
     return replace(job, groups=groups, version=0, created=0)
 
@@ -33,7 +36,7 @@ def _of_group(job: JobSpec, group: Group) -> Group:
 
 
 def of_node(node: Node) -> Node:
-    """Less its drain, its workloads and its recorded ports too, which have rules of their own."""
+    """The drain, workloads and recorded ports are left out too: they have rules of their own."""
     speeds = node.core_speeds or (node.core_mhz,) * len(node.cores)
     pairs = sorted(zip(node.cores, speeds, strict=True))
     return replace(

@@ -1,0 +1,162 @@
+"""The nodes that could have taken what a job is owed, by which its refusals are judged.
+
+A refusal is judged on the cluster at rest, counting everything that still holds its grant. That
+is at least what the scheduler had to count when it refused, so room found here was room then.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from allocheck.checks.rules.allocs import is_known_live
+from allocheck.checks.rules.base import Exemption
+from allocheck.checks.rules.candidates import Candidate, candidates_among
+from allocheck.checks.rules.exemptions import DEVICE_ORDER
+from allocheck.checks.rules.owed import OF_OWED, owed
+from allocheck.checks.rules.seen import last_seen
+from allocheck.checks.rules.step import Step, once_a_step
+from allocheck.spec.allocation.distinct import admits, limits
+from allocheck.spec.allocation.feasibility import covers
+from allocheck.spec.allocation.slots import Slot, fills_slot
+from allocheck.spec.model import Alloc, Cluster, Job
+from allocheck.spec.model.events import NodeUp, Wait
+from allocheck.spec.rollouts.updates import is_destructive
+
+TURN_IS_OVER = Exemption(
+    "turn-is-over",
+    "Another placement of the same group, which may be tried first, fits nowhere.",
+    "Source: `computePlacements` gives up on a group at its first failure.",
+)
+OLDER_VERSION = Exemption(
+    "older-version-unknown",
+    "Canaries hold the newest version back, and a version between that and the predecessor's may "
+    "stand in.",
+    "Source: `downgradedJobForPlacement` takes the last version that was promoted.",
+)
+PROPERTY_STILL_TAKEN = Exemption(
+    "property-still-taken",
+    "The node's distinct property was used by an allocation of the job that is still stopping, and "
+    "that may have been live when this placement was last tried.",
+    "Source: `computePlacements` stops an outdated allocation only when its turn comes, and the "
+    "blocked evaluation wakes when its client is done.",
+)
+OF_REFUSALS = (*OF_OWED, TURN_IS_OVER, OLDER_VERSION, PROPERTY_STILL_TAKEN, DEVICE_ORDER)
+
+
+@once_a_step
+def refused_nodes(step: Step, job_id: str) -> Iterable[Candidate | Exemption]:
+    """Each node that the constraints allow for an owed allocation, with room or without. Where
+    the scheduler need not have found the room, the reason comes in its place."""
+    kinds: dict[object, Slot] = {}  # of placements that are alike, one stands for all
+    for slot in owed(step, job_id):
+        if isinstance(slot, Exemption):
+            yield slot
+        else:
+            leaving = slot.previous.id if slot.previous and _frees_room(slot) else None
+            version = slot.older.version if slot.older else None
+            kinds.setdefault((slot.group.name, slot.node, leaving, version), slot)
+    found = [(slot, list(_candidates_for(step, job_id, slot))) for slot in kinds.values()]
+    ahead = [(it, list(_candidates_for(step, job_id, it))) for it in _unknown_updates(step, job_id)]
+    for number, (slot, own) in enumerate(found):
+        tried_first = [
+            nodes
+            for position, (other, nodes) in enumerate(found + ahead)
+            if other.group.name == slot.group.name
+            and slot.node is None
+            and (position < number or other.older != slot.older or _is_for_unknown(other))
+            and other is not slot
+        ]
+        for candidate in own:
+            if candidate.has_room and candidate.order_matters:
+                yield DEVICE_ORDER
+            elif slot.older and _has_version_between(step.after, slot.older):
+                yield from [OLDER_VERSION] * candidate.has_room
+            elif any(not any(it.has_room for it in nodes) for nodes in tried_first):
+                yield from [TURN_IS_OVER] * candidate.has_room
+            elif _was_property_taken(step, candidate):
+                yield from [PROPERTY_STILL_TAKEN] * candidate.has_room
+            else:
+                yield candidate
+
+
+def _candidates_for(step: Step, job_id: str, slot: Slot) -> Iterator[Candidate]:
+    cluster, job = step.after, step.after.jobs[job_id]
+    gone = _given_up(step, job, slot)
+    holders = [each for each in cluster.allocs.values() if each.holds and each.id not in gone]
+    found = candidates_among(
+        cluster, slot.older or job, slot, holders, is_exact=step.ranks_like_nomad
+    )
+    return (it for it in found if covers(job, it.node))
+
+
+def _unknown_updates(step: Step, job_id: str) -> Iterator[Slot]:
+    """Updates that are not owed while a node is silent, but that Nomad may try all the same."""
+    job = step.after.jobs.get(job_id)
+    for alloc in step.after.allocs_of(job_id) if job and not job.per_node else ():
+        group = job.group(alloc.group) if job and alloc.client == "unknown" else None
+        if group and fills_slot(alloc, alloc.job) and is_destructive(alloc, group):
+            yield Slot(group, alloc.index, alloc)
+
+
+def _is_for_unknown(slot: Slot) -> bool:
+    """Nomad may take such a replacement for an update, and so try it first."""
+    return slot.previous is not None and slot.previous.client == "unknown"
+
+
+def _has_version_between(cluster: Cluster, older: Job) -> bool:
+    versions = (it.version for it in cluster.deployments.values() if it.job == older.id)
+    return any(older.version < it < cluster.jobs[older.id].version for it in versions)
+
+
+def _was_property_taken(step: Step, candidate: Candidate) -> bool:
+    """Whether a sibling that is stopping may still have used up a distinct limit on this node."""
+    job, slot = step.after.jobs[candidate.job.id], candidate.slot
+    own = list(limits(candidate.job, slot.group))
+    if not own:
+        return False
+    seen = last_seen(step, job)
+    gone = _given_up(step, job, slot)
+    gone |= {it.id for it in seen.allocs_of(job.id) if not it.live} if seen else set()
+    sharers = [it for it in step.after.allocs_of(job.id) if it.holds and it.id not in gone]
+    return not all(admits(limit, candidate.node, sharers, step.after.nodes) for limit in own)
+
+
+def _given_up(step: Step, job: Job, slot: Slot) -> set[str]:
+    """The allocations whose grants the plan could reuse for this slot. A target that ranks in its
+    own way may wait for a stop to end before it reuses what that held."""
+    gone = {it.id for it in _stopped_first(step, job, slot)} if step.ranks_like_nomad else set()
+    return gone | ({slot.previous.id} if slot.previous and _frees_room(slot) else set())
+
+
+def _frees_room(slot: Slot) -> bool:
+    """The stop of a live predecessor is part of the same plan. An unknown one is not stopped."""
+    return slot.previous is not None and is_known_live(slot.previous)
+
+
+def _stopped_first(step: Step, job: Job, slot: Slot) -> list[Alloc]:
+    """What the plan that left this place empty had stopped by then, and so could reuse. That is
+    known only if the job had one plan, made on what the event sent."""
+    stopped = [it for it in step.stopped if it.job.id == job.id]
+    commits = {it.stopped_in for it in stopped}
+    commits |= {it.placed_in for it in step.placed if it.job.id == job.id}
+    old = step.before.deployment_of(job.id)
+    new = step.after.deployments.get(old.id, old) if old else None
+    has_moved_on = old and new and old.status != new.status in ("successful", "failed")
+    is_evicted = any(it.desired == "evict" for it in stopped)
+    # A burst that only gives the job one new version leaves nothing to a later evaluation.
+    is_plain = not step.is_burst or (
+        len(step.versions(job.id)) == 2
+        and not step.freed
+        and step.sent.nodes == step.before.nodes
+        and all(it.job != job for it in stopped)
+    )
+    has_raced = not is_plain or isinstance(step.event, Wait | NodeUp) or has_moved_on or is_evicted
+    if len(commits) > 1 or has_raced:
+        return []
+    # A service's update stops its predecessor only when its group's turn comes.
+    return [
+        it
+        for it in stopped
+        if job.per_node
+        or it.group == slot.group.name
+        or it.id not in step.replacements
+        or it.migration != "none"
+    ]
