@@ -29,16 +29,19 @@ _FAULTS_A_SERVER = 8
 class Outcome:
     fault: KnownFault
     shows: bool
-    label: str = ""  # another entry's
+    label: str = ""  # the other entry that it was taken for, if any
     is_known: bool = False  # under the newest release's baseline
 
 
 def owners(version: tuple[int, ...], but: KnownFault) -> dict[Cause, str]:
+    """The name of the fault behind each cause on a release, with one fault left out."""
     return {cause: it.name for it in faults_of(version) if it != but for cause in it.causes}
 
 
 @dataclass(frozen=True)
 class LeaveOut:
+    """A unit of work: replay one fault, and name it as if the catalogue lacked it."""
+
     fault: KnownFault
     provenance: Provenance
 
@@ -51,7 +54,8 @@ class LeaveOut:
             if not any(it.rule == finding.violation.rule for it in listed):
                 return ""
             causes = tuple(listed)
-            unit = Examine(Hit.of(finding), NAMING_S, (), causes, frozenset(causes), False, True)
+            hit, settled = Hit.of(finding), frozenset(causes)
+            unit = Examine(hit, NAMING_S, (), causes, settled, confirms=False, is_wary=True)
             return listed.get(unit.run(judge, cancelled).cause, "")
 
         label = named_by(owners(version_in(fault.faulty[-1]), fault))

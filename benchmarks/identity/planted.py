@@ -61,6 +61,7 @@ def findings(steps: int, name: str, seed: int, baseline: Baseline | None = None)
 
 
 def accepting(accepted: Iterable[Finding]) -> Baseline:
+    """As `allocheck accept` would make it."""
     baseline = Baseline()
     for finding in accepted:
         baseline.reasons[finding.id] = "accepted"
@@ -69,6 +70,7 @@ def accepting(accepted: Iterable[Finding]) -> Baseline:
 
 
 def new_under(steps: int, name: str, seed: int, accepted: list[Finding]) -> int:
+    """How many findings of one campaign a baseline of the accepted ones leaves new."""
     baseline = accepting(accepted)
     return sum(not baseline.reason_for(it) for it in findings(steps, name, seed, baseline))
 

@@ -65,8 +65,8 @@ def store(tmp_path):
 
 
 def nasty_finding():
-    crowded = node(NASTY, meta={NASTY: NASTY}, reserved=Reserved(memory_mb=500))
-    events = [crowded, job(NASTY, memory_mb=800)]
+    reserving = node(NASTY, meta={NASTY: NASTY}, reserved=Reserved(memory_mb=500))
+    events = [reserving, job(NASTY, memory_mb=800)]
     [finding] = replay(events, TargetChoice(faults=("reserved-memory-ignored",))).findings
     as_on_nomad = replace(finding.provenance, target="Nomad 1.9.7", target_flags="--nomad 1.9.7")
     return replace(finding, provenance=as_on_nomad, log=NASTY)

@@ -41,13 +41,13 @@ def examined(events, faults, present):
 
 def test_what_is_incidental_does_not_change_the_id():
     [plain] = found(TOO_MUCH_MEMORY, MEMORY)
-    crowded = (
+    busy = (
         node("big", memory_mb=2000, reserved=Reserved(memory_mb=900), meta={"rack": "a"}),
         job("cron", type="batch", memory_mb=100),
         ev.Evaluate("cron"),
         job("api", memory_mb=1500, ports=(Port("http"),), priority=70),
     )
-    assert [it.id for it in found(crowded, MEMORY)] == [plain.id]
+    assert [it.id for it in found(busy, MEMORY)] == [plain.id]
     assert plain.trigger == ("add_node", "node.reserved.memory_mb", "run_job")
 
 

@@ -65,7 +65,7 @@ def test_without_time_a_hit_is_kept_and_labelled():
     assert finding.trigger is None
 
 
-def test_a_shy_fault_needs_more_runs_to_rule_out():
+def test_a_fault_that_seldom_shows_needs_more_runs_to_rule_out():
     assert [runs_to_rule_out(*record) for record in ((5, 5), (3, 11), (1, 19))] == [3, 17, 90]
 
 
