@@ -70,6 +70,8 @@ class Worker:
         # The process inherits this thread's mask, so Ctrl-C cannot end it while it starts.
         signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
         self._born, self._pid = time.monotonic(), self._executor.submit(os.getpid).result()
+        # With this end open here too, the executor waits for ever on a half-written answer.
+        self._executor._result_queue._writer.close()  # type: ignore[attr-defined]
         return self._executor
 
     def close(self, patience_s: float = _CLOSING_S) -> None:

@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import pytest
@@ -141,11 +142,22 @@ class Exit:
         sys.exit(0)
 
 
-def test_a_unit_that_exits_loses_only_its_own_worker():
+@dataclass(frozen=True)
+class DieWhileAnswering:
+    def run(self, judge, cancelled):
+        def send_half(connection, data):
+            os.write(connection.fileno(), data[: len(data) // 2])
+            os._exit(9)
+
+        Connection._send = send_half
+
+
+@pytest.mark.parametrize("unit", [Exit(), DieWhileAnswering()])
+def test_a_unit_that_exits_loses_only_its_own_worker(unit):
     with Pool(workers=2) as pool:
         other = pool.submit(Nap(2, 600))
         with pytest.raises(worker.WorkerLost, match="died"):
-            pool.submit(Exit()).result()
+            pool.submit(unit).result()
         assert other.result()
 
 
