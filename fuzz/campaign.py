@@ -22,9 +22,9 @@ from allocheck.fuzz.coverage import AtherisSearch
 from allocheck.fuzz.own import OwnJobs
 from allocheck.fuzz.pool import Workers
 from allocheck.fuzz.shares import Shares
-from allocheck.fuzz.slot import WorkerLost
 from allocheck.fuzz.tally import Tally
 from allocheck.fuzz.work import Canary, Search
+from allocheck.fuzz.worker import WorkerLost
 from allocheck.triage.backlog import Backlog, Urgency
 from allocheck.triage.baseline import Baseline
 from allocheck.triage.catalogue import causes_in

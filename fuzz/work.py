@@ -1,7 +1,7 @@
 """Units of work. Each is plain data with a `run` method, so any worker can take it.
 
-`Search` runs the random engine or Hypothesis for a while. Atheris has a unit of its own, since it
-needs a process of its own.
+`Search` runs the random engine or Hypothesis for a while. Atheris needs a child process, so its
+unit is with that engine.
 """
 
 import math

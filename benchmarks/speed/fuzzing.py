@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import count
+from math import inf
 from pathlib import Path
 
 from allocheck.checks.targets.choice import TargetChoice, choose_target
@@ -41,11 +42,13 @@ def search(
 
 
 def rate(target: TargetChoice, workers: int, seconds: float) -> float:
+    """Judged steps a second, in a campaign."""
     campaign = search(target, workers, seconds)
     return campaign.tally.steps / campaign.seconds
 
 
 def one_at_a_time(target: TargetChoice, seconds: float) -> float:
+    """The baseline: judged steps a second on one server, with nothing that makes it wait."""
     with closing(target.open()) as judge:
         judge.target.features -= SLOW
         judge.start()
@@ -69,8 +72,8 @@ def steps() -> Iterator[Row]:
 
 
 def slowest(campaign: Campaign) -> float:
-    """When the last of the first three was hit."""
-    groups, found = campaign.groups, dict.fromkeys(FIRST_THREE, float("inf"))
+    """When the last of the first three faults was hit; infinite if one has not been."""
+    groups, found = campaign.groups, dict.fromkeys(FIRST_THREE, inf)
     for key, at_s in groups.found_after_s.items():
         if key in groups.findings and (fault := fault_behind(groups.findings[key])):
             found[fault.name] = min(at_s, found.get(fault.name, at_s))
@@ -81,7 +84,7 @@ def blind() -> Iterator[Row]:
     target, times = choose_target(nomad="1.9.7"), []
     for seed in range(1, 6):
         campaign = search(
-            target, usual_size(target), BLIND_LIMIT_S, seed, lambda it: slowest(it) < float("inf")
+            target, usual_size(target), BLIND_LIMIT_S, seed, lambda it: slowest(it) < inf
         )
         times.append(slowest(campaign))
     each = ", ".join(f"{it:.0f}".replace("inf", f"over {BLIND_LIMIT_S}") for it in times)
