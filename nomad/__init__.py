@@ -1,1 +1,7 @@
-"""A real Nomad server as a target: releases, the process, virtual nodes and translation."""
+"""Real Nomad.
+
+`target.py` makes a server a target. It starts one (`binaries.py`, `server.py`), turns each event
+into calls (`calls.py`), and makes them, waits and reads the result back (`driver/`). `inputs/`
+reads what an operator brings: a live cluster, a snapshot or a job file. Both know Nomad's data
+only through `records/`.
+"""

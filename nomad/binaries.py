@@ -17,12 +17,13 @@ from allocheck.errors import InputError, TargetError
 # What conda-forge held when this was written. Other versions are still asked for.
 PACKAGED = ("1.3.14", "1.4.9", "1.5.0", "1.5.6", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")
 _VERSION = re.compile(r"v?(\d+\.\d+\.\d+)", re.IGNORECASE)
+Version = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
 class Binary:
     path: Path
-    version: tuple[int, int, int]
+    version: Version
     given: str  # the version or path that names it on a command line
 
     @property
@@ -39,6 +40,12 @@ def is_version(given: str) -> bool:
     return _VERSION.fullmatch(given) is not None
 
 
+def version_from(text: str) -> Version | None:
+    """The release that the text begins with, as "1.9.7+ent" does."""
+    found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", text)
+    return (int(found[1]), int(found[2]), int(found[3])) if found else None
+
+
 def find_binary(given: str, notify: Callable[[str], None] = lambda message: None) -> Binary:
     if match := _VERSION.fullmatch(given):
         path, given = _installed(match[1], notify), match[1]
@@ -52,7 +59,7 @@ def find_binary(given: str, notify: Callable[[str], None] = lambda message: None
     return Binary(path, _version_of(path), given)
 
 
-def _version_of(path: Path) -> tuple[int, int, int]:
+def _version_of(path: Path) -> Version:
     try:
         printed = subprocess.run(
             [path, "version"],
@@ -64,10 +71,9 @@ def _version_of(path: Path) -> tuple[int, int, int]:
         ).stdout
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(f"--nomad {path}: cannot run it: {error}") from None
-    match = re.search(rb"Nomad v(\d+)\.(\d+)\.(\d+)", printed)
-    if match is None:
+    if not (version := version_from(printed.decode(errors="replace").partition("Nomad v")[2])):
         raise InputError(f"--nomad {path}: not Nomad: `version` does not print a Nomad version")
-    return int(match[1]), int(match[2]), int(match[3])
+    return version
 
 
 def _installed(version: str, notify: Callable[[str], None]) -> Path:

@@ -59,9 +59,9 @@ class Server:
         self._log = (folder / "server.log").open("a+b")
         self._unfinished_line = b""
         self._exit_status: int | None = None
-        keeper = Path(__file__).with_name("keeper.py")
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper, folder, binary.path, "agent", "-config", config],
+        script = Path(__file__).with_name("supervisor.py")
+        self._supervisor = subprocess.Popen(
+            [sys.executable, "-I", "-S", script, folder, binary.path, "agent", "-config", config],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder,
@@ -71,7 +71,7 @@ class Server:
 
     def exit_status(self, wait_s: float = 0) -> int | None:
         """None while it runs; negative if a signal ended it."""
-        report = self._keeper.stdout
+        report = self._supervisor.stdout
         if self._exit_status is None and report and select.select([report], [], [], wait_s)[0]:
             self._exit_status = int(report.readline() or -9)
         return self._exit_status
@@ -82,7 +82,7 @@ class Server:
 
     def stop(self) -> None:
         if not self._log.closed:
-            self._keeper.communicate()
+            self._supervisor.communicate()
             self._log.close()
 
 

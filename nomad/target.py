@@ -3,25 +3,26 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 
 from allocheck.errors import TargetError
-from allocheck.nomad.abilities import features_of
-from allocheck.nomad.account import account_of
-from allocheck.nomad.background import is_about_to_act, may_drain_on, may_stir
 from allocheck.nomad.binaries import Binary
-from allocheck.nomad.debug_log import without_noise
-from allocheck.nomad.from_nomad import read_settings
-from allocheck.nomad.incidents import crash_in, out_of_attempts, panic_in
-from allocheck.nomad.names import Names
-from allocheck.nomad.reader import Reader
-from allocheck.nomad.rest import Restless, RestWatcher
+from allocheck.nomad.driver.background import is_about_to_act, may_act_late, may_drain_on
+from allocheck.nomad.driver.debug_log import without_noise
+from allocheck.nomad.driver.explanation import account_of
+from allocheck.nomad.driver.incidents import crash_in, out_of_attempts, panic_in
+from allocheck.nomad.driver.names import Names
+from allocheck.nomad.driver.queries import get
+from allocheck.nomad.driver.reader import Reader
+from allocheck.nomad.driver.rest import Restless, RestWatcher
+from allocheck.nomad.driver.sender import Sender
+from allocheck.nomad.features import features_of
+from allocheck.nomad.records.evaluations import Evaluation
+from allocheck.nomad.records.settings import SETTINGS_PATH, Settings, with_settings
 from allocheck.nomad.server import LOOPBACK, start_server
-from allocheck.nomad.stage import Stage
-from allocheck.nomad.wire import Http, Json, Refused, Rpc, Unreachable
+from allocheck.nomad.wire import Http, Refused, Rpc, Unreachable
 from allocheck.spec.intake import why_no_op
-from allocheck.spec.model import Cluster, Incident
-from allocheck.spec.model.events import Configure, Event, NodeUp, SetPreemption
+from allocheck.spec.model import Cluster, Incident, replace
+from allocheck.spec.model.events import Configure, Evaluate, Event, NodeUp, SetPreemption
 from allocheck.spec.model.releases import release_of
 from allocheck.target import Target
 
@@ -55,7 +56,7 @@ class NomadTarget(Target):
 
     def look_again(self) -> Cluster:
         driver = self._started()
-        slow = may_stir(driver.before) or may_stir(driver.cluster)
+        slow = may_act_late(driver.before) or may_act_late(driver.cluster)
         time.sleep(_WATCHERS_ACT_S if slow or driver.cluster.concurrent else _SECOND_LOOK_AFTER_S)
         return driver.observe(lambda: None)
 
@@ -101,7 +102,7 @@ class _Driver:
         self.ports, self._scenarios = (self._server.http_port, self._server.rpc_port), 0
         try:
             self._await_keyring(binary)
-            self._open_stage()
+            self._begin_scenario()
         except BaseException:
             self.close()
             raise
@@ -111,7 +112,7 @@ class _Driver:
         deadline = time.monotonic() + _KEYRING_TIMEOUT_S
         while True:
             try:
-                self._http.get("operator/scheduler/configuration")
+                self._http.get(SETTINGS_PATH)
                 if binary.version < (1, 4, 0) or self._http.get("operator/keyring/keys"):
                     return
             except (Refused, Unreachable):
@@ -120,7 +121,7 @@ class _Driver:
                 raise TargetError(f"{binary.label} started, but did not become ready")
             time.sleep(0.02)
 
-    def _open_stage(self) -> None:
+    def _begin_scenario(self) -> None:
         self._scenarios += 1
         namespace = f"scenario-{self._scenarios}"
         self.before = self.cluster = self._empty
@@ -129,9 +130,9 @@ class _Driver:
         self._step_began = 0  # as a position in the log
         self._panicked = False  # an evaluation did; the server recovers from that
         self._broken = False  # it crashed, loops or refuses
-        self._stage = Stage(self._http, self._rpc, namespace, self._version)
-        self._reader = Reader(self._http, self._stage.namespaces)
-        self._rest = RestWatcher(self._http, self._stage.namespaces, self._has_panicked)
+        self._sender = Sender(self._http, self._rpc, namespace, self._version)
+        self._reader = Reader(self._http, self._sender.namespaces)
+        self._rest = RestWatcher(self._http, self._sender.namespaces, self._has_panicked)
 
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
@@ -139,7 +140,7 @@ class _Driver:
             lines = without_noise(lines)
         self.log += lines
         if lines and not self._panicked:
-            alone = not self._stage.concurrent
+            alone = not self._sender.concurrent
             self._panicked = panic_in(lines if alone else self.log, alone=alone) is not None
         return self._panicked
 
@@ -152,23 +153,21 @@ class _Driver:
         return self.observe(lambda: send(before, event))
 
     def _configure(self, before: Cluster, event: Event) -> None:
-        self._stage.send(before, event)
-        settings = read_settings(
-            self._http.get("operator/scheduler/configuration")["SchedulerConfig"]
-        )
-        self.before = self.cluster = replace(self.cluster, **settings)
+        self._sender.send(before, event)
+        settings = get(self._http, Settings, SETTINGS_PATH)
+        self.before = self.cluster = with_settings(self.cluster, settings)
 
     def _send(self, before: Cluster, event: Event) -> None:
         try:
-            self._stage.send(before, event)
+            self._sender.send(before, event)
         except Refused as error:
-            if not may_stir(before):
+            if not may_act_late(before):
                 raise
             # A deadline or a watcher may have taken the event's subject away just now.
             self._read()
             if not why_no_op(self.cluster, event):
                 raise
-            self._stage.reject(0, error)
+            self._sender.reject(0, error)
 
     def observe(self, action: Callable[[], None]) -> Cluster:
         """Act, wait for rest, and read. When the server fails, the last cluster stands."""
@@ -187,42 +186,34 @@ class _Driver:
 
     def _read(self) -> list[Incident]:
         evaluations = self._read_at_rest()
-        if self._has_panicked() and (panic := panic_in(self.log, alone=not self._stage.concurrent)):
+        alone = not self._sender.concurrent
+        if self._has_panicked() and (panic := panic_in(self.log, alone=alone)):
             return [panic]
         since = self.before.commits
-        failed = [
-            it for it in evaluations if it["ModifyIndex"] > since and it["Status"] == "failed"
-        ]
-        if failed and (self._racing or self._stage.concurrent):
+        failed = [it for it in evaluations if it.modify_index > since and it.status == "failed"]
+        if failed and (self._racing or not alone):
             # Losing a race is no fault. The server would try again in a minute; try now, alone.
-            since = self.cluster.commits
-            for job_id in {self._reader.job_id(each) for each in failed} & self.cluster.jobs.keys():
-                self._stage.evaluate(self.cluster, job_id)
+            since, base = self.cluster.commits, self._sender.namespaces[0]
+            for job_id in {it.job(base) for it in failed} & self.cluster.jobs.keys():
+                self._sender.send_more(self.cluster, Evaluate(job_id))
                 evaluations = self._read_at_rest()
-            failed = [
-                it for it in evaluations if it["CreateIndex"] > since and it["Status"] == "failed"
-            ]
+            failed = [it for it in evaluations if it.create_index > since and it.status == "failed"]
         return [out_of_attempts(each, self.log) for each in failed]
 
-    def _read_at_rest(self) -> list[Json]:
+    def _read_at_rest(self) -> list[Evaluation]:
         """Gives the evaluations."""
-        stage, changed_at = self._stage, time.monotonic()
-        is_racing = stage.concurrent or stage.raced
+        sender, changed_at = self._sender, time.monotonic()
+        is_racing = sender.concurrent or sender.raced
         while True:
             evaluations = self._rest.wait(concurrent=is_racing)
             if self._has_panicked():
                 return evaluations
-            earlier, cluster = (
-                self.cluster,
-                self._reader.read(self.before, stage.node_ids, evaluations),
-            )
+            earlier = self.cluster
+            cluster = self._reader.read(self.before, sender.node_ids, evaluations)
             self.cluster = replace(
-                cluster,
-                forecast=stage.forecast,
-                concurrent=is_racing,
-                rejected=stage.rejected,
+                cluster, forecast=sender.forecast, concurrent=is_racing, rejected=sender.rejected
             )
-            if not (is_racing or may_stir(self.before) or may_stir(cluster)):
+            if not (is_racing or may_act_late(self.before) or may_act_late(cluster)):
                 break
             if cluster.commits != earlier.commits:
                 changed_at = time.monotonic()
@@ -248,8 +239,8 @@ class _Driver:
 
     def account(self) -> tuple[str, ...]:
         self._has_panicked()  # which reads the log to its end
-        stage = self._stage
-        names = Names(stage.namespaces, stage.node_ids, (self.before, self.cluster))
+        sender = self._sender
+        names = Names(sender.namespaces, sender.node_ids, (self.before, self.cluster))
         if self._server.exit_status() is not None:  # its port may be another program's by now
             return account_of(None, names, self.before, self.log[self._step_began :])
         with closing(Http(self._server.http_port, _ACCOUNT_TIMEOUT_S)) as http:
@@ -261,18 +252,18 @@ class _Driver:
             return False
         try:
             # Purging a job or node that is still being evaluated can crash a server.
-            self._stage.purge_jobs()
+            self._sender.purge_jobs()
             self._panicked = False  # with its job gone, the evaluation will not panic again
             self._rest.wait()
             # One that outlived a racing purge would make the next scenario's nodes cause a panic.
-            if self._stage.concurrent and self._stage.has_deployments():
+            if self._sender.concurrent and self._sender.has_deployments():
                 return False
-            self._stage.purge_nodes()
-            self._stage.end_concurrency()
+            self._sender.purge_nodes()
+            self._sender.end_concurrency()
             self._rest.wait()
             if self._has_panicked():
                 return False
-            self._open_stage()
+            self._begin_scenario()
         except (TargetError, Restless):
             return False
         return True

@@ -5,8 +5,9 @@ import re
 import socket
 import struct
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgpack
 import msgspec
@@ -28,16 +29,26 @@ class Refused(TargetError):
     """The server answered with an error."""
 
 
-def decode_answer(data: Any, kind: Any = Any) -> Any:
-    """A server writes a score that is no number as Go prints it, which is not JSON."""
+def decode_json(data: Any, kind: Any = Any) -> Any:
+    """A server writes a score that is no number as Go prints it, which is not JSON. That reads
+    as 0. Raises ValueError."""
     try:
-        try:
-            return msgspec.json.decode(data or b"null", type=kind)
-        except msgspec.DecodeError:
-            mended = _TEXT_OR_NO_NUMBER.sub(lambda it: it[1] or b"0", data)
-        return msgspec.json.decode(mended, type=kind)
+        return msgspec.json.decode(data or b"null", type=kind)
+    except msgspec.DecodeError:
+        mended = _TEXT_OR_NO_NUMBER.sub(lambda it: it[1] or b"0", data)
+    return msgspec.json.decode(mended, type=kind)
+
+
+def decode_answer(data: Any, kind: Any = Any) -> Any:
+    try:
+        return decode_json(data, kind)
     except ValueError as error:
         raise TargetError(f"Nomad's answer is not JSON: {error}") from None
+
+
+def segment(name: str) -> str:
+    """As part of a URL. Dots are escaped too, so that no name reads as a step in the path."""
+    return quote(name, safe="").replace(".", "%2E")
 
 
 class Http:
@@ -50,9 +61,7 @@ class Http:
         self.index = 0  # the Raft index of the last answer
 
     def fetch(self, method: str, path: str, body: Json | None = None, **query: object) -> bytes:
-        url = (
-            f"/v1/{path}{'&' if '?' in path else '?'}{urlencode(query)}" if query else f"/v1/{path}"
-        )
+        url = _url(path, *query.items())
         data = msgspec.json.encode(body) if body else b""
         head = f"{method} {url} HTTP/1.1\r\nHost: {LOOPBACK}\r\nContent-Length: {len(data)}"
         try:
@@ -81,6 +90,11 @@ class Http:
         if stream is not None:
             with suppress(OSError):
                 stream.close()
+
+
+@lru_cache(maxsize=256)  # each step asks for the same few
+def _url(path: str, *query: tuple[str, object]) -> str:
+    return f"/v1/{path}{'&' if '?' in path else '?'}{urlencode(query)}" if query else f"/v1/{path}"
 
 
 def _connect(port: int, timeout_s: float = _TIMEOUT_S) -> socket.socket:

@@ -2,23 +2,27 @@
 
 import mmap
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 
 from allocheck.documents import MAX_NESTING
-from allocheck.errors import InputError, TargetError
+from allocheck.errors import InputError
 from allocheck.files import MIB, decode_text
-from allocheck.nomad.binaries import Binary
-from allocheck.nomad.inputs.assembly import Assembly, Version
+from allocheck.nomad.binaries import Binary, Version, version_from
 from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.collector import Collector
 from allocheck.nomad.inputs.offline import snapshot_as_json
-from allocheck.nomad.wire import decode_answer
+from allocheck.nomad.records.evaluations import Evaluation
+from allocheck.nomad.records.parsing import parse
+from allocheck.nomad.records.status import Deployment, JobSummary
+from allocheck.nomad.wire import decode_json
 from allocheck.operators.capture_file import parse_capture
 
 MAX_BYTES = 2048 * MIB
+_T = TypeVar("_T")
 _GZIP = b"\x1f\x8b"
 
 
@@ -30,15 +34,14 @@ def read_snapshot(path: Path, binary: Callable[[], Binary], version: Version | N
     elif not re.match(rb"\s*\{\s*[\"}]", data[:4096]):
         data = decode_text(bytes(data), str(path)).encode()
     try:
-        parts = {key.lower(): it for key, it in decode_answer(data, dict[str, msgspec.Raw]).items()}
+        parts = {key.lower(): it for key, it in decode_json(data, dict[str, msgspec.Raw]).items()}
         if "format" in parts:
             return parse_capture(decode_text(bytes(data), str(path)), str(path))
         if not parts.keys() >= {"nodes", "jobs", "allocs", "evals"}:
-            raise TargetError("it lacks one of Nodes, Jobs, Allocs and Evals")
-        return _assembled(parts, str(path), version)
-    except TargetError as error:
-        problem = str(error).removeprefix("Nomad's answer is not JSON: ")
-        raise InputError(f"{path}: not a snapshot, its state or a capture: {problem}") from None
+            raise ValueError("it lacks one of Nodes, Jobs, Allocs and Evals")
+        return _collected(parts, str(path), version)
+    except ValueError as error:
+        raise InputError(f"{path}: not a snapshot, its state or a capture: {error}") from None
     except RecursionError:
         raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}") from None
 
@@ -57,19 +60,27 @@ def _contents(path: Path) -> bytes | mmap.mmap:
     raise InputError(f"{path}: larger than the limit of {MAX_BYTES // MIB} MiB")
 
 
-def _assembled(parts: dict[str, msgspec.Raw], source: str, version: Version | None) -> Capture:
-    def listed(name: str, kind: Any = msgspec.Raw) -> list[Any]:
-        return decode_answer(parts.get(name.lower(), b"null"), list[kind] | None) or []
+def _collected(parts: dict[str, msgspec.Raw], source: str, version: Version | None) -> Capture:
+    def rows(name: str) -> Iterator[tuple[msgspec.Raw, str]]:
+        """Each with its place."""
+        found = decode_json(parts.get(name.lower()), list[msgspec.Raw] | None) or ()
+        return ((data, f"{name}[{index}]") for index, data in enumerate(found))
 
-    assembly = Assembly(source)
-    for index, data in enumerate(listed("Nodes")):
-        assembly.add_node(decode_answer(data), f"Nodes[{index}]")
-    for index, data in enumerate(listed("Jobs")):
-        assembly.add_job(decode_answer(data), f"Jobs[{index}]")
-    for index, data in enumerate(listed("Allocs")):
-        assembly.add_alloc(data, f"Allocs[{index}]")
-    said = (node.attributes.get("nomad.version", "") for node, _ in assembly.nodes.values())
-    found = (re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", text) for text in said)
-    newest = max(((int(it[1]), int(it[2]), int(it[3])) for it in found if it), default=None)
-    lists = {name: listed(name, Any) for name in ("Evals", "Deployments", "JobSummaries")}
-    return assembly.finish(lists, None, version or newest)
+    def records(kind: type[_T], name: str) -> list[_T]:
+        return [parse(kind, decode_json(data), source, place) for data, place in rows(name)]
+
+    collector = Collector(source)
+    for data, place in rows("Nodes"):
+        collector.add_node(decode_json(data), place)
+    for data, place in rows("Jobs"):
+        collector.add_job(decode_json(data), place)
+    for data, place in rows("Allocs"):
+        collector.add_alloc(data, place)
+    said = (node.attributes.get("nomad.version", "") for node, _ in collector.nodes.values())
+    return collector.finish(
+        records(Evaluation, "Evals"),
+        records(Deployment, "Deployments"),
+        records(JobSummary, "JobSummaries"),
+        settings=None,
+        version=version or max(filter(None, map(version_from, said)), default=None),
+    )

@@ -106,22 +106,24 @@ class Server:
         )
         return [self.http("GET", path) for path in paths]
 
+    def look_up(self, kind: str, name: str) -> list[str]:
+        """The ID of a job's latest deployment, or of the oldest live allocation of a name."""
+        if kind == "deployment":
+            return [d["ID"] for d in self.every("deployments") if job_of(d) == name][-1:] or [""]
+        return [a["ID"] for a in self.allocs() if is_live(a) and name in aliases(a)][:1]
+
     def act(self, action: Any) -> None:
-        if "deployment of" in action:
-            ours = [d for d in self.every("deployments") if job_of(d) == action["deployment of"]]
-            action = json.loads(
-                json.dumps(action).replace("LATEST", ours[-1]["ID"] if ours else "")
-            )
-        if "http" in action:
+        if "look up" in action:
+            request = json.dumps([*action["http"], action["body"]])
+            for found in self.look_up(*action["look up"]):
+                self.http(*json.loads(request.replace("THE-ID", found)))
+        elif "http" in action:
             job = json.loads((HERE / action["job"]).read_text()) if "job" in action else None
             self.http(action["http"][0], action["http"][1], job or action.get("body"))
         elif "rpc" in action:
             self.rpc(*action["rpc"])
         elif "report" in action:
             self.report(**action["report"])
-        elif "stop" in action:
-            for a in [a for a in self.allocs() if is_live(a) and action["stop"] in aliases(a)][:1]:
-                self.http("POST", f"allocation/{a['ID']}/stop?namespace={a['Namespace']}")
         elif "reconnect" in action:
             node, token = action["reconnect"]
             held = [a for a in self.allocs() if a["NodeName"] == node and holds(a)]

@@ -4,23 +4,14 @@ Users' text goes only into the JSON files, never into the script or a file's nam
 """
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from allocheck.checks.findings import Finding, runs_to_rule_out
-from allocheck.nomad.abilities import Version
-from allocheck.nomad.background import may_stir
-from allocheck.nomad.calls import (
-    HttpCall,
-    PlainEvent,
-    RpcCall,
-    calls_for,
-    deployment_call,
-    node_secret,
-)
-from allocheck.nomad.clients import client_report
+from allocheck.nomad import calls
+from allocheck.nomad.binaries import Version, version_from
+from allocheck.nomad.driver.background import may_act_late
 from allocheck.reports.text import printable
 from allocheck.reports.words import describe
 from allocheck.spec.allocation.devices import instances_of
@@ -32,6 +23,7 @@ from allocheck.spec.model.releases import LAST_KNOWN
 
 SCRIPT = "reproduce.py"
 _NAMESPACE = "default"
+_SOME_ID = "THE-ID"  # the script puts the ID that it looks up in its place
 # Which of the script's facts make up the symptom, by rule or else by family.
 _SYMPTOMS = {
     "evaluation.no-crash": ("panicked",),
@@ -67,8 +59,7 @@ _WATCHERS_ACT_S = 3
 def standalone_files(finding: Finding) -> dict[str, str]:
     """By file name."""
     files = {SCRIPT: Path(__file__).with_name(SCRIPT).read_text(encoding="utf-8")}
-    numbers = re.search(r"(\d+)\.(\d+)\.(\d+)", finding.provenance.target)
-    version = (int(numbers[1]), int(numbers[2]), int(numbers[3])) if numbers else LAST_KNOWN
+    version = version_from(finding.provenance.target.removeprefix("Nomad ")) or LAST_KNOWN
     steps = []
     for event, before, after in zip(
         finding.events, finding.clusters, finding.clusters[1:], strict=False
@@ -77,7 +68,7 @@ def standalone_files(finding: Finding) -> dict[str, str]:
         for action in (each for each in actions if "Job" in (each.get("body") or ())):
             action["job"] = name = f"job-{len(files)}.json"
             files[name] = json.dumps(action.pop("body"), indent=2) + "\n"
-        late = [{"sleep": _WATCHERS_ACT_S}] * (may_stir(before) or may_stir(after))
+        late = [{"sleep": _WATCHERS_ACT_S}] * (may_act_late(before) or may_act_late(after))
         steps.append({"says": printable(describe(event)), "actions": actions + late})
     rule, facts = finding.violation.rule, _facts(finding.clusters[-1])
     names = _SYMPTOMS.get(rule) or _SYMPTOMS.get(rule.partition(".")[0]) or _OTHER_SYMPTOM
@@ -86,7 +77,7 @@ def standalone_files(finding: Finding) -> dict[str, str]:
         "says": printable(
             f"Expected: {finding.violation.expected}. Observed: {finding.violation.observed}."
         ),
-        "symptom": {name: facts[name] for name in names},
+        "symptom": {name: facts.get(name, True) for name in names},
         "runs": max(runs, _RUNS_FOR_A_PLACEMENT) if "placement" in names else runs,
         "steps": steps,
     }
@@ -94,40 +85,37 @@ def standalone_files(finding: Finding) -> dict[str, str]:
 
 
 def _actions(before: Cluster, event: ev.Event, version: Version) -> Iterator[dict[str, Any]]:
-    tokens = {name: node_secret(_NAMESPACE, name) for name in before.nodes}
-    if isinstance(event, ev.Together):
-        yield {"schedulers": True}
-        for each in event.events:
-            yield from _actions(before, each, version)
-            before = recorded(before, each)
-    elif isinstance(event, ev.Wait):
-        yield {"sleep": event.seconds}
-    elif isinstance(event, ev.ClientEvent):
-        terms = dict(zip(("status", "ago_s", "healthy"), client_report(event), strict=True))
-        live = not isinstance(event, ev.ConfirmStop)
-        yield {"report": {"names": event.allocs, **terms, "live": live, "tokens": tokens}}
-    elif isinstance(event, ev.StopAlloc):
-        yield {"stop": event.alloc}
-    elif isinstance(event, ev.DeploymentEvent):
-        yield _action(deployment_call(event, "LATEST", _NAMESPACE)) | {"deployment of": event.job}
-    elif isinstance(event, PlainEvent):
-        actions = list(map(_action, calls_for(before, event, _NAMESPACE, version)))
-        yield from actions
-        if isinstance(event, ev.NodeUp) and before.nodes[event.node].status == "disconnected":
-            yield {"reconnect": [event.node, tokens[event.node]]}
-            yield actions[-1]
-    else:
-        raise ValueError(f"no finding on Nomad can hold {event}")
+    """The event's calls, as the script's `Server.act` takes them."""
+    tokens = {name: calls.node_secret(_NAMESPACE, name) for name in before.nodes}
+    for call in calls.calls_for(before, event, _NAMESPACE, version):
+        match call:
+            case calls.HttpCall():
+                yield _request(call)
+            case calls.CallById():
+                yield _request(call.request(_SOME_ID)) | {"look up": [call.kind, call.name]}
+            case calls.RpcCall():
+                yield {"rpc": [call.method, call.token, call.arguments]}
+            case calls.ClientReport():
+                terms = {key: it for key, it in vars(call).items() if key != "allocs"}
+                yield {"report": {**terms, "tokens": tokens}}
+            case calls.Reconnect():
+                yield {"reconnect": [call.node, tokens[call.node]]}
+            case calls.Sleep():
+                yield {"sleep": call.seconds}
+            case calls.Burst():
+                yield {"schedulers": True}
+                for each in call.events:
+                    yield from _actions(before, each, version)
+                    before = recorded(before, each)
 
 
-def _action(call: HttpCall | RpcCall) -> dict[str, Any]:
-    if isinstance(call, RpcCall):
-        return {"rpc": [call.method, call.token, call.arguments]}
+def _request(call: calls.HttpCall) -> dict[str, Any]:
     return {"http": [call.method, call.path], "body": call.body}
 
 
 def _facts(cluster: Cluster) -> dict[str, object]:
-    """What the script's `facts` gives on a server that shows the fault."""
+    """What the script's `facts` gives on a server that shows the fault. Its other facts, such as
+    "panicked", are true or false, and true is the symptom."""
     live = [alloc for alloc in cluster.allocs.values() if alloc.live]
     statuses = cluster.statuses.items()
     return {
@@ -150,14 +138,4 @@ def _facts(cluster: Cluster) -> dict[str, object]:
         ),
         "deployments": sorted(f"{it.job} {it.status}" for it in cluster.deployments.values()),
         "draining": sorted(node.name for node in cluster.nodes.values() if node.drain),
-    } | dict.fromkeys(
-        (
-            "moved",
-            "panicked",
-            "out of plan attempts",
-            "ports on a node's record",
-            "dangling",
-            "restless",
-        ),
-        True,
-    )
+    }

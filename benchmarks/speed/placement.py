@@ -11,12 +11,14 @@ from allocheck.checks.rules import RULES
 from allocheck.checks.rules.step import Step
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import find_binary
-from allocheck.nomad.calls import settings_call
+from allocheck.nomad.records.jobs import job_payload
+from allocheck.nomad.records.nodes import node_payload
+from allocheck.nomad.records.settings import SETTINGS_PATH, settings_payload
 from allocheck.nomad.target import NomadTarget
-from allocheck.nomad.to_nomad import job_payload, node_payload
 from allocheck.nomad.wire import Http, Rpc
 from allocheck.spec.model import Cluster, Group, JobSpec, NodeSpec, Port, Spread, Task, replace
 from allocheck.spec.model import events as ev
+from allocheck.spec.model.releases import LAST_KNOWN
 from benchmarks.speed import Row
 
 NODES, COUNT, RACKS, REPEATS = 5000, 1200, 50, 3
@@ -69,7 +71,7 @@ def planned(http: Http, job: JobSpec) -> float:
     times: list[float] = []
     while len(times) < REPEATS and sum(times) < 10:
         started = time.perf_counter()
-        plan = http.call("POST", "job/web/plan", {"Job": job_payload(job, "default")})
+        plan = http.call("POST", "job/web/plan", {"Job": job_payload(job, "default", LAST_KNOWN)})
         times.append(time.perf_counter() - started)
         if (
             plan["FailedTGAllocs"]
@@ -80,13 +82,13 @@ def planned(http: Http, job: JobSpec) -> float:
 
 
 def fill(http: Http) -> None:
-    answer = http.call("POST", "jobs", {"Job": job_payload(FILLER, "default")})
+    answer = http.call("POST", "jobs", {"Job": job_payload(FILLER, "default", LAST_KNOWN)})
     while http.get(f"evaluation/{answer['EvalID']}")["Status"] == "pending":
         time.sleep(0.2)
     if http.get("job/filler/summary")["Summary"]["app"]["Starting"] != NODES:
         raise SystemExit("Nomad did not fill every node")
-    call = settings_call(Cluster(preemption=frozenset(PREEMPTION.types)))
-    http.call(call.method, call.path, call.body)
+    settings = settings_payload(Cluster(preemption=frozenset(PREEMPTION.types)))
+    http.call("POST", SETTINGS_PATH, settings)
 
 
 def rows() -> Iterator[Row]:

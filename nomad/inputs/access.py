@@ -5,31 +5,54 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 
-from allocheck.nomad.inputs.api import Absent, Api, Denied, segment
-from allocheck.nomad.inputs.shapes import shaped
+from msgspec import field
+
+from allocheck.nomad.inputs.api import Absent, Api, Denied
+from allocheck.nomad.records.base import Record
+from allocheck.nomad.wire import segment
 
 EVERY_JOB = 'the capabilities list-jobs and read-job in namespace "*"'
 _OWN = "the right to read its own token and policies"
-_TOKEN = {"AccessorID": "", "Type": "", "Policies": [""], "Roles": [{"ID": ""}]}
-_POLICY = {"RulesJSON": {"Namespaces": [{"Name": "", "Capabilities": [""]}]}}
+
+
+class _Namespace(Record):
+    """A namespace, or a policy's rule about one."""
+
+    name: str
+    capabilities: list[str]
+
+
+class _Policy(Record):
+    name: str
+    rules: list[_Namespace] = field(name="RulesJSON.Namespaces")
+
+
+class _Role(Record):
+    id: str
+    policies: list[_Policy]
+
+
+class _Token(Record):
+    type: str
+    policies: list[str]
+    roles: list[_Role]
 
 
 def require_whole_view(api: Api) -> None:
     # Only a rule for every namespace covers one that does not exist.
     for path in ("jobs", "evaluations"):
-        api.get(path, EVERY_JOB, namespace=secrets.token_hex(8))
-    for each in shaped([{"Name": ""}], api.get("namespaces", EVERY_JOB), api.address):
+        api.get(object, path, EVERY_JOB, namespace=secrets.token_hex(8))
+    for each in api.get(list[_Namespace], "namespaces", EVERY_JOB):
         for path, capability in (("jobs", "list-jobs"), ("evaluations", "read-job")):
-            needs = f'the capability {capability} in namespace "{each["Name"]}"'
-            api.get(path, needs, namespace=each["Name"], per_page=1)
+            needs = f'the capability {capability} in namespace "{each.name}"'
+            api.get(object, path, needs, namespace=each.name, per_page=1)
     # A namespace that is denied outright is not even listed.
     for name in _policies(api):
         with suppress(Absent):
-            policy = shaped(_POLICY, api.get(f"acl/policy/{segment(name)}", _OWN), api.address)
-            for rule in policy["RulesJSON"]["Namespaces"]:
-                if "deny" in rule["Capabilities"] or not rule["Capabilities"]:
+            for rule in api.get(_Policy, f"acl/policy/{segment(name)}", _OWN).rules:
+                if "deny" in rule.capabilities or not rule.capabilities:
                     raise Denied(
-                        f'{api.address}: the policy "{name}" hides namespace "{rule["Name"]}": '
+                        f'{api.address}: the policy "{name}" hides namespace "{rule.name}": '
                         f"the token needs {EVERY_JOB}"
                     )
 
@@ -39,10 +62,9 @@ def _policies(api: Api) -> Iterator[str]:
         yield "anonymous"
         return
     with suppress(Absent):  # ACLs are off
-        token = shaped(_TOKEN, api.get("acl/token/self", _OWN), api.address)
-        if token["Type"] != "management":
-            yield from token["Policies"]
-            for role in token["Roles"]:
-                found = api.get(f"acl/role/{segment(role['ID'])}", _OWN)
-                policies = shaped({"Policies": [{"Name": ""}]}, found, api.address)["Policies"]
-                yield from (policy["Name"] for policy in policies)
+        token = api.get(_Token, "acl/token/self", _OWN)
+        if token.type != "management":
+            yield from token.policies
+            for role in token.roles:
+                found = api.get(_Role, f"acl/role/{segment(role.id)}", _OWN)
+                yield from (policy.name for policy in found.policies)

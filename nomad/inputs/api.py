@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlencode
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import msgspec
 import urllib3
 from urllib3.util import Retry, Timeout, parse_url
 
 from allocheck.errors import InputError, TargetError
+from allocheck.nomad.records.parsing import parse
 from allocheck.nomad.wire import decode_answer
 
 MOST_AT_ONCE = 8  # far below the 100 connections that a server allows one address
@@ -21,6 +22,7 @@ _RETRIES = Retry(
     raise_on_status=False, respect_retry_after_header=False,
 )  # fmt: skip
 _PAGE = 1000
+_T = TypeVar("_T")
 
 
 class Denied(InputError):
@@ -84,18 +86,20 @@ class Api:
             problem
         )
 
-    def get(self, path: str, needs: str, **query: object) -> Any:
-        return self._decoded(path, self.fetch(path, needs, **query)[0])
+    def get(self, kind: type[_T], path: str, needs: str, **query: object) -> _T:
+        """With `object` for a kind, it gives the JSON unchecked."""
+        return parse(kind, self._decoded(path, self.fetch(path, needs, **query)[0]), self.address)
 
-    def listing(self, path: str, needs: str, **query: object) -> list[Any]:
-        found: list[Any] = []
+    def listing(self, kind: type[_T], path: str, needs: str, **query: object) -> list[_T]:
+        found: list[_T] = []
         seen, token = set[str](), ""
         while token not in seen:
             seen.add(token)
             data, token = self.fetch(path, needs, per_page=_PAGE, next_token=token, **query)
             if not isinstance(page := self._decoded(path, data) or [], list):
                 raise TargetError(f"{self.address}: GET /v1/{path} did not give a list")
-            found += page
+            for row in page:
+                found.append(parse(kind, row, self.address, f"{path}[{len(found)}]"))
         if token:
             raise TargetError(f"{self.address}: the pages of /v1/{path} run in a circle")
         return found
@@ -113,10 +117,6 @@ class Api:
 
     def close(self) -> None:
         self._pool.clear()
-
-
-def segment(name: str) -> str:
-    return quote(name, safe="").replace(".", "%2E")
 
 
 def _tls(environment: Mapping[str, str]) -> dict[str, Any]:

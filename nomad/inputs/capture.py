@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from allocheck.nomad.binaries import Version
 from allocheck.spec.model import Cluster
 
 MOST_NODES, MOST_ALLOCS = 50_000, 1_000_000
@@ -11,7 +12,7 @@ MOST_NODES, MOST_ALLOCS = 50_000, 1_000_000
 @dataclass(frozen=True)
 class Capture:
     cluster: Cluster  # its clock is Unix time
-    version: tuple[int, int, int] | None = None  # of the servers, if it is known
+    version: Version | None = None  # of the servers, if it is known
     busy: frozenset[str] = frozenset()  # jobs that were being scheduled, or moved during the read
     # Jobs that are over, or some of whose ended allocations have been collected as garbage.
     pruned: frozenset[str] = frozenset()

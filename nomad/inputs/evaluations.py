@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from allocheck.nomad.from_nomad import is_blocked, unix_time
-from allocheck.nomad.wire import Json
-from allocheck.spec.model import join_id
+from allocheck.nomad.records.allocs import Alloc
+from allocheck.nomad.records.base import NANOSECONDS
+from allocheck.nomad.records.evaluations import Evaluation
 
 # The deployment watcher answers a report after about a second, with nothing pending meanwhile.
 _WATCHER_ACTS_S = 10
@@ -12,42 +12,32 @@ _RETRY = "failed-follow-up"
 
 
 class Evaluations:
-    def __init__(self, records: Iterable[Json], allocs: Iterable[Json], now_s: int) -> None:
+    """`busy`, `failed` and `caught_up` are those of a `Capture`."""
+
+    def __init__(self, records: Iterable[Evaluation], allocs: Iterable[Alloc], now_s: int) -> None:
         self.timers: dict[str, int] = {}  # by evaluation
         self.busy: set[str] = set()
-        self._by_job: dict[str, list[Json]] = {}
-        last: dict[str, Json] = {}  # of those that have run
-        for each in sorted(records, key=lambda it: it["ModifyIndex"]):
-            job_id = job_id_of(each)
-            self._by_job.setdefault(job_id, []).append(each)
-            at_s = round(unix_time(each["WaitUntil"])) if each["WaitUntil"] else 0
-            if each["Status"] in ("complete", "failed"):
-                last[job_id] = each
-            elif each["Status"] == "pending" and at_s > now_s:
-                self.timers[each["ID"]] = at_s
+        last: dict[str, Evaluation] = {}  # of those that have run, by job
+        for each in sorted(records, key=lambda it: it.modify_index):
+            if each.status in ("complete", "failed"):
+                last[each.job()] = each
+            elif each.due_at and round(each.due_at) > now_s:
+                self.timers[each.id] = round(each.due_at)
             # The retry of one that kept failing is no sign of progress.
-            elif each["Status"] == "pending" and each["TriggeredBy"] != _RETRY:
-                self.busy.add(job_id)
+            elif each.status == "pending" and each.triggered_by != _RETRY:
+                self.busy.add(each.job())
         self.failed = {
-            key: it["StatusDescription"] or "no reason is given"
+            key: it.status_description or "no reason is given"
             for key, it in last.items()
-            if it["Status"] == "failed"
+            if it.status == "failed"
         }
         self.caught_up = set(last)
         for alloc in allocs:
-            job_id = job_id_of(alloc)
-            if job_id in last and alloc["ModifyIndex"] < last[job_id]["CreateIndex"]:
+            job_id = alloc.job()
+            if job_id in last and alloc.modify_index < last[job_id].create_index:
                 continue
-            if alloc["DesiredStatus"] != "run" or alloc["ClientStatus"] in ("complete", "failed"):
+            if alloc.desired != "run" or alloc.client in ("complete", "failed"):
                 self.caught_up.discard(job_id)
-            has_verdict = (alloc["DeploymentStatus"] or {}).get("Healthy") is not None
-            is_recent = now_s - alloc["ModifyTime"] // 10**9 < _WATCHER_ACTS_S
-            if alloc["DeploymentID"] and has_verdict and is_recent:
+            is_recent = now_s - alloc.modify_time_ns // NANOSECONDS < _WATCHER_ACTS_S
+            if alloc.deployment_id and alloc.healthy is not None and is_recent:
                 self.busy.add(job_id)
-
-    def is_blocked(self, job_id: str) -> bool:
-        return is_blocked(self._by_job.get(job_id, ()))
-
-
-def job_id_of(record: Json, key: str = "JobID") -> str:
-    return join_id(record["Namespace"], record[key])

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from msgspec import to_builtins
+
 from allocheck.errors import InputError
-from allocheck.nomad.from_nomad import read_job
 from allocheck.nomad.inputs.defaults import fill_in
-from allocheck.nomad.inputs.fields import JOB
-from allocheck.nomad.inputs.shapes import shaped
-from allocheck.nomad.to_nomad import CONFIG_KEY
-from allocheck.nomad.wire import Json
-from allocheck.spec.allocation.feasibility import constraints_of
+from allocheck.nomad.records import jobs
+from allocheck.nomad.records.base import job_id_in
+from allocheck.nomad.records.parsing import parse
 from allocheck.spec.allocation.scoring import affinities_of
-from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy, join_id
+from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy
 from allocheck.spec.model.validity.base import MAX_AMOUNT, MAX_COUNT, between, unique
 
 LAUNCHES = "periodic or parameterized launches"
@@ -24,87 +23,86 @@ LAUNCHES = "periodic or parameterized launches"
 
 @dataclass(frozen=True)
 class OwnJob:
+    """An operator's job, and what it uses that the spec does not model."""
+
     job: Job
     not_modelled: tuple[str, ...]
     dead: bool = False
 
 
 def stored_job(record: Any, place: str) -> OwnJob:
-    return _converted(shaped(JOB, record, place), place)
+    return _converted(parse(jobs.Job, record, place), place)
 
 
 def submitted_job(document: Any, place: str, version: tuple[int, ...], namespace: str) -> OwnJob:
     """With or without the `Job` wrapper. `namespace` is for a job that names none."""
     if isinstance(document, dict):
         document = next((it for key, it in document.items() if key.lower() == "job"), document)
-    record = shaped(JOB, document, place)
-    record["Namespace"] = record["Namespace"] or namespace
+    record = parse(jobs.Job, document, place)
+    record.namespace = record.namespace or namespace
     fill_in(record, version)
     return _converted(record, place)
 
 
-def _converted(record: Json, place: str) -> OwnJob:
-    for group in record["TaskGroups"]:
-        for task in group["Tasks"]:
-            task["Config"] = {CONFIG_KEY: _digest(record, group, task)}
-    job = read_job(record, join_id(record["Namespace"] or "default", record["ID"]))
+def _converted(record: jobs.Job, place: str) -> OwnJob:
+    for group in record.groups:
+        for task in group.tasks:
+            task.config = {jobs.CONFIG_KEY: _digest(record, group, task)}
+    job = jobs.read_job(record, job_id_in(record.namespace, record.id))
     if problem := job_problem(job):
         raise InputError(f"{place}: {problem}")
-    return OwnJob(job, tuple(sorted(set(_not_modelled(record)))), record["Status"] == "dead")
+    return OwnJob(job, tuple(sorted(set(_not_modelled(record)))), record.status == "dead")
 
 
-def _digest(job: Json, group: Json, task: Json) -> str:
-    """Of what the task restarts for. A proxy's configuration is the server's own."""
+def _digest(job: jobs.Job, group: jobs.Group, task: jobs.Task) -> str:
+    """Of what the task restarts for. Captures store it, so these parts may never change."""
     parts: list[object] = [
-        job["Meta"] | group["Meta"] | task["Meta"],
-        {} if re.match("connect-(?!native)", task["Kind"]) else task["Config"],
-        task["Env"],
-        task["User"],
-        [(it["EmbeddedTmpl"], it["SourcePath"], it["DestPath"]) for it in task["Templates"]],
-        task["Artifacts"],
-        [network["Mode"] for network in group["Networks"]],
+        job.meta | group.meta | task.meta,
+        {} if re.match("connect-(?!native)", task.kind) else task.config,  # the server's own
+        task.env,
+        task.user,
+        [(it.embedded_tmpl, it.source_path, it.dest_path) for it in task.templates],
+        to_builtins(task.artifacts),
+        [network.mode for network in group.networks],
     ]
     parts = json.loads(json.dumps(parts), parse_int=float)  # as a server stores a config's numbers
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _not_modelled(job: Json) -> Iterator[str]:
+def _not_modelled(job: jobs.Job) -> Iterator[str]:
     """Only what bears on scheduling."""
-    if (job["Periodic"], job["ParameterizedJob"]) != (None, None) and not job["Dispatched"]:
+    if (job.periodic, job.parameterized_job) != (None, None) and not job.dispatched:
         yield LAUNCHES
-    if job["Multiregion"] is not None:
+    if job.multiregion is not None:
         yield "multiregion"
-    for group in job["TaskGroups"]:
-        if group["Volumes"]:
+    for group in job.groups:
+        if group.volumes:
             yield "volumes"
-        if group["StopAfterClientDisconnect"] or group["Disconnect"]["StopOnClientAfter"]:
+        if group.stop_after_client_disconnect_ns or group.disconnect.stop_on_client_after_ns:
             yield "stop_on_client_after"
-        tolerant = group["Disconnect"]["LostAfter"] or group["MaxClientDisconnect"]
-        if group["PreventRescheduleOnLost"] or not (group["Disconnect"]["Replace"] or tolerant):
+        tolerant = group.disconnect.lost_after_ns or group.max_client_disconnect_ns
+        if group.prevent_reschedule_on_lost or not (group.disconnect.replace or tolerant):
             yield "never replacing what is lost"
-        for network in group["Networks"]:
-            if network["Mode"].startswith("cni/"):
+        for network in group.networks:
+            if network.mode.startswith("cni/"):
                 yield "CNI networks"
-            if any(
-                "${" in it["HostNetwork"]
-                for it in network["ReservedPorts"] + network["DynamicPorts"]
-            ):
+            if any("${" in port.network for port in network.ports):
                 yield "host networks named by a node's properties"
-        for resources in (task["Resources"] for task in group["Tasks"]):
-            yield from _unusual(resources)
+        for task in group.tasks:
+            yield from _unusual(task.resources)
 
 
-def _unusual(resources: Json) -> Iterator[str]:
-    if resources["NUMA"] and resources["NUMA"]["Affinity"] != "none":
+def _unusual(resources: jobs.Resources) -> Iterator[str]:
+    if resources.numa_affinity != "none":
         yield "NUMA"
-    if resources["SecretsMB"]:
+    if resources.secrets_mb:
         yield "memory for secrets"
-    if resources["Networks"]:
+    if resources.networks:
         yield "task networks, but for their ports"
-    for device in resources["Devices"]:
-        if device["Affinities"]:
+    for device in resources.devices:
+        if device.affinities:
             yield "device affinities"
-        if any(re.fullmatch(r"[0-9.]+ ?[A-Za-z/]+", it["RTarget"]) for it in device["Constraints"]):
+        if any(re.fullmatch(r"[0-9.]+ ?[A-Za-z/]+", it.value) for it in device.constraints):
             yield "units in device constraints"
 
 
@@ -135,8 +133,7 @@ def _problems(job: Job) -> Iterator[str]:
         weights = [abs(it.weight) for it in affinities_of(job, group)]
         weights += [it.weight for it in job.spreads + group.spreads]
         yield from between(f"{at}: a weight", weights, 1, 100)
-        of_devices = (it for task in group.tasks for ask in task.devices for it in ask.constraints)
-        for each in (*constraints_of(job, group), *affinities_of(job, group), *of_devices):
+        for each in jobs.every_constraint(job, group):
             yield from _one_of(f"{at}: Operand", each.operator, Operator)
             if each.operator == "distinct_property" and not re.fullmatch("[0-9]{0,9}", each.value):
                 yield f"{at}: the limit of distinct_property, {each.value!r}, is no whole number"

@@ -17,9 +17,9 @@ from allocheck.fuzz.engine import guided
 from allocheck.fuzz.generator import swarm
 from allocheck.fuzz.parts import Parts
 from allocheck.fuzz.source import RandomSource
-from allocheck.nomad.abilities import features_of
 from allocheck.nomad.calls import calls_for
-from allocheck.nomad.incidents import crash_in
+from allocheck.nomad.driver.incidents import crash_in
+from allocheck.nomad.features import features_of
 from allocheck.nomad.wire import Http
 from allocheck.reports.finding_file import read_finding
 from allocheck.reports.store import Store

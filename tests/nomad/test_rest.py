@@ -1,8 +1,10 @@
 """When a server counts as being at rest."""
 
+import json
+
 import pytest
 
-from allocheck.nomad.rest import RestWatcher
+from allocheck.nomad.driver.rest import RestWatcher
 
 
 class IdleServer:
@@ -11,8 +13,11 @@ class IdleServer:
     def __init__(self, evaluation):
         self.evaluation, self.markers = evaluation, 0
 
+    def fetch(self, method, path, body, **query):
+        return json.dumps([self.evaluation]).encode()
+
     def get(self, path, **query):
-        return [self.evaluation] if path == "evaluations" else {"Status": "complete"}
+        return {"Status": "complete"}
 
     def call(self, method, path, body):
         self.markers += 1

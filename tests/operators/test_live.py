@@ -17,8 +17,8 @@ from allocheck.nomad import server
 from allocheck.nomad.binaries import scrubbed_environment
 from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.live import read_cluster
+from allocheck.nomad.records.nodes import node_payload
 from allocheck.nomad.target import NomadTarget
-from allocheck.nomad.to_nomad import node_payload
 from allocheck.nomad.wire import Rpc, decode_answer
 from allocheck.spec.model import NodeSpec
 from allocheck.triage.catalogue import known_faults

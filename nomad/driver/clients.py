@@ -6,22 +6,10 @@ from contextlib import ExitStack, closing
 
 from allocheck.nomad.wire import Json, Rpc, go_time
 from allocheck.spec.model import Alloc, Lifecycle
-from allocheck.spec.model import events as ev
 
 _METHOD = "Node.UpdateAlloc"
 # A server takes 100 connections from one address. More nodes than this report in several rounds.
 _MOST_AT_ONCE = 50
-
-
-def client_report(event: ev.ClientEvent) -> tuple[str, int, bool | None]:
-    """The status, how long ago the tasks ended, and the verdict on health."""
-    if isinstance(event, ev.Report):
-        return event.status, event.ago_s, None
-    return (
-        ("complete", 0, None)
-        if isinstance(event, ev.ConfirmStop)
-        else ("running", 0, event.healthy)
-    )
 
 
 class Clients:
@@ -29,9 +17,7 @@ class Clients:
         self._port = rpc_port
         self._started_at: dict[str, float] = {}
 
-    def update(
-        self, alloc: Alloc, status: str, ago_s: int = 0, healthy: bool | None = None
-    ) -> Json:
+    def update(self, alloc: Alloc, status: str, ago_s: int, healthy: bool | None) -> Json:
         """All that a client knows of an allocation: the server overwrites the task states."""
         now = time.time()
         if status == "failed" and alloc.deployment and alloc.healthy is None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from allocheck.nomad.incidents import crash_in, entries
-from allocheck.nomad.names import Names
-from allocheck.nomad.rest import MARKER_PREFIX
+from allocheck.nomad.driver.incidents import crash_in, entries
+from allocheck.nomad.driver.names import Names
+from allocheck.nomad.driver.rest import MARKER_PREFIX
 from allocheck.nomad.wire import Json
 
 # Workers hold the schedulers. The plan applier logs as plain `nomad`, and `nomad.client` is the

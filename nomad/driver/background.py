@@ -5,17 +5,16 @@ This only says how long to keep looking: the rules judge what has happened by th
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from allocheck.nomad.wire import Json
-from allocheck.spec.model import Cluster, Deployment
+from allocheck.nomad.records.evaluations import Evaluation
+from allocheck.spec.model import Cluster, Deployment, replace
 from allocheck.spec.rescheduling import drains
 from allocheck.spec.rollouts import deployments
 
 _SOON_S = 10
 
 
-def may_stir(cluster: Cluster) -> bool:
+def may_act_late(cluster: Cluster) -> bool:
     return (
         bool(cluster.deployments)
         or any(node.drain for node in cluster.nodes.values())
@@ -25,7 +24,7 @@ def may_stir(cluster: Cluster) -> bool:
     )
 
 
-def is_about_to_act(before: Cluster, after: Cluster, evaluations: Sequence[Json]) -> bool:
+def is_about_to_act(before: Cluster, after: Cluster, evaluations: Sequence[Evaluation]) -> bool:
     """Times are rounded, so what is due within a second counts."""
     soon_s = after.now_s + 1
     if drains.has_work(after, soon_s):
@@ -59,7 +58,7 @@ def may_drain_on(before: Cluster, after: Cluster) -> bool:
 
 
 def _awaits_watcher(
-    before: Cluster, after: Cluster, deployment: Deployment, evaluations: Sequence[Json]
+    before: Cluster, after: Cluster, deployment: Deployment, evaluations: Sequence[Evaluation]
 ) -> bool:
     """It answers each verdict on health with an evaluation."""
     has_news = any(
@@ -68,7 +67,7 @@ def _awaits_watcher(
         if alloc.deployment == deployment.id and alloc.group in deployment.groups
     )
     return has_news and not any(
-        (each["TriggeredBy"], each.get("DeploymentID")) == ("deployment-watcher", deployment.id)
-        and each["CreateIndex"] > before.commits
+        (each.triggered_by, each.deployment_id) == ("deployment-watcher", deployment.id)
+        and each.create_index > before.commits
         for each in evaluations
     )

@@ -8,11 +8,11 @@ import pytest
 
 from allocheck.checks.targets.adapter import Foreign
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.nomad.account import account_of
 from allocheck.nomad.calls import node_secret
-from allocheck.nomad.debug_log import without_noise
-from allocheck.nomad.incidents import crash_in
-from allocheck.nomad.names import Names
+from allocheck.nomad.driver.debug_log import without_noise
+from allocheck.nomad.driver.explanation import account_of
+from allocheck.nomad.driver.incidents import crash_in
+from allocheck.nomad.driver.names import Names
 from allocheck.spec.model import Cluster
 from allocheck.spec.model import events as ev
 from allocheck.triage.catalogue import known_faults

@@ -1,8 +1,8 @@
-"""Run as a script: `keeper.py FOLDER COMMAND...` keeps one server, and ends it with its owner.
+"""Runs one server, and ends it when allocheck ends: `python supervisor.py FOLDER COMMAND...`.
 
-The owner holds the other end of standard input. However the owner ends, even by kill -9, the
-pipe closes; the keeper then kills the server and removes its folder. If the server ends first,
-the keeper prints its exit status. It imports nothing of allocheck, so that it starts at once.
+allocheck holds the other end of standard input. However it ends, even by kill -9, the pipe closes.
+The supervisor then kills the server and removes its folder. If the server ends first, the
+supervisor prints its exit status. It imports nothing of allocheck, so that it starts at once.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ import threading
 _PR_SET_PDEATHSIG = 1
 
 
-def _die_with_keeper() -> None:
+def _die_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
@@ -27,11 +27,11 @@ def _report_exit(server: "subprocess.Popen[bytes]") -> None:
         os.write(1, f"{server.wait()}\n".encode())
 
 
-def keep(folder: str, command: list[str]) -> None:
+def supervise(folder: str, command: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with open(os.path.join(folder, "server.log"), "ab") as log:
         server = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_die_with_keeper
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_die_with_parent
         )
     try:
         threading.Thread(target=_report_exit, args=(server,), daemon=True).start()
@@ -43,4 +43,4 @@ def keep(folder: str, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    keep(sys.argv[1], sys.argv[2:])
+    supervise(sys.argv[1], sys.argv[2:])

@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable
 
 from allocheck.errors import TargetError
-from allocheck.nomad.from_nomad import unix_time
-from allocheck.nomad.to_nomad import job_payload
-from allocheck.nomad.wire import Http, Json
+from allocheck.nomad.driver.queries import listed
+from allocheck.nomad.records.evaluations import Evaluation
+from allocheck.nomad.records.jobs import job_payload
+from allocheck.nomad.wire import Http
 from allocheck.spec.model import Group, JobSpec
+from allocheck.spec.model.releases import LAST_KNOWN
 
 MARKER_PREFIX = "marker-"
 _TIMEOUT_S = 30
@@ -30,14 +32,13 @@ class RestWatcher:
     def __init__(self, http: Http, namespaces: list[str], in_trouble: Callable[[], bool]) -> None:
         """`namespaces` may grow."""
         self._http, self._namespaces, self._in_trouble = http, namespaces, in_trouble
-        self._marker = JobSpec(MARKER_PREFIX + namespaces[0], (Group("none", count=0),), priority=1)
+        marker = JobSpec(MARKER_PREFIX + namespaces[0], (Group("none", count=0),), priority=1)
+        self._marker = {"Job": job_payload(marker, "default", LAST_KNOWN)}  # all releases take it
 
-    def evaluations(self) -> list[Json]:
-        return [
-            it for each in self._namespaces for it in self._http.get("evaluations", namespace=each)
-        ]
+    def evaluations(self) -> list[Evaluation]:
+        return listed(self._http, Evaluation, "evaluations", self._namespaces)
 
-    def wait(self, *, concurrent: bool = False) -> list[Json]:
+    def wait(self, *, concurrent: bool = False) -> list[Evaluation]:
         """The evaluations, at rest or as soon as the scheduler is in trouble."""
         http, deadline = self._http, time.monotonic() + _TIMEOUT_S
         evaluations = self.evaluations()
@@ -48,8 +49,8 @@ class RestWatcher:
                     raise Restless
                 raise TargetError(f"Nomad made no progress for {_TIMEOUT_S} s")
             if runnable := next(filter(_is_runnable, evaluations), None):
-                query = {"namespace": runnable["Namespace"], "index": http.index, "wait": _POLL}
-                evaluations = http.get("evaluations", **query)
+                query = {"index": http.index, "wait": _POLL}
+                evaluations = listed(http, Evaluation, "evaluations", [runnable.namespace], **query)
                 if len(self._namespaces) > 1:
                     evaluations = self.evaluations()
             elif not any(map(_may_wake, evaluations)):
@@ -62,26 +63,19 @@ class RestWatcher:
         return evaluations
 
     def _marker_passes(self, deadline: float) -> bool:
-        http = self._http
-        evaluation = http.call("POST", "jobs", {"Job": job_payload(self._marker, "default")})
-        path = f"evaluation/{evaluation['EvalID']}"
+        answer = self._http.call("POST", "jobs", self._marker)
+        path, index = f"evaluation/{answer['EvalID']}", answer["EvalCreateIndex"]
         while time.monotonic() < deadline and not self._in_trouble():
-            if (
-                http.get(path, index=evaluation["EvalCreateIndex"], wait=_POLL)["Status"]
-                != "pending"
-            ):
+            if self._http.get(path, index=index, wait=_POLL)["Status"] != "pending":
                 return True
         return False
 
 
-def _may_wake(evaluation: Json) -> bool:
+def _may_wake(evaluation: Evaluation) -> bool:
     """One that was blocked for a node can still wake for it after it has been cancelled."""
-    is_for_node = evaluation["TriggeredBy"] == "queued-allocs" and evaluation.get("NodeID")
-    return evaluation["Status"] in (("blocked", "canceled") if is_for_node else ("blocked",))
+    is_for_node = evaluation.triggered_by == "queued-allocs" and evaluation.node_id
+    return evaluation.status in (("blocked", "canceled") if is_for_node else ("blocked",))
 
 
-def _is_runnable(evaluation: Json) -> bool:
-    wait_until = evaluation.get("WaitUntil")
-    return evaluation["Status"] == "pending" and not (
-        wait_until and unix_time(wait_until) > time.time()
-    )
+def _is_runnable(evaluation: Evaluation) -> bool:
+    return evaluation.status == "pending" and (evaluation.due_at or 0) <= time.time()

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from allocheck.nomad.records.evaluations import Evaluation
 from allocheck.nomad.wire import Json
 from allocheck.spec.model import Incident
 
@@ -46,17 +47,17 @@ def panic_in(log: Sequence[str], *, alone: bool = True) -> Incident | None:
     return None
 
 
-def out_of_attempts(evaluation: Json, log: Sequence[str]) -> Incident:
+def out_of_attempts(evaluation: Evaluation, log: Sequence[str]) -> Incident:
     reasons = [
         str(entry.get("reason", ""))
         for entry in entries(log)
         if "plan for node rejected" in entry.get("@message", "")
-        and entry.get("eval_id") == evaluation["ID"]
+        and entry.get("eval_id") == evaluation.id
     ]
     # Allocation IDs would make one cause read differently on every run.
     reason = re.sub(r" for alloc [0-9a-f-]{36}", "", reasons[-1]) if reasons else "none logged"
     where = next((word for text, word in _REFUSALS.items() if text in reason), "other")
-    detail = f"{evaluation['JobID']}: {evaluation['StatusDescription']}; last refusal: {reason}"
+    detail = f"{evaluation.job_id}: {evaluation.status_description}; last refusal: {reason}"
     return Incident("plan-attempts", where, detail)
 
 

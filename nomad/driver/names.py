@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from allocheck.nomad.wire import Json
-from allocheck.spec.model import Cluster, join_id
+from allocheck.nomad.records.base import job_id_in
+from allocheck.spec.model import Cluster
 
 _UUID = re.compile(
     # A name says what it is, so the words that introduce an ID go with it.
@@ -19,24 +19,23 @@ class Names:
         """The clusters name what a server that has crashed can no longer be asked about."""
         self.namespaces = namespaces
         self._names = {node_id: name for name, node_id in node_ids.items()}
-        self._evaluations = self._strangers = 0
+        self._evaluations = self._unknown = 0
         for cluster in clusters:
             for it in cluster.allocs.values():
-                self._name_alloc(it.id, it.name, it.canary, it.node)
+                self.learn_alloc(it.id, it.name, it.canary, it.node)
             for deployment in cluster.deployments.values():
-                self._name_deployment(deployment.id, deployment.job)
-
-    def learn_alloc(self, stub: Json) -> None:
-        canary = bool((stub.get("DeploymentStatus") or {}).get("Canary"))
-        name = self.job(stub["Namespace"], stub["Name"])  # which begins with its job's ID
-        self._name_alloc(stub["ID"], name, canary, stub["NodeName"])
-
-    def learn_deployment(self, record: Json) -> None:
-        self._name_deployment(record["ID"], self.job(record["Namespace"], record["JobID"]))
+                self.learn_deployment(deployment.id, deployment.job)
 
     def job(self, namespace: str, job_id: str) -> str:
-        own = namespace.removeprefix(self.namespaces[0]).removeprefix("-")
-        return join_id(own or "default", job_id)
+        return job_id_in(namespace, job_id, self.namespaces[0])
+
+    def learn_alloc(self, key: str, name: str, canary: bool, node: str) -> None:
+        self._names.setdefault(key, f"{name}{':canary' * canary}@{node}")
+
+    def learn_deployment(self, key: str, job_id: str) -> None:
+        if key not in self._names:
+            earlier = sum(it.endswith(f" of {job_id}") for it in self._names.values())
+            self._names[key] = f"deployment {earlier + 1} of {job_id}"
 
     def evaluation(self, key: str) -> str:
         """They have no names, so they are numbered as they are met."""
@@ -51,14 +50,6 @@ class Names:
 
     def _name(self, key: str) -> str:
         if key not in self._names:
-            self._strangers += 1
-            self._names[key] = f"<ID {self._strangers}>"
+            self._unknown += 1
+            self._names[key] = f"<ID {self._unknown}>"
         return self._names[key]
-
-    def _name_alloc(self, key: str, name: str, canary: bool, node: str) -> None:
-        self._names.setdefault(key, f"{name}{':canary' * canary}@{node}")
-
-    def _name_deployment(self, key: str, job_id: str) -> None:
-        if key not in self._names:
-            earlier = sum(it.endswith(f" of {job_id}") for it in self._names.values())
-            self._names[key] = f"deployment {earlier + 1} of {job_id}"

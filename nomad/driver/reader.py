@@ -1,0 +1,141 @@
+"""Reading one scenario's part of a server back as a cluster, fetching only what changed."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+
+from allocheck.nomad.calls import job_path
+from allocheck.nomad.driver.queries import SOURCE, listed
+from allocheck.nomad.records import jobs, nodes, status
+from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
+from allocheck.nomad.records.assembly import assemble
+from allocheck.nomad.records.evaluations import Evaluation, by_job, read_refusal
+from allocheck.nomad.records.parsing import parse
+from allocheck.nomad.wire import Http, decode_answer
+from allocheck.spec.model import Alloc, Cluster, Incident, Job, Node, replace
+
+_EXPIRY = "max-disconnect-timeout"
+
+
+class Reader:
+    def __init__(self, http: Http, namespaces: list[str]) -> None:
+        """The first namespace stands for the default one. The list may grow."""
+        self._http, self._namespaces, self._base = http, namespaces, namespaces[0]
+        self._started = time.time()
+        self._nodes: dict[bytes, Node] = {}  # by the server's answer
+        self._jobs: dict[tuple[str, int | None], Job] = {}  # by ID and version
+        self._allocs: dict[str, tuple[Placement, Alloc]] = {}  # by ID
+
+    def read(
+        self, before: Cluster, node_ids: Mapping[str, str], evaluations: Sequence[Evaluation]
+    ) -> Cluster:
+        """`before` is the cluster before the event."""
+        http, namespaces, base = self._http, self._namespaces, self._base
+        # Every node is read again: a record can change in memory with no new index.
+        after = replace(before, nodes={name: self._node(it) for name, it in node_ids.items()})
+        stubs = {it.job(base): it for it in listed(http, status.JobStub, "jobs", namespaces)}
+        current = {key: self._job(key, it.job_modify_index) for key, it in stubs.items()}
+        deploys = any(it.update.max_parallel for job in self._jobs.values() for it in job.groups)
+        deployments = listed(http, status.Deployment, "deployments", namespaces) if deploys else ()
+        allocs = {it.id: it for it in self._read_allocs(before, node_ids, evaluations)}
+        of_job = by_job(evaluations, base)
+        after = assemble(
+            replace(after, jobs=current, allocs=allocs), deployments, of_job, self._clock, base
+        )
+        waiting = {it.job(base) for it in evaluations if it.status in ("pending", "blocked")}
+        # An evaluation that is blocked again keeps its first report, so it does not count.
+        latest = (own[-1] for own in of_job.values() if own[-1].modify_index > before.commits)
+        refused = (it for it in latest if it.status == "complete" and it.failures)
+        return replace(
+            after,
+            stable=self._stable(after),
+            statuses={key: status.read_status(it, key in waiting) for key, it in stubs.items()},
+            refusals={it.job(base): read_refusal(it) for it in refused},
+            now_s=self._clock(time.time()),
+            commits=max([before.commits, http.index, *(it.modify_index for it in evaluations)]),
+            incidents=tuple(self._incidents(before, after, evaluations)),
+        )
+
+    def _clock(self, unix_s: float) -> int:
+        return round(unix_s - self._started)
+
+    def _node(self, node_id: str) -> Node:
+        data = self._http.fetch("GET", f"node/{node_id}")
+        if data not in self._nodes:
+            node = nodes.read_node(parse(nodes.Node, decode_answer(data), SOURCE), self._clock)
+            self._nodes[data] = replace(node, id="")  # a scenario knows it by name alone
+        return self._nodes[data]
+
+    def _job(self, job_id: str, version: int | None, embedded: bytes = b"") -> Job:
+        if job := self._jobs.get((job_id, version)):
+            return job
+        data = embedded or self._http.fetch("GET", job_path(job_id, self._base))
+        job = jobs.read_job(parse(jobs.Job, decode_answer(data), SOURCE), job_id)
+        return self._jobs.setdefault((job_id, job.version), job)
+
+    def _stable(self, cluster: Cluster) -> dict[str, Job]:
+        stable = {
+            key: it
+            for key, it in cluster.stable.items()
+            if key in cluster.jobs and cluster.jobs[key].created == it.created
+        }
+        for it in cluster.deployments.values():
+            if it.status == "successful" and (job := self._jobs.get((it.job, it.version))):
+                stable[it.job] = job
+        return stable
+
+    def _read_allocs(
+        self, before: Cluster, node_ids: Mapping[str, str], evaluations: Sequence[Evaluation]
+    ) -> Iterator[Alloc]:
+        timers = [(it, self._clock(it.due_at)) for it in evaluations if it.due_at is not None]
+        stubs = listed(self._http, AllocStub, "allocations", self._namespaces, task_states="false")
+        for stub in sorted(stubs, key=lambda it: (it.create_index, it.name, it.node_name)):
+            known = self._allocs.get(stub.id)
+            if known is None or known[0].modify_index != stub.modify_index:
+                self._allocs[stub.id] = self._fetch_alloc(stub, before, node_ids)
+            record, alloc = self._allocs[stub.id]
+            # An allocation names one follow-up, and one that is unknown may have two.
+            may_expire = alloc.client == "unknown" and alloc.live
+            due = [
+                at_s
+                for it, at_s in timers
+                if it.id == record.followup_eval_id
+                or (may_expire and (it.triggered_by, it.job(self._base)) == (_EXPIRY, alloc.job.id))
+            ]
+            yield replace(alloc, follow_up_at_s=min(due)) if due else alloc
+
+    def _fetch_alloc(
+        self, stub: AllocStub, before: Cluster, node_ids: Mapping[str, str]
+    ) -> tuple[Placement, Alloc]:
+        data = self._http.fetch("GET", f"allocation/{stub.id}", namespace=stub.namespace)
+        record, version, embedded = decode_alloc(Placement, data, SOURCE)
+        job = self._job(record.job(self._base), version, bytes(embedded))
+        node_names = {it: name for name, it in node_ids.items()}
+        alloc = read_alloc(record, job, node_names, self._clock, before.release)
+        if alloc.stopped_in and (alloc.was_unknown or alloc.canary):
+            # Every plan stops these again, so the index is only a bound.
+            alloc = replace(alloc, stopped_in=min(alloc.stopped_in, before.commits + 1))
+        known = self._allocs.get(stub.id)
+        if known and known[1].stopped_in and alloc.stopped_in:  # later plans touch it too
+            alloc = replace(alloc, stopped_in=known[1].stopped_in)
+        return record, alloc
+
+    def _incidents(
+        self, before: Cluster, after: Cluster, evaluations: Sequence[Evaluation]
+    ) -> Iterator[Incident]:
+        """Evaluations that name a missing deployment, or that the wrong scheduler ran."""
+        for each in (it for it in evaluations if it.modify_index > before.commits):
+            job = after.jobs.get(each.job(self._base))
+            named = each.deployment_id if job and each.create_index >= job.created else None
+            if job and named and named not in after.deployments:
+                detail = f"a {each.status} evaluation of {job.id} names one that does not"
+                yield Incident("dangling", "deployment", detail)
+            placed = (self._allocs[key] for key in after.allocs.keys() - before.allocs.keys())
+            served = [alloc.job for record, alloc in placed if record.eval_id == each.id]
+            # That of a stop is always a service's, and the job may be back when it runs.
+            if job and not job.stopped and each.triggered_by == "job-deregister":
+                served += [job] * (job.per_node and each.snapshot_index >= job.version)
+            elif job and not job.stopped and each.create_index > max(before.commits, job.created):
+                served.append(job)
+            if wrong := next((it for it in served if it.type != each.type), None):
+                detail = f"the {each.type} scheduler evaluated {wrong.id}, a {wrong.type} job"
+                yield Incident("wrong-scheduler", each.triggered_by, detail)

@@ -1,0 +1,74 @@
+"""Evaluations, and the metrics in which a scheduler says how it searched for a node."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import field
+
+from allocheck.nomad.records.base import Record, Stored, unix_time
+
+_DIMENSIONS = {"port": "ports", "network": "ports", "device": "devices", "core": "cores"}
+
+
+class NodeScore(Record):
+    node_id: str
+    norm_score: float
+    scores: dict[str, float]
+
+
+class Metrics(Record):
+    nodes_evaluated: int
+    nodes_available: dict[str, int]
+    nodes_filtered: int
+    constraint_filtered: dict[str, int]
+    nodes_exhausted: int
+    dimension_exhausted: dict[str, int]
+    coalesced_failures: int
+    scores: list[NodeScore] = field(name="ScoreMetaData")
+
+
+class Evaluation(Stored):
+    status: str
+    status_description: str
+    triggered_by: str
+    wait_until: str
+    modify_time_ns: int
+    type: str
+    node_id: str
+    deployment_id: str
+    snapshot_index: int
+    blocked_eval: str
+    next_eval: str
+    escaped_computed_class: bool
+    class_eligibility: dict[str, bool]
+    failures: dict[str, Metrics] = field(name="FailedTGAllocs")  # by group
+
+    @property
+    def due_at(self) -> float | None:
+        """For one that waits for a timer, the Unix time at which it rings."""
+        return unix_time(self.wait_until) if self.status == "pending" and self.wait_until else None
+
+
+def read_refusal(evaluation: Evaluation) -> dict[str, frozenset[str]]:
+    """By group, the resources that the nodes were short of."""
+    return {
+        group: frozenset(
+            next((word for text, word in _DIMENSIONS.items() if text in dimension), dimension)
+            for dimension in metrics.dimension_exhausted
+        )
+        for group, metrics in evaluation.failures.items()
+    }
+
+
+def by_job(evaluations: Iterable[Evaluation], base: str = "default") -> dict[str, list[Evaluation]]:
+    """Each job's evaluations, in the order in which they last changed."""
+    found: dict[str, list[Evaluation]] = {}
+    for each in sorted(evaluations, key=lambda it: it.modify_index):
+        found.setdefault(each.job(base), []).append(each)
+    return found
+
+
+def is_blocked(evaluations: Sequence[Evaluation]) -> bool:
+    """Of one job. A later success ends the tracking of a blocked evaluation, but not its status."""
+    succeeded = (it for it in evaluations if it.status == "complete" and not it.failures)
+    since = max((it.modify_index for it in succeeded), default=0)
+    return any(it.status == "blocked" and it.create_index > since for it in evaluations)
