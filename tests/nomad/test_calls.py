@@ -41,7 +41,7 @@ def test_the_script_looks_up_the_ids_that_its_own_server_generates(nomad, tmp_pa
     events = [node(), job(update=Update(1)), ev.StopAlloc("web.app[0]"), ev.Pause("web")]
     with closing(choice.open()) as judge:
         run = judge.play(events)
-        violation = VIOLATION
+        violation = Violation("deployment.counters", "", "", step=3)
         finding = finding_of(run, violation, judge.target, provenance_of(choice, "test", 0))
     assert [it.status for it in run.clusters[-1].deployments.values()] == ["paused"]
     assert [it.desired for it in run.clusters[-1].allocs.values()] == ["stop", "run"]
