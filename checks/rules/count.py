@@ -202,7 +202,7 @@ def finished_stays_finished(step: Step) -> Iterator[Verdict]:
 
 
 def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
-    """Those that count toward its group, or toward the group's canaries if it is one."""
+    """The allocations that count toward its group, or toward the canaries if it is one."""
     return [
         each
         for each in step.after.allocs_of(alloc.job.id)
@@ -211,13 +211,13 @@ def _filling(step: Step, alloc: Alloc) -> list[Alloc]:
 
 
 def _promised(step: Step, allocs: list[Alloc]) -> list[Alloc]:
-    """Without retired batch work, on a release that may place that again."""
+    """Leaves out retired batch work, on a release that may place that again."""
     retires = step.after.release.retires_drained_batch
     return [it for it in allocs if retires or it.migration != "retire"]
 
 
 def _known_or_kept(step: Step, allocs: list[Alloc]) -> list[Alloc]:
-    """Without the unknown ones that this release replaces at once."""
+    """Leaves out the unknown allocations that this release replaces at once."""
     if step.after.release.disconnect_awaits_delay:
         return allocs
     return [it for it in allocs if it.client != "unknown" or not it.ask.disconnect.replace]

@@ -22,7 +22,8 @@ EXPIRED_ON_RETURN = Exemption(
 
 
 def _disrupted(step: Step) -> Iterator[tuple[Alloc, Job, Group]]:
-    """What was told to stop while it ran, though its group goes on and nothing marked it."""
+    """The allocations that were stopped while they ran, though their group goes on and nothing
+    marked them to migrate."""
     for alloc in step.stopped:
         job = step.after.jobs.get(alloc.job.id)
         group = running_group(job, alloc.group)

@@ -1,4 +1,4 @@
-"""A drain moves what it may, when it may."""
+"""A drain moves only the allocations that it may, and no faster than their jobs allow."""
 
 from collections.abc import Iterator
 

@@ -99,8 +99,8 @@ def refusal(step: Step) -> Iterator[Verdict]:
                 yield STALE_SNAPSHOT if step.is_racing and breach is not DEVICE_ORDER else breach
 
 
-def _with_harmless_updates(cluster: Cluster, job: Job) -> Cluster:
-    """What may take the new version in place asks for no placement, and for no canary."""
+def _with_updates_in_place(cluster: Cluster, job: Job) -> Cluster:
+    """The cluster with every update made that needs no restart: they need no new allocation."""
     kept = (
         updated_in_place(it, job)
         for it in cluster.allocs_of(job.id)
@@ -166,7 +166,7 @@ def forecast(step: Step) -> Iterator[Verdict]:
     # The least that can be in its way: neither its own allocations nor its possible victims.
     others = (it for it in trial.allocs.values() if it.live and it.job.id != job.id)
     holders = [it for it in others if not (job.type in trial.preemption and may_evict(job, it))]
-    slots = [] if job.per_node else missing(_with_harmless_updates(trial, job), job.id)
+    slots = [] if job.per_node else missing(_with_updates_in_place(trial, job), job.id)
     for slot in (it for it in slots if it.previous is None):
         found = candidates_among(trial, job, slot, holders)
         has_hope = any(it.has_room or it.order_matters or it.node.core_speeds for it in found)

@@ -82,7 +82,8 @@ class Step:
 
     @cached_property
     def sent(self) -> Cluster:
-        """What the events alone make of the cluster. The rules trust this, not the target."""
+        """The cluster with the events recorded and nothing scheduled. The rules trust this, not
+        the target."""
         return self.accepted[-1].after if self.accepted else self.before
 
     @cached_property

@@ -103,7 +103,7 @@ def _trial_in_place(step: Step, alloc: Alloc, job: Job, group: Group) -> Candida
 
 
 def _doubt_about_trial(step: Step, alloc: Alloc, candidate: Candidate) -> Exemption | None:
-    """Why an update in place may have been tried on something else than the cluster shows."""
+    """Why an update in place may have been tried on another state than the cluster shows."""
     job, group = candidate.job, candidate.slot.group
     was_unfit = any(
         unsuitable(job, group, it) or (job.per_node and not it.eligible)

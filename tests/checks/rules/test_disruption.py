@@ -69,7 +69,7 @@ def test_an_unknown_allocation_is_never_the_surplus():
 def test_an_allocation_is_not_swapped_for_one_of_the_same_version(event):
     step = stopping(unanswered(node(), job(count=2), event), newest)
     old = newest(step.before)
-    after = having(step.after, old, id="heir", previous=old.id, placed_in=step.after.commits)
+    after = having(step.after, old, id="replacement", previous=old.id, placed_in=step.after.commits)
     assert verdicts(RULE, replace(step, after=after)) == ["breach"]
 
 

@@ -8,6 +8,7 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.constants import TIMER_EARLY_S
 from tests.builders import (
     HOUR,
+    altered,
     having,
     job,
     last_step,
@@ -100,3 +101,11 @@ def test_a_drain_ends_with_nothing_left_but_what_it_spares(kind, ignore_system, 
     step = last_step(node(), job(type=kind), ev.Drain("n1", 0, ignore_system))
     assert verdicts(RULE, step) == []
     assert verdicts(RULE, ended(step)) == said
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"), [("service", "marked-while-unknown"), ("system", "breach")]
+)
+def test_only_service_or_batch_work_may_stay_marked_while_it_is_unknown(kind, said):
+    step = altered(last_step(node(), job(type=kind)), client="unknown", migration="replace")
+    assert verdicts("progress.drains", step) == [said]

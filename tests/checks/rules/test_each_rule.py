@@ -173,7 +173,7 @@ def unpublished(after):
     return replace(cleared, deployments={})
 
 
-CROWD = [
+FULL_NODE = [
     node(),
     PREEMPT,
     job("low", priority=10, memory_mb=400),
@@ -191,10 +191,10 @@ CASES = [
     ("intake.allocations", [node(), job()], change_newest(healthy=True)),
     (
         "preemption.minimal",
-        [*CROWD[:3], job("mid", priority=10, memory_mb=400), job("top", memory_mb=500)],
+        [*FULL_NODE[:3], job("mid", priority=10, memory_mb=400), job("top", memory_mb=500)],
         with_victims("low", "mid"),
     ),
-    ("preemption.lowest-first", [*CROWD, job("top", memory_mb=500)], with_victims("mid")),
+    ("preemption.lowest-first", [*FULL_NODE, job("top", memory_mb=500)], with_victims("mid")),
     (
         "disruption.restarts",
         [node(), job(), release()],

@@ -91,3 +91,7 @@ def test_an_unknown_allocation_is_replaced_only_while_the_known_fall_short():
     cluster = having(cluster, oldest(cluster), client="unknown", failed_at_s=-7200)
     assert lacks(cluster) == ["retry 0"]
     assert lacks(having(cluster, known)) == []
+
+
+def test_a_job_that_is_not_there_misses_nothing():
+    assert lacks(play(node())) == []

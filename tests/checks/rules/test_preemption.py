@@ -218,3 +218,10 @@ def test_a_victim_is_within_reach_though_a_sibling_of_an_older_version_is_not():
     events = [job("low", **rolling), job("low", priority=10, config="v2", **rolling)]
     step = never_preempting(node(), *events, ev.ConfirmStop(), job("top", memory_mb=600))
     assert verdicts("preemption.placed", step) == ["breach"]
+
+
+def test_a_purge_hides_nothing_unless_the_burst_may_have_scheduled_its_job_first():
+    purge = ev.Together((ev.StopJob("other", purge=True), ev.Evaluate("low")))
+    step = last_step(node(), PREEMPT, LOW, job("other"), purge)
+    after = having(step.after, oldest(step.after), desired="evict", stopped_in=step.after.commits)
+    assert verdicts("preemption.outranked", replace(step, after=after)) == ["breach"]

@@ -51,8 +51,13 @@ def ending_at(now_s, *events):
 
 
 def replacing(step):
-    heir = {"id": "heir", "node": "n2", "client": "pending", "placed_in": step.after.commits}
-    return altered(step, **heir, previous=oldest(step.after).id)
+    replacement = {
+        "id": "replacement",
+        "node": "n2",
+        "client": "pending",
+        "placed_in": step.after.commits,
+    }
+    return altered(step, **replacement, previous=oldest(step.after).id)
 
 
 @pytest.mark.parametrize(
@@ -247,3 +252,7 @@ def test_a_burst_excuses_the_wrong_survivor_only_if_it_bore_on_the_rivals(event,
     others = [node("n3"), job("db", count=0)]
     step = unanswered(*replaced(), *others, ev.Together((UP, event)))
     assert verdicts(SURVIVES, stopping(step)) == said
+
+
+def test_a_system_allocation_that_is_unknown_in_good_time_needs_no_excuse():
+    assert verdicts("reconnect.unknown", last_step(*silent(type="system"))) == []

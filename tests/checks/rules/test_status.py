@@ -152,3 +152,12 @@ def test_only_a_target_that_ranks_in_its_own_way_need_not_forecast(claimed, said
     step = saying(last_step(node(), ev.DryRun(TOO_BIG)), forecast=frozenset())
     features = (ALL_FEATURES - RANKING_FEATURES) | claimed
     assert verdicts("status.forecast", replace(step, features=features)) == said
+
+
+def test_a_dry_run_reports_no_group_that_runs_in_full():
+    step = saying(last_step(node(), job(), ev.DryRun(job())), forecast=frozenset({"app"}))
+    assert verdicts("status.forecast", step) == BREACH
+
+
+def test_a_service_that_runs_in_full_has_no_failure():
+    assert verdicts("status.refusal", failing(last_step(node(), job(), IDLE), "memory")) == BREACH

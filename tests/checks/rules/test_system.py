@@ -108,8 +108,8 @@ def test_an_update_goes_node_by_node_only_where_system_jobs_have_deployments(ver
     step = last_step(*events, release())
     kept = next(it for it in step.before.allocs.values() if it.node == "n2")
     halfway = having(step.after, kept)
-    for heir in (it for it in step.placed if it.node == "n2"):
-        halfway = without(halfway, heir)
+    for replacement in (it for it in step.placed if it.node == "n2"):
+        halfway = without(halfway, replacement)
     assert verdicts("system.nowhere-else", replace(step, after=halfway)) == [said]
 
 
@@ -138,3 +138,12 @@ def test_a_stopped_job_leaves_nothing_behind_even_on_a_silent_node(silent):
 def test_an_outdated_allocation_is_judged_on_the_node_that_its_evaluation_saw(order, said):
     burst = ev.Together((release(), ev.SetEligible("n1", False))[::order])
     assert verdicts("system.nowhere-else", ignored(node(), system(), burst)) == [said]
+
+
+@pytest.mark.parametrize(("percent", "said"), [(50, "system-update-paced"), (100, "breach")])
+def test_canaries_hold_the_next_node_back_only_once_all_are_placed(percent, said):
+    step = last_step(node(), node("n2"), system(update=Update(2, canary=percent)), release())
+    halfway = having(step.after, next(it for it in step.before.allocs.values() if it.node == "n2"))
+    for replacement in (it for it in step.placed if it.node == "n2"):
+        halfway = without(halfway, replacement)
+    assert verdicts("system.nowhere-else", replace(step, after=halfway)) == [said]

@@ -38,9 +38,13 @@ def replacing(*events, count=1):
     step = unanswered(*events)
     after, commit = step.after, step.after.commits
     for old in after.allocs_of("web")[:count]:
-        heir = {"id": f"heir of {old.id}", "previous": old.id, "job": after.jobs["web"]}
+        replacement = {
+            "id": f"replacement of {old.id}",
+            "previous": old.id,
+            "job": after.jobs["web"],
+        }
         after = having(after, old, desired="stop", stopped_in=commit)
-        after = having(after, old, **heir, client="pending", placed_in=commit)
+        after = having(after, old, **replacement, client="pending", placed_in=commit)
     return replace(step, after=after)
 
 
@@ -154,8 +158,8 @@ def test_the_promotion_of_an_earlier_version_does_not_count():
     step = unanswered(node(), web, release(), verdict(0, kind=":canary"), release(config="v3"))
     old = next(it for it in step.after.allocs.values() if it.live)
     after = having(step.after, old, desired="stop")
-    heir = {"id": "heir", "previous": old.id, "job": after.jobs["web"]}
-    step = replace(step, after=having(after, old, **heir))
+    replacement = {"id": "replacement", "previous": old.id, "job": after.jobs["web"]}
+    step = replace(step, after=having(after, old, **replacement))
     assert verdicts("disruption.max-parallel", step) == ["breach"]
 
 
