@@ -1,25 +1,30 @@
-"""Reschedule delays and attempts."""
+"""When a failed allocation is rescheduled: the delay, and the attempts that are left."""
 
 from allocheck.spec.model import Alloc, Attempt, Reschedule
 from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
 
 
-def backoff_s(policy: Reschedule, history: tuple[Attempt, ...], failed_at_s: int) -> int:
-    base_s, ceiling_s = policy.delay_s, policy.max_delay_s
+def next_in_series_s(policy: Reschedule, history: tuple[Attempt, ...]) -> int | None:
+    """The delay that follows from the earlier ones, whatever the ceiling; or None if none does."""
     if policy.delay_function == "exponential" and history:
-        wanted_s = history[-1].delay_s << 1
-    elif policy.delay_function == "fibonacci" and len(history) > 1:
+        return history[-1].delay_s << 1
+    if policy.delay_function == "fibonacci" and len(history) > 1:
         older_s, newer_s = history[-2].delay_s, history[-1].delay_s
-        restarted = older_s == ceiling_s and newer_s == base_s
-        wanted_s = base_s if restarted else older_s + newer_s
-    else:
-        return base_s
-    if wanted_s > ceiling_s and failed_at_s > history[-1].at_s + ceiling_s:
-        return base_s
+        restarted = older_s == policy.max_delay_s and newer_s == policy.delay_s
+        return policy.delay_s if restarted else older_s + newer_s
+    return None
+
+
+def backoff_s(policy: Reschedule, history: tuple[Attempt, ...], failed_at_s: int) -> int:
+    """At the ceiling, an allocation that outlived it starts the series again."""
+    wanted_s, ceiling_s = next_in_series_s(policy, history), policy.max_delay_s
+    if wanted_s is None or (wanted_s > ceiling_s and failed_at_s > history[-1].at_s + ceiling_s):
+        return policy.delay_s
     return min(wanted_s, ceiling_s)
 
 
 def within_budget(policy: Reschedule, history: tuple[Attempt, ...], at_s: int) -> bool:
+    """Whether the policy has an attempt left at that time."""
     if policy.unlimited:
         return True
     horizon_s = at_s - policy.interval_s
@@ -27,6 +32,7 @@ def within_budget(policy: Reschedule, history: tuple[Attempt, ...], at_s: int) -
 
 
 def retry_time_s(alloc: Alloc) -> int | None:
+    """When a failed or unknown allocation is to be replaced; None for never."""
     failed_at_s = alloc.failed_at_s
     if failed_at_s is None or not (alloc.client == "failed" or alloc.ask.disconnect.replace):
         return None
@@ -38,6 +44,7 @@ def retry_time_s(alloc: Alloc) -> int | None:
 
 
 def next_history(failed: Alloc, now_s: int) -> tuple[Attempt, ...]:
+    """The attempts that its replacement inherits, with this one last."""
     policy, history = failed.ask.reschedule, failed.attempts
     latest = Attempt(now_s, backoff_s(policy, history, failed.failed_at_s or 0), failed.node)
     if policy.attempts > 0:

@@ -1,4 +1,4 @@
-"""Sets of small numbers as integers, in which several holders may share a number."""
+"""Sets of small numbers as the bits of an integer: ports, cores, and the rows of a table."""
 
 from collections.abc import Iterable, Iterator
 

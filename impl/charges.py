@@ -1,15 +1,15 @@
-"""What a grant costs its node."""
+"""How much cpu and memory an allocation's tasks cost their node, given their lifecycles."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from allocheck.spec.model import Task, TaskGrant
 
+TaskGrants = tuple[TaskGrant, ...]
 # The phases that a task runs in, as bits: 1 before the main tasks, 2 beside them, 4 after them.
 _PHASES = {"main": 2, "prestart": 1, "prestart-sidecar": 3, "poststart": 2, "poststop": 4}
 
 
-def charge(tasks: Sequence[TaskGrant]) -> tuple[int, int]:
+def charge(tasks: TaskGrants) -> tuple[int, int]:
     """MHz and MB. Whole cores are held throughout; the rest costs what its busiest phase does."""
     if len(tasks) == 1:
         return tasks[0].cpu_mhz, tasks[0].memory_mb
@@ -26,7 +26,7 @@ def charge(tasks: Sequence[TaskGrant]) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=4096)
-def unpinned(tasks: tuple[Task, ...]) -> tuple[TaskGrant, ...] | None:
+def unpinned(tasks: tuple[Task, ...]) -> TaskGrants | None:
     """The grant of tasks that get the same on every node: those with no cores or devices."""
     if any(task.cores or task.devices for task in tasks):
         return None

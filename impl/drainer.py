@@ -1,47 +1,45 @@
-"""Marking the allocations of draining nodes for migration."""
+"""The node drainer: it marks the allocations of draining nodes for migration, a few at a time."""
 
 from allocheck.impl.state import State
-from allocheck.spec.model import Alloc, replace
+from allocheck.spec.model import Alloc, Group, replace
 
 
 def advance_drains(state: State) -> None:
     moved = True
     while state.draining and moved:
-        for book in [it for name, it in state.books.items() if name in state.draining]:
-            terms, holders = book.node.drain, list(book.holders.values())
-            if terms is None:
+        for host in [it for name, it in state.nodes.items() if name in state.draining]:
+            drain, holders = host.node.drain, list(host.holders.values())
+            if drain is None:
                 continue
-            expired = terms.deadline_at_s is not None and state.now_s >= terms.deadline_at_s
-            if expired or not any(alloc.job.type != "system" for alloc in holders):
-                spare_system = terms.ignore_system
-                _mark(
-                    state, [it for it in holders if not (spare_system and it.job.type == "system")]
-                )
-                state.store_node(replace(book.node, drain=None))
+            # System allocations go last, and everything goes at the deadline.
+            others = [alloc for alloc in holders if alloc.job.type != "system"]
+            at_s = drain.deadline_at_s
+            if not others or (at_s is not None and state.now_s >= at_s):
+                _mark(state, others if drain.ignore_system else holders)
+                state.store_node(replace(host.node, drain=None))
         moved = _mark(state, _next_batch(state))
 
 
 def _next_batch(state: State) -> list[Alloc]:
+    """The allocations of services that may move now, each group's oldest first."""
     batch: list[Alloc] = []
-    for job_id in {
-        it.job.id for name in state.draining for it in state.books[name].holders.values()
-    }:
-        family = state.families[job_id]
-        if family.job is None or family.job.type != "service":
-            continue
-        allowance = {it.name: it.migrate_parallel - it.count for it in family.job.groups}
-        unmarked = [it for it in family.allocs.values() if it.live and it.migration == "none"]
-        for alloc in unmarked:
-            if alloc.healthy is not None and alloc.group in allowance:
-                allowance[alloc.group] += 1
-        for alloc in unmarked:
-            if alloc.node in state.draining and allowance.get(alloc.group, 0) > 0:
-                allowance[alloc.group] -= 1
-                batch.append(alloc)
+    holders = (it for name in state.draining for it in state.nodes[name].holders.values())
+    for job_id in {alloc.job.id for alloc in holders}:
+        job, allocs = state.jobs[job_id].job, state.jobs[job_id].allocs
+        for group in job.groups if job and job.type == "service" else ():
+            unmarked = allocs.live & allocs.migration["none"] & allocs.group[group.name]
+            allowed = may_migrate(group, (unmarked & ~allocs.healthy[None]).bit_count())
+            batch += [it for it in allocs.select(unmarked) if it.node in state.draining][:allowed]
     return batch
 
 
+def may_migrate(group: Group, settled: int) -> int:
+    """At most `migrate_parallel` of the count may be moving, missing or without a health report."""
+    return max(0, group.migrate_parallel - group.count + settled)
+
+
 def _mark(state: State, allocs: list[Alloc]) -> bool:
+    """Says whether there was any to mark."""
     allocs = [alloc for alloc in allocs if alloc.desired == "run" and alloc.migration == "none"]
     for alloc in allocs:
         retired = alloc.job.type == "batch" and state.release.retires_drained_batch

@@ -1,139 +1,164 @@
-"""Storing what an event says, and queueing the jobs that it concerns."""
+"""Intake: storing what an event says, and queueing the jobs that it concerns.
+
+It is the only file of the implementation that tells one kind of event from another, apart from
+the scheduler's test for a dry run. It is given only events whose subjects exist.
+"""
 
 from collections.abc import Iterable
 
 from allocheck.impl.backoff import within_budget
-from allocheck.impl.deployer import record_order
+from allocheck.impl.deployment_watcher import Watcher
+from allocheck.impl.node_state import NodeState
 from allocheck.impl.predicates import reaches
 from allocheck.impl.state import State
-from allocheck.impl.workloads import record_workload
-from allocheck.spec.model import Alloc, Draining, Job, Node, replace
+from allocheck.spec.model import Alloc, Draining, Job, JobSpec, Node, Workload, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import release_of
 
 
 def record(state: State, event: ev.Event) -> None:
+    """Each event of a burst is a commit of its own."""
     for each in event.events if isinstance(event, ev.Together) else (event,):
         state.commits += 1
-        state.enqueue(_concerned(state, each))
+        state.enqueue(record_one(state, each))
+
+
+def record_one(state: State, event: ev.Event) -> set[str]:
+    """Gives the IDs of the jobs to evaluate, as the functions for each family of events do."""
+    if isinstance(event, ev.AllocEvent):
+        return _record_alloc_event(state, event)
+    if isinstance(event, ev.JobChange):
+        return {register(state, event)}
+    if isinstance(event, ev.NodeEvent):
+        return record_node_event(state, event)
+    if isinstance(event, ev.LedgerEvent):
+        return _record_ledger_event(state, event)
+    match event:
+        case ev.StopJob():
+            return _stop_job(state, event)
+        case ev.Evaluate():
+            if event.force_reschedule:
+                _force_reschedule(state, event.job)
+            return {event.job}
+        case ev.Wait():
+            state.now_s += event.seconds
+            return ring_timers(state, state.now_s)
+        case ev.Promote():
+            _watcher(state, event.job).promote()
+        case ev.FailDeployment():
+            watcher = _watcher(state, event.job)
+            watcher.fail(list(watcher.rollouts))
+        case ev.Pause() if event.paused:
+            _watcher(state, event.job).store("paused")
+        case ev.Pause():
+            _watcher(state, event.job).proceed("running")
+        case ev.Vary():
+            state.choice_seed = event.seed
+            state.release = release_of(event.release) if event.release else state.release
+        case ev.SetPreemption():
+            state.preemption = frozenset(event.types)
+        case ev.Configure():
+            state.algorithm, state.oversubscription = event.algorithm, event.oversubscription
+        case ev.DryRun() | ev.Together():  # neither stores anything itself
+            pass
+    return set()
+
+
+def ring_timers(state: State, now_s: int) -> set[str]:
+    rung = [state.allocs[key] for key, at_s in state.timers.items() if at_s <= now_s]
+    for alloc in rung:
+        state.write(replace(alloc, follow_up_at_s=None))
+    return {alloc.job.id for alloc in rung}
+
+
+# Jobs and deployments
 
 
 def register(state: State, change: ev.JobChange) -> str:
+    """Store a new version, unless the job is as it was. Gives its ID."""
     job_id = ev.job_id_of(change)
-    family = state.families.get(job_id)
-    old = family.job if family else None
-    if isinstance(change, ev.RunJob):
-        spec = change.job
-    elif old:
-        spec = ev.edited(old.spec, change)
-    else:
-        raise LookupError(f"there is no job {job_id} to edit")
+    old = state.jobs[job_id].job if job_id in state.jobs else None
+    spec = submitted(old, change)
     if isinstance(change, ev.Scale) or old is None or old.stopped or old.spec != spec:
         created = state.commits if old is None else old.created
         state.store_job(job_id, Job(**vars(spec), version=state.commits, created=created))
     return job_id
 
 
-def _concerned(state: State, event: ev.Event) -> set[str]:
-    if isinstance(event, ev.Report | ev.ConfirmStop):
-        return _record_report(state, event)
-    if isinstance(event, ev.JobChange):
-        return {register(state, event)}
-    if isinstance(event, ev.AddNode | ev.NodeChange):
-        return _record_node(state, event)
-    if isinstance(event, ev.ReportHealth):
-        return _record_health(state, event)
-    if isinstance(event, ev.LedgerEvent):
-        state.cohorts.stale.add(event.node)
-        return set(state.blocked) if record_workload(state.books[event.node], event) else set()
-    if isinstance(event, ev.StopJob):
-        return _record_stop(state, event)
-    if isinstance(event, ev.StopAlloc):
-        oldest = next(alloc for alloc in _named(state, [event.alloc]) if alloc.live)
-        state.write(replace(oldest, migration="replace"))
-        return {oldest.job.id}
-    if isinstance(event, ev.Evaluate):
-        if event.force_reschedule:
-            _force(state, event.job)
-        return {event.job}
-    if isinstance(event, ev.Wait):
-        state.now_s += event.seconds
-        rung = [state.allocs[it] for it, at_s in state.timers.items() if at_s <= state.now_s]
-        for alloc in rung:
-            state.write(replace(alloc, follow_up_at_s=None))
-        return {alloc.job.id for alloc in rung}
-    if isinstance(event, ev.DeploymentEvent):
-        record_order(state, event)
-    elif isinstance(event, ev.Vary):
-        state.choice_seed = event.seed
-        state.release = release_of(event.release) if event.release else state.release
-    elif isinstance(event, ev.SetPreemption):
-        state.preemption = frozenset(event.types)
-    elif isinstance(event, ev.Configure):
-        state.algorithm, state.oversubscription = event.algorithm, event.oversubscription
-    return set()
+def submitted(old: Job | None, change: ev.JobChange) -> JobSpec:
+    if isinstance(change, ev.RunJob):
+        return change.job
+    if old is None:
+        raise LookupError(f"there is no job {change.job} to edit")
+    return ev.edited(old.spec, change)
 
 
-def _record_stop(state: State, event: ev.StopJob) -> set[str]:
+def _stop_job(state: State, event: ev.StopJob) -> set[str]:
     if event.purge:
         state.purge(event.job)
-        if state.release.purge_deletes_allocs and state.forget(event.job):
+        if state.release.purge_deletes_allocs and state.delete_allocs(event.job):
             return {event.job} | state.blocked
-    elif job := state.families[event.job].job:
+    elif job := state.jobs[event.job].job:
         state.store_job(event.job, replace(job, stopped=True, version=state.commits))
     return {event.job}
 
 
-def _force(state: State, job_id: str) -> None:
-    family = state.families[job_id]
-    groups = family.job.groups if family.job else ()
-    allowed = {group.name for group in groups if group.reschedule.enabled}
-    for alloc in list(family.allocs.values()):
-        if alloc.client == "failed" and alloc.desired == "run" and alloc.group in allowed:
-            state.write(replace(alloc, forced=True))
+def _force_reschedule(state: State, job_id: str) -> None:
+    job, allocs = state.jobs[job_id].job, state.jobs[job_id].allocs
+    allowed = allocs.in_groups(it.name for it in job.groups if it.reschedule.enabled) if job else 0
+    for alloc in allocs.select(allowed & allocs.client["failed"] & allocs.desired["run"]):
+        state.write(replace(alloc, forced=True))
 
 
-def _record_node(state: State, event: ev.AddNode | ev.NodeChange) -> set[str]:
+def _watcher(state: State, job_id: str) -> Watcher:
+    job, deployment = state.jobs[job_id].job, state.jobs[job_id].deployment
+    if job is None or deployment is None:
+        raise LookupError(f"{job_id} has no deployment")
+    return Watcher(state, job, deployment)
+
+
+# Nodes
+
+
+def record_node_event(state: State, event: ev.NodeEvent) -> set[str]:
     node = Node(**vars(event.node)) if isinstance(event, ev.AddNode) else _changed(state, event)
     state.store_node(node)
     if isinstance(event, ev.Drain) or (isinstance(event, ev.SetEligible) and not event.eligible):
         return set()
-    jobs = set() if isinstance(event, ev.NodeDown) else set(state.blocked)
-    if isinstance(event, ev.UpdateNode) and event == ev.UpdateNode(
-        node.name, memory_mb=node.memory_mb
-    ):
-        return jobs
-    holders = state.books[node.name].holders.values()
-    jobs.update(alloc.job.id for alloc in holders if alloc.job.type in ("service", "batch"))
+    if isinstance(event, ev.UpdateNode) and ev.new_values(event).keys() == {"memory_mb"}:
+        return set(state.blocked)
+    host = state.nodes[node.name]
+    system_jobs = {job.id for job in state.system_jobs.values() if reaches(job, node)}
     if isinstance(event, ev.NodeDown):
-        jobs.update(alloc.job.id for alloc in holders if alloc.job.type == "system")
-    jobs.update(job.id for job in state.system_jobs.values() if reaches(job, node))
-    return jobs
+        return system_jobs | jobs_on(host, {"service", "batch", "system"})
+    return system_jobs | jobs_on(host, {"service", "batch"}) | state.blocked
+
+
+def jobs_on(host: NodeState, types: set[str]) -> set[str]:
+    return {alloc.job.id for alloc in host.holders.values() if alloc.job.type in types}
 
 
 def _changed(state: State, event: ev.NodeChange) -> Node:
-    book = state.books[event.node]
-    node, holders = book.node, list(book.holders.values())
-    if isinstance(event, ev.SetEligible):
-        return replace(node, eligible=event.eligible)
-    if isinstance(event, ev.SetMeta | ev.UpdateNode):
-        return ev.registered_again(node, event)
-    if isinstance(event, ev.CancelDrain):
-        return replace(node, drain=None, eligible=True)
-    if isinstance(event, ev.Drain):
-        deadline_at_s = (
-            event.deadline_s if event.deadline_s is None else event.deadline_s + state.now_s
-        )
-        return replace(node, drain=Draining(deadline_at_s, event.ignore_system), eligible=False)
-    if isinstance(event, ev.NodeDown):
-        awaited = any(
-            it.node == node.name and _is_awaited(state, it) for it in state.allocs.values()
-        )
-        return replace(node, status="disconnected" if awaited else "down")
-    for alloc in holders:
-        if alloc.client == "unknown":
-            state.write(replace(alloc, client="running", failed_at_s=None, follow_up_at_s=None))
-    return replace(node, status="ready")
+    host = state.nodes[event.node]
+    node = host.node
+    match event:
+        case ev.SetEligible():
+            return replace(node, eligible=event.eligible)
+        case ev.SetMeta() | ev.UpdateNode():
+            return ev.registered_again(node, event)
+        case ev.CancelDrain():
+            return replace(node, drain=None, eligible=True)
+        case ev.Drain():
+            at_s = None if event.deadline_s is None else state.now_s + event.deadline_s
+            return replace(node, drain=Draining(at_s, event.ignore_system), eligible=False)
+        case ev.NodeDown():
+            there = (alloc for alloc in state.allocs.values() if alloc.node == node.name)
+            awaited = any(_is_awaited(state, alloc) for alloc in there)
+            return replace(node, status="disconnected" if awaited else "down")
+        case ev.NodeUp():
+            for alloc in [it for it in host.holders.values() if it.client == "unknown"]:
+                state.write(replace(alloc, client="running", failed_at_s=None, follow_up_at_s=None))
+            return replace(node, status="ready")
 
 
 def _is_awaited(state: State, alloc: Alloc) -> bool:
@@ -141,41 +166,58 @@ def _is_awaited(state: State, alloc: Alloc) -> bool:
     return alloc.desired == "run" and silent_s < alloc.ask.disconnect.lost_after_s
 
 
-def _record_report(state: State, event: ev.Report | ev.ConfirmStop) -> set[str]:
-    is_confirmation = isinstance(event, ev.ConfirmStop)
-    status = event.status if isinstance(event, ev.Report) else "complete"
-    jobs: set[str] = set()
-    for alloc in _named(state, event.allocs):
-        if alloc.live == is_confirmation or alloc.client == status:
-            continue
-        told = replace(alloc, client=status)
-        if isinstance(event, ev.Report) and status == "failed":
-            undecided = alloc.deployment is not None and alloc.healthy is None
-            healthy = False if undecided else alloc.healthy
-            told = replace(told, failed_at_s=state.now_s - event.ago_s, healthy=healthy)
-            job = state.families[alloc.job.id].job
-            group = job and job.group(alloc.group)
-            if group and within_budget(group.reschedule, alloc.attempts, state.now_s):
-                jobs.add(alloc.job.id)
-        state.write(told)
-        if status != "running":
+# Allocations
+
+
+def _record_alloc_event(state: State, event: ev.AllocEvent) -> set[str]:
+    match event:
+        case ev.Report():
+            live = [it for it in _named(state, event.allocs) if it.live]
+            changed = [it for it in live if it.client != event.status]
+            if event.status == "failed":
+                return _record_failures(state, changed, state.now_s - event.ago_s)
+            return _record_reports(state, [replace(it, client=event.status) for it in changed])
+        case ev.ConfirmStop():
+            stopping = [it for it in _named(state, event.allocs) if not it.live]
+            return _record_reports(state, [replace(it, client="complete") for it in stopping])
+        case ev.ReportHealth():
+            watched = [it for it in _named(state, event.allocs) if _awaits_health(it)]
+            for alloc in watched:
+                state.write(replace(alloc, client="running", healthy=event.healthy))
+            return {alloc.job.id for alloc in watched if alloc.deployment in state.deploying}
+        case ev.StopAlloc():
+            oldest = next(alloc for alloc in _named(state, [event.alloc]) if alloc.live)
+            state.write(replace(oldest, migration="replace"))
+            return {oldest.job.id}
+
+
+def _record_reports(state: State, reported: list[Alloc]) -> set[str]:
+    """One that has ended frees its resources, which wakes the blocked jobs."""
+    for alloc in reported:
+        state.write(alloc)
+        if not alloc.holds:
             state.vacate(alloc)
-            jobs |= state.blocked
-    return jobs
+    return set() if all(alloc.holds for alloc in reported) else set(state.blocked)
 
 
-def _record_health(state: State, event: ev.ReportHealth) -> set[str]:
-    jobs = set()
-    for alloc in _named(state, event.allocs):
-        if alloc.deployment is None:
-            watched = alloc.job.type == "service"
-        else:
-            watched = alloc.ask.update.max_parallel > 0
-        if watched and alloc.desired == "run" and alloc.healthy is None:
-            state.write(replace(alloc, client="running", healthy=event.healthy))
-            if alloc.deployment in state.deploying:
-                jobs.add(alloc.job.id)
-    return jobs
+def _record_failures(state: State, allocs: list[Alloc], at_s: int) -> set[str]:
+    """A job is evaluated if its current version would reschedule the failure."""
+    jobs, failed = set(), []
+    for alloc in allocs:
+        # A deployment's member that fails before its health is known is unhealthy.
+        healthy = False if alloc.deployment and alloc.healthy is None else alloc.healthy
+        failed.append(replace(alloc, client="failed", failed_at_s=at_s, healthy=healthy))
+        job = state.jobs[alloc.job.id].job
+        group = job and job.group(alloc.group)
+        if group and within_budget(group.reschedule, alloc.attempts, state.now_s):
+            jobs.add(alloc.job.id)
+    return jobs | _record_reports(state, failed)
+
+
+def _awaits_health(alloc: Alloc) -> bool:
+    """A client watches health for a deployment; and outside one, for a service's drains."""
+    watched = alloc.ask.update.max_parallel > 0 if alloc.deployment else alloc.job.type == "service"
+    return watched and alloc.desired == "run" and alloc.healthy is None
 
 
 def _named(state: State, names: Iterable[str]) -> list[Alloc]:
@@ -184,12 +226,49 @@ def _named(state: State, names: Iterable[str]) -> list[Alloc]:
     wanted = set(names)
     # A job's ID may have dots of its own.
     prefixes = {name[:at] for name in wanted for at, mark in enumerate(name) if mark == "."}
-    families = [state.families[it] for it in sorted(prefixes) if it in state.families]
+    jobs = [state.jobs[prefix] for prefix in sorted(prefixes) if prefix in state.jobs]
     return [
         alloc
-        for family in (families if wanted else state.families.values())
-        for alloc in family.allocs.values()
+        for job_state in (jobs if wanted else state.jobs.values())
+        for alloc in job_state.allocs.values()
         if alloc.holds
-        and state.books[alloc.node].node.status == "ready"
+        and state.nodes[alloc.node].node.status == "ready"
         and (not wanted or not wanted.isdisjoint(alloc.aliases))
     ]
+
+
+# Elastic workloads
+
+
+def _record_ledger_event(state: State, event: ev.LedgerEvent) -> set[str]:
+    """If the node has more to offer afterwards, the blocked jobs are woken."""
+    journal, host = state.journal, state.nodes[event.node]
+    state.classes.stale.add(event.node)
+    if isinstance(event, ev.AddWorkload):
+        _add_workload(host, event)
+        return set()
+    workloads = dict(host.node.workloads)
+    old = workloads[event.workload]
+    ledger = host.ledger(old.resource)
+    reserved_before = ledger.reserved
+    match event:
+        case ev.Request():
+            workloads[event.workload] = ledger.request(journal, old, event)
+        case ev.StartMigration():
+            workloads[event.workload] = ledger.start_migration(journal, old)
+        case ev.RemoveWorkload():
+            ledger.remove(journal, workloads.pop(event.workload))
+    journal.assign(host, "node", replace(host.node, workloads=workloads))
+    return set(state.blocked) if ledger.reserved < reserved_before else set()
+
+
+def _add_workload(host: NodeState, event: ev.AddWorkload) -> None:
+    """One that is running already cannot be refused, and may have been promised its most."""
+    buffer = event.most - event.size if event.running else 0
+    new = Workload(event.resource, event.least, event.most, event.size + buffer, buffer)
+    with host.journal.transaction() as attempt:
+        fits = host.ledger(event.resource).admit(host.journal, new)
+        workloads = {**host.node.workloads, event.workload: new}
+        host.journal.assign(host, "node", replace(host.node, workloads=workloads))
+        if not event.trial and (fits or event.running):
+            attempt.commit()

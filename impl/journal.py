@@ -49,6 +49,12 @@ class Journal:
             self.drop(table, key)
         return total
 
+    def toggle(self, action: Callable[[_Key, _Value], None], key: _Key, value: _Value) -> None:
+        """Make a change that is undone by making it again."""
+        if self.depth:
+            self.undo.append((action, (key, value)))
+        action(key, value)
+
     def transaction(self) -> "Transaction":
         return Transaction(self)
 

@@ -6,7 +6,8 @@ from allocheck.spec.model.events import Request
 
 
 def change_granted(spare: int, held: int, wanted: int, factor: int, forced_minimum: int) -> int:
-    """The one piece of resource logic. `spare` is negative on a node that is over budget."""
+    """By how much a reservation changes, for allocations and elastic workloads alike. `spare` is
+    negative on a node that is over budget."""
     increase = wanted - held
     allowed = spare - spare % factor if spare > 0 else 0
     if held + allowed < forced_minimum:

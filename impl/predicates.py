@@ -1,4 +1,4 @@
-"""Constraints, compiled once to predicates on nodes."""
+"""Constraints, datacenters and device asks, each turned once into a test that is run often."""
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -23,6 +23,7 @@ _NODE_FIELDS = {
 
 
 def compile_side(side: str) -> Getter:
+    """One side of a constraint: a literal, or a property of the node such as `${meta.rack}`."""
     if side[:2] != "${":
         return lambda node: side
     if side == "${node.unique.id}":
@@ -47,6 +48,7 @@ def compile_constraint(constraint: Constraint) -> Callable[[Node], bool]:
 
 @lru_cache(maxsize=4096)
 def eligible_instances(ask: DeviceAsk, device: Device) -> tuple[str, ...]:
+    """The healthy instances that meet the ask, whoever holds them."""
     parts = ask.name.split("/")
     wanted = {1: [device.type], 2: [device.vendor, device.type]}.get(len(parts))
     if parts != (wanted or [device.vendor, device.type, device.model]):
@@ -70,14 +72,17 @@ def eligible_instances(ask: DeviceAsk, device: Device) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def in_scope(datacenters: tuple[str, ...], pool: str, datacenter: str, node_pool: str) -> bool:
-    if pool != node_pool and pool != "all":
-        return False
-    # Only the star is special.
-    literal = (each.replace("[", "[[]").replace("?", "[?]") for each in datacenters)
-    return any(fnmatchcase(datacenter, pattern) for pattern in literal)
+    in_pool = pool in (node_pool, "all")
+    return in_pool and any(matches(datacenter, pattern) for pattern in datacenters)
+
+
+def matches(datacenter: str, pattern: str) -> bool:
+    """Only the star is special."""
+    return fnmatchcase(datacenter, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 def reaches(job: JobSpec, node: Node) -> bool:
+    """Whether the node is in the job's datacenters and pool."""
     return in_scope(job.datacenters, job.pool, node.datacenter, node.pool)
 
 
@@ -123,10 +128,10 @@ def _compile_search(pattern: str) -> Callable[[str], bool]:
 
 
 def _compile_ordering(operator: str, operand: str) -> Callable[[str], bool]:
-    bound = _number(operand)
+    bound = parse_number(operand)
 
     def ordered(text: str) -> bool:
-        value = None if bound is None else _number(text)
+        value = None if bound is None else parse_number(text)
         if value is None or bound is None:
             # Code points sort as their UTF-8 bytes do.
             below, equal, above = text < operand, text == operand, text > operand
@@ -139,8 +144,8 @@ def _compile_ordering(operator: str, operand: str) -> Callable[[str], bool]:
     return ordered
 
 
-def _number(text: str) -> int | float | None:
-    """Python reads more than Go does: spaces, underscores, other scripts' digits, signed nan."""
+def parse_number(text: str) -> int | float | None:
+    """As Go reads one. Python reads more: spaces, underscores, other scripts' digits, -nan."""
     if not text.isascii() or "_" in text or text.split() != [text]:
         return None
     body = (text[1:] if text[0] in "+-" else text).lower()

@@ -1,4 +1,4 @@
-"""Affinities and spreads, prepared for scoring."""
+"""The terms that a group's affinities and spreads add to a node's score."""
 
 from collections.abc import Iterable, Mapping
 
@@ -7,12 +7,18 @@ from allocheck.spec.model import Group, Job, Node, Spread
 from allocheck.spec.model.constants import SCORE_ONE
 
 
-class Preferences:
-    __slots__ = ("_affinities", "_count", "_spreads", "_weight", "getters")
+def even_spread(here: int, fewest: int, most: int) -> int:
+    """The term for a value with `here` allocations, given the least and the most used values."""
+    if fewest == here == most != 0:
+        return -SCORE_ONE
+    gap = most - fewest if here == fewest else fewest - here
+    return SCORE_ONE * gap // fewest if fewest else 0
 
+
+class Preferences:
     def __init__(self, job: Job, group: Group) -> None:
         of_tasks = (each for task in group.tasks for each in task.affinities)
-        self._affinities = [
+        self.affinities = [
             (compile_constraint(it), it.weight)
             for it in (*job.affinities, *group.affinities, *of_tasks)
         ]
@@ -21,10 +27,13 @@ class Preferences:
         self.getters = [compile_side(spread.attribute) for spread in self._spreads]
 
     def affinity(self, node: Node) -> int | None:
-        if not self._affinities:
+        if not self.affinities:
             return None
-        matched = sum(weight for test, weight in self._affinities if test(node))
-        return SCORE_ONE * matched // sum(abs(weight) for _, weight in self._affinities)
+        total = sum(abs(weight) for _, weight in self.affinities)
+        return SCORE_ONE * self.matched_weight(node) // total
+
+    def matched_weight(self, node: Node) -> int:
+        return sum(weight for test, weight in self.affinities if test(node))
 
     def extremes(self, usage: list[dict[str, int]]) -> list[tuple[int, int]]:
         """For each spread, all that a value's term depends on besides its own count."""
@@ -52,10 +61,8 @@ class Preferences:
     ) -> int:
         here = used.get(value, 0)
         if not spread.targets:
-            if here == most != 0 and fewest == most:
-                return -SCORE_ONE
-            gap = most - fewest if here == fewest else fewest - here
-            return SCORE_ONE * gap // fewest if fewest else 0
+            return even_spread(here, fewest, most)
+        # Values without a target share what the targets leave.
         percent, elsewhere = 100, sum(used.values())
         for target in spread.targets:
             if target.value == value:

@@ -1,37 +1,37 @@
-"""Choosing between an allocation that has come back and what replaced it."""
+"""Choosing between an allocation whose node has come back and what replaced it meanwhile."""
 
 from allocheck.impl.evaluation import Evaluation
 from allocheck.spec.model import Alloc, replace
 
 
 def settle_reconnects(run: Evaluation) -> None:
-    returned = [
-        alloc
-        for alloc in run.family.allocs.values()
-        if alloc.superseded and alloc.desired == "run" and alloc.client in ("pending", "running")
-    ]
+    allocs = run.allocs
+    returned = allocs.live & allocs.superseded[True] & ~allocs.client["unknown"]
     if not returned:
         return
     children: dict[str | None, list[Alloc]] = {}
-    for alloc in run.family.allocs.values():
+    for alloc in allocs.values():
         children.setdefault(alloc.previous, []).append(alloc)
-    for original in returned:
-        if run.state.allocs[original.id].desired != "run":
+    for original in allocs.select(returned):
+        if run.state.allocs[original.id].desired != "run":  # it was an earlier original's rival
             continue
-        line = list(children.get(original.id, ()))
-        for heir in line:
-            line += children.get(heir.id, ())
-        rivals = [heir for heir in line if heir.desired == "run"]
-        if original.migration != "none" or any(_beats(it, original) for it in rivals if it.holds):
-            run.stop(original)
-            continue
-        run.state.write(replace(original, superseded=False))
-        for rival in rivals:
-            if run.state.allocs[rival.id].desired == "run":
-                run.stop(rival)
+        descendants = list(children.get(original.id, ()))
+        for heir in descendants:
+            descendants += children.get(heir.id, ())
+        rivals = [heir for heir in descendants if heir.live]
+        if original.migration != "none" or any(_beats(heir, original) for heir in rivals):
+            keep_replacement(run, original)
+        else:
+            run.state.write(replace(original, superseded=False))
+            run.stop_all(allocs.rows_of(descendants))
+
+
+def keep_replacement(run: Evaluation, original: Alloc) -> None:
+    run.stop(original)
 
 
 def _beats(heir: Alloc, original: Alloc) -> bool:
+    """The original has always run longest, and wins a tie of scores."""
     strategy = original.ask.disconnect.reconcile
     better = heir.client == "running" and heir.score > original.score
     return (

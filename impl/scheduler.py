@@ -1,12 +1,12 @@
 """The implementation as a target: events in, evaluations until rest, a cluster out."""
 
-from allocheck.impl.counted import schedule_counted
-from allocheck.impl.deployer import watch_deployments
+from allocheck.impl.deployment_watcher import watch_deployments
 from allocheck.impl.drainer import advance_drains
 from allocheck.impl.evaluation import Evaluation
-from allocheck.impl.everywhere import schedule_everywhere
+from allocheck.impl.generic_scheduler import schedule_generic
 from allocheck.impl.intake import record, register
 from allocheck.impl.state import State
+from allocheck.impl.system_scheduler import schedule_system
 from allocheck.spec.model import Cluster
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import Choose, seeded
@@ -37,20 +37,28 @@ class Implementation(Target):
         record(state, event)
         choose = self._given_choose or (seeded(state.choice_seed) if state.choice_seed else None)
         if isinstance(event, ev.DryRun):
-            with state.journal.transaction():
-                return frozenset(self._evaluate(register(state, event.change), choose).unplaced)
+            return self.dry_run(event.change, choose)
         self._come_to_rest(choose)
-        state.cohorts.refresh()
+        state.classes.refresh()
         return frozenset()
 
+    def dry_run(self, change: ev.JobChange, choose: Choose | None) -> frozenset[str]:
+        with self.state.journal.transaction():
+            return self.submit(change, choose)
+
+    def submit(self, change: ev.JobChange, choose: Choose | None) -> frozenset[str]:
+        """Register a job and evaluate it, and nothing else. Gives the groups that were refused."""
+        return frozenset(self._evaluate(register(self.state, change), choose).unplaced)
+
     def _come_to_rest(self, choose: Choose | None) -> None:
+        """Let the watchers act and evaluate the most urgent job, until the queue stays empty."""
         state = self.state
 
         def urgency(job_id: str) -> int:
-            job = state.families[job_id].job
+            job = state.jobs[job_id].job
             return -job.priority if job else 0
 
-        for _ in range(MOST_EVALUATIONS_A_JOB * (len(state.families) + 1)):
+        for _ in range(MOST_EVALUATIONS_A_JOB * (len(state.jobs) + 1)):
             watch_deployments(state)
             advance_drains(state)
             if not state.queue:
@@ -67,15 +75,15 @@ class Implementation(Target):
             else:
                 state.blocked.discard(job_id)
                 state.refusals.pop(job_id, None)
-            victims = {victim for victim in run.evicted_jobs if state.families[victim].job}
+            victims = {victim for victim in run.evicted_jobs if state.jobs[victim].job}
             state.enqueue(victims | state.blocked if run.freed else victims)
         raise RuntimeError("evaluations keep coming")
 
     def _evaluate(self, job_id: str, choose: Choose | None) -> Evaluation:
         run = Evaluation(self.state, job_id, choose)
-        if run.family.job and run.family.job.per_node:
-            schedule_everywhere(run, run.family.job)
+        if run.job_state.job and run.job_state.job.per_node:
+            schedule_system(run, run.job_state.job)
         else:
-            schedule_counted(run)
+            schedule_generic(run)
         run.finish()
         return run

@@ -1,4 +1,4 @@
-"""Version requirements, compiled to predicates."""
+"""The `version` and `semver` operators: a requirement like `>= 1.2, < 2` turned into a test."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -43,6 +43,7 @@ def _parse(text: str, hyphen_required: bool = False) -> _Parsed | None:
 
 
 def _order(left: _Parsed, right: _Parsed) -> int:
+    """-1, 0 or 1, as `left` is the older, the same or the newer."""
     if left[1] != right[1]:
         return 1 if left[1] > right[1] else -1
     ours, theirs = left[2], right[2]
@@ -57,10 +58,10 @@ def _order(left: _Parsed, right: _Parsed) -> int:
         return -1 if theirs[shared].isdigit() else 1
     if shared == len(theirs):
         return 1 if ours[shared].isdigit() else -1
-    return -1 if _part_key(ours[shared]) < _part_key(theirs[shared]) else 1
+    return -1 if prerelease_key(ours[shared]) < prerelease_key(theirs[shared]) else 1
 
 
-def _part_key(part: str) -> tuple[int, int, str]:
+def prerelease_key(part: str) -> tuple[int, int, str]:
     return (0, int(part), "") if part.isdigit() else (1, 0, part)
 
 

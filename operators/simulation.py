@@ -4,16 +4,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from allocheck.impl.evaluation import Evaluation
-from allocheck.impl.intake import register
 from allocheck.impl.scheduler import Implementation
-from allocheck.impl.state import State
+from allocheck.impl.state import JobState, State
 from allocheck.spec.model import Alloc, Cluster, Draining, JobSpec, replace
 from allocheck.spec.model.choices import Choose
 from allocheck.spec.model.events import RunJob, Wait
 
 
 class _Recording(State):
+    """A state that notes, during a trial, what each allocation was before its first write."""
+
     earlier: dict[str, Alloc | None] | None = None
+
+    @property
+    def families(self) -> dict[str, JobState]:
+        return self.jobs
 
     def write(self, alloc: Alloc) -> None:
         if self.earlier is not None:
@@ -40,21 +45,21 @@ class Simulation(Implementation):
                 state.store_deployment(deployment)
         for alloc in cluster.allocs.values():
             # A node's address can change while an allocation holds a port of the old one.
-            pools, grant = state.books[alloc.node].ports, alloc.grant
+            pools, grant = state.nodes[alloc.node].ports, alloc.grant
             if any(port.address not in pools for port in grant.ports):
                 ports = tuple(port for port in grant.ports if port.address in pools)
                 alloc = replace(alloc, grant=replace(grant, ports=ports))
             state.write(alloc)
             if alloc.holds:
                 state.occupy(alloc)
-        state.cohorts.refresh()
+        state.classes.refresh()
 
     @contextmanager
     def trial(self, choose: Choose | None = None) -> Iterator[dict[str, Alloc | None]]:
         """Gives, as it grows, what each allocation that the trial wrote was before. No purge may
         be tried."""
         state, self._given_choose = self.state, choose
-        kept = {name: set(getattr(state, name)) for name in ("blocked", "draining")}
+        kept = {name: set(getattr(state, name)) for name in ("blocked", "draining", "unreachable")}
         fixed = {name: getattr(state, name) for name in ("commits", "now_s", "preemption")}
         state.earlier = {}
         try:
@@ -62,29 +67,29 @@ class Simulation(Implementation):
                 yield state.earlier
         finally:
             vars(state).update(kept, **fixed, earlier=None, queue=[])
-            state.cohorts.refresh()
+            state.classes.refresh()
             self._given_choose = None
 
     def plan(self, job: JobSpec) -> set[str]:
         """Register a job and evaluate it, and nothing else. Gives the groups that were refused."""
         self.state.commits += 1
-        return set(self._evaluate(register(self.state, RunJob(job)), self._given_choose).unplaced)
+        return set(self.submit(RunJob(job), self._given_choose))
 
     def take_away(self, lost: Iterable[str], drained: Iterable[str]) -> None:
         """All at once, and for good: past any `lost_after`, and at the drains' deadline."""
         state = self.state
         for name in drained:
-            node = state.books[name].node
+            node = state.nodes[name].node
             state.store_node(replace(node, drain=Draining(state.now_s), eligible=False))
-        for book in map(state.books.__getitem__, lost):
-            state.store_node(replace(book.node, status="down"))
-            state.enqueue(alloc.job.id for alloc in book.holders.values())
+        for host in map(state.nodes.__getitem__, lost):
+            state.store_node(replace(host.node, status="down"))
+            state.enqueue(alloc.job.id for alloc in host.holders.values())
         self.advance(Wait(0))
 
     def room_for(self, job_id: str, group: str, most: int) -> int:
         """How many more of a group can be placed with no eviction. Call it within a trial."""
         state = self.state
-        run, ask = Evaluation(state, job_id, None), state.families[job_id].groups[group]
+        run, ask = Evaluation(state, job_id, None), state.jobs[job_id].groups[group]
         with state.journal.transaction():
             state.journal.assign(state, "preemption", frozenset())
             indexes = enumerate(range(ask.group.count, ask.group.count + most))
@@ -92,21 +97,17 @@ class Simulation(Implementation):
 
     def shortfall(self, job_id: str) -> dict[str, int]:
         """By group, how many allocations it wants and does not have."""
-        state, family, short = self.state, self.state.families[job_id], {}
-        for name, ask in family.groups.items():
-            job = ask.job
-            done = [
-                alloc
-                for alloc in family.allocs.values()
-                if (alloc.group, alloc.client, alloc.desired) == (name, "complete", "run")
-                and alloc.job.version == job.version
-                and job.type in ("batch", "sysbatch")
-            ]
+        state, job_state, short = self.state, self.state.jobs[job_id], {}
+        for name, ask in job_state.groups.items():
+            job, allocs = ask.job, job_state.allocs
+            current = allocs.group[name] & allocs.version[job.version] & allocs.desired["run"]
+            runs_once = job.type in ("batch", "sysbatch")
+            done = allocs.select(current & allocs.client["complete"]) if runs_once else []
             if not job.per_node:
-                live = sum(count for (scope, _), count in family.live.items() if scope == name)
-                short[name] = max(0, ask.group.count - live - len(done))
+                short[name] = max(0, ask.group.count - job_state.live_count(name) - len(done))
             elif job_id in state.blocked:
-                books = Evaluation(state, job_id, None).open_books(ask, state.books.values())
-                lacking = {it.node.name for it in books if (name, it.node.name) not in family.live}
-                short[name] = len(lacking.difference(alloc.node for alloc in done))
+                hosts = Evaluation(state, job_id, None).feasible(ask, state.nodes.values())
+                served = {node for group, node in job_state.live if group == name}
+                served.update(alloc.node for alloc in done)
+                short[name] = sum(host.node.name not in served for host in hosts)
         return short

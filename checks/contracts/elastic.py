@@ -1,17 +1,15 @@
-"""The reservation ledger."""
+"""Contracts on the reservation ledger, and on the transactions that write to it."""
 
 from allocheck.checks.contracts.base import contract
-from allocheck.impl.journal import Journal
+from allocheck.impl.journal import Journal, Transaction
 from allocheck.impl.ledger import Ledger, change_granted, overcommitted
 from allocheck.spec.allocation.resources import capacity
 from allocheck.spec.model import Account, NodeSpec, Reserved, Workload
 from allocheck.spec.model.events import Request
 from allocheck.spec.preemption import elastic
 
-_SPEC, _IMPL = "spec.preemption.elastic:granted_level", "impl.ledger:change_granted"
 
-
-@contract("elastic.grant", _SPEC)
+@contract("elastic.grant", elastic.granted_level)
 def grant_lies_between_held_and_wanted(
     budget: int, reserved: int, held: int, wanted: int, factor: int, forced: int
 ) -> bool:
@@ -24,7 +22,7 @@ def grant_lies_between_held_and_wanted(
     return level == wanted if wanted <= held else held <= level <= wanted
 
 
-@contract("elastic.grant", _IMPL)
+@contract("elastic.grant", change_granted)
 def only_the_forced_minimum_exceeds_the_budget(
     spare: int, held: int, wanted: int, factor: int, forced: int
 ) -> bool:
@@ -37,7 +35,7 @@ def only_the_forced_minimum_exceeds_the_budget(
     return change <= 0 or change <= spare or held + change <= forced
 
 
-@contract("elastic.grant", _IMPL)
+@contract("elastic.grant", change_granted)
 def the_forced_minimum_is_granted(
     spare: int, held: int, wanted: int, factor: int, forced: int
 ) -> bool:
@@ -49,7 +47,7 @@ def the_forced_minimum_is_granted(
     return held + change_granted(spare, held, wanted, factor, forced) >= min(wanted, forced)
 
 
-@contract("elastic.grant", _IMPL)
+@contract("elastic.grant", change_granted)
 def room_goes_in_whole_factors(spare: int, held: int, wanted: int, factor: int) -> bool:
     """A partial grant is a multiple of the factor, and leaves less than one factor of room.
 
@@ -61,7 +59,7 @@ def room_goes_in_whole_factors(spare: int, held: int, wanted: int, factor: int) 
     return held + change == wanted or (change % factor == 0 and 0 <= spare - change < factor)
 
 
-@contract("agreement.same-cluster", _SPEC, _IMPL)
+@contract("agreement.same-cluster", elastic.granted_level, change_granted)
 def grants_agree(
     budget: int, reserved: int, held: int, wanted: int, factor: int, forced: int
 ) -> bool:
@@ -81,7 +79,7 @@ def _ledger(budget: int, reserved: int) -> Ledger:
     return ledger
 
 
-@contract("capacity.fits", "impl.ledger:Ledger.reserve")
+@contract("capacity.fits", Ledger.reserve)
 def reserve_is_granted_in_full(budget: int, reserved: int, size: int) -> bool:
     """Reserve takes its whole size, 0 included, and says truly whether the node is within budget.
 
@@ -93,7 +91,7 @@ def reserve_is_granted_in_full(budget: int, reserved: int, size: int) -> bool:
     return ledger.reserved == reserved + size and within == (reserved + size <= budget)
 
 
-@contract("elastic.sums", "impl.ledger:Ledger.request")
+@contract("elastic.sums", Ledger.request)
 def a_request_keeps_the_sums(
     budget: int, others: int, held: int, buffer: int, pressure: int, amount: int, migrating: bool
 ) -> bool:
@@ -111,7 +109,7 @@ def a_request_keeps_the_sums(
     return new == expected and ledger.account() == elastic.total(budget, others, [new])
 
 
-@contract("elastic.sums", "impl.ledger:Ledger.start_migration", "impl.ledger:Ledger.remove")
+@contract("elastic.sums", Ledger.start_migration, Ledger.remove)
 def migration_and_removal_leave_no_residue(
     budget: int, others: int, held: int, buffer: int
 ) -> bool:
@@ -130,7 +128,7 @@ def migration_and_removal_leave_no_residue(
     return summed and ledger.account() == Account(budget, others)
 
 
-@contract("purity.dry-run", "impl.journal:Journal.assign", "impl.journal:Transaction.__exit__")
+@contract("purity.dry-run", Journal.assign, Transaction.__exit__)
 def only_committed_trials_last(
     reserved: int, first: int, second: int, inner: bool, outer: bool
 ) -> bool:
@@ -151,7 +149,7 @@ def only_committed_trials_last(
     return ledger.reserved == reserved + ((first + (second if inner else 0)) if outer else 0)
 
 
-@contract("capacity.fits", "impl.ledger:overcommitted", "spec.allocation.resources:capacity")
+@contract("capacity.fits", overcommitted, capacity)
 def a_budget_is_rounded_down_once(memory: int, kept: int, numerator: int, denominator: int) -> bool:
     """A budget is the largest whole number within the ratio of what is not reserved, on both sides.
 

@@ -1,7 +1,7 @@
-"""Distinctness, the priority gap, victims and counts."""
+"""Contracts on distinctness, the priority gap, victims and counts."""
 
 from allocheck.checks.contracts.base import contract
-from allocheck.spec.allocation.distinct import Limit, admits
+from allocheck.spec.allocation.distinct import Limit, admits, sharing
 from allocheck.spec.allocation.reconciler import reconcile
 from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, Node, Task, TaskGrant
 from allocheck.spec.preemption.priorities import could_make_room, may_evict, outranks
@@ -24,11 +24,7 @@ def _node(number: int) -> str:
     return next(f"n{each}" for each in range(4) if each == number)
 
 
-@contract(
-    "constraints.distinct-property",
-    "spec.allocation.distinct:admits",
-    "spec.allocation.distinct:sharing",
-)
+@contract("constraints.distinct-property", admits, sharing)
 def a_value_takes_up_to_its_limit(most: int, placed: list[int], candidate: int) -> bool:
     """A node is admitted exactly while its value, over all nodes that share it, is below the
     limit; one without the property never is. Nodes 0 and 1 share a value, and node 3 has none.
@@ -45,7 +41,7 @@ def a_value_takes_up_to_its_limit(most: int, placed: list[int], candidate: int) 
     )
 
 
-@contract("constraints.distinct-property", "spec.allocation.distinct:sharing")
+@contract("constraints.distinct-property", sharing)
 def a_groups_limit_counts_only_that_group(most: int, ours: list[bool], of_the_job: bool) -> bool:
     """A job's limit counts all its groups, and a group's limit only that group.
 
@@ -58,11 +54,7 @@ def a_groups_limit_counts_only_that_group(most: int, ours: list[bool], of_the_jo
     return admits(limit, _RACKS["n1"], siblings, _RACKS) == (used < most)
 
 
-@contract(
-    "preemption.outranked",
-    "spec.preemption.priorities:may_evict",
-    "spec.preemption.priorities:outranks",
-)
+@contract("preemption.outranked", may_evict, outranks)
 def the_gap_is_ten(priority: int, victim: int, same_job: bool) -> bool:
     """A job may evict exactly other jobs' allocations that are 10 or more priorities lower.
 
@@ -72,7 +64,7 @@ def the_gap_is_ten(priority: int, victim: int, same_job: bool) -> bool:
     return may_evict(_job("web", priority), alloc) == (not same_job and victim + 10 <= priority)
 
 
-@contract("evaluation.comes-to-rest", "spec.preemption.priorities:outranks")
+@contract("evaluation.comes-to-rest", outranks)
 def evictions_form_no_cycle(priorities: list[int]) -> bool:
     """No ring of jobs can each evict the next.
 
@@ -83,11 +75,7 @@ def evictions_form_no_cycle(priorities: list[int]) -> bool:
     return not all(outranks(*pair) for pair in zip(priorities, following, strict=True))
 
 
-@contract(
-    "preemption.needed",
-    "spec.preemption.victims:pick_victims",
-    "spec.preemption.priorities:could_make_room",
-)
+@contract("preemption.needed", pick_victims, could_make_room)
 def victims_suffice_and_are_all_needed(
     total: int, asked: int, first: int, second: int, outranked: bool
 ) -> bool:
@@ -114,7 +102,7 @@ def victims_suffice_and_are_all_needed(
     )
 
 
-@contract("count.at-most", "spec.allocation.reconciler:_reconcile_group")
+@contract("count.at-most", reconcile)
 def a_group_ends_at_its_count(count: int, present: list[bool]) -> bool:
     """After the reconciler's stops and placements, a group has its count, under distinct names.
 

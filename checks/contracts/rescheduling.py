@@ -1,16 +1,16 @@
-"""Reschedule delays and attempts."""
+"""Contracts on reschedule delays and attempts."""
 
 from typing import get_args
 
 from allocheck.checks.contracts.base import contract
-from allocheck.impl import backoff
+from allocheck.impl.backoff import backoff_s, next_history, retry_time_s, within_budget
 from allocheck.spec.model import Alloc, Attempt, DelayFunction, Grant, Group, Job, Reschedule
 from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
-from allocheck.spec.rescheduling import backoff as rescheduling
-
-_DELAY, _ATTEMPTS = (
-    "spec.rescheduling.backoff:next_delay_s",
-    "spec.rescheduling.backoff:has_attempts_left",
+from allocheck.spec.rescheduling.backoff import (
+    due_at_s,
+    has_attempts_left,
+    inherited_attempts,
+    next_delay_s,
 )
 
 
@@ -30,7 +30,7 @@ def _failed(policy: Reschedule, history: tuple[Attempt, ...], at_s: int) -> Allo
     )
 
 
-@contract("reschedule.delay", _DELAY)
+@contract("reschedule.delay", next_delay_s)
 def a_delay_stays_within_its_limits(
     function: int, delay: int, ceiling: int, earlier: list[int], at: int
 ) -> bool:
@@ -41,10 +41,10 @@ def a_delay_stays_within_its_limits(
     post: _
     """
     policy = _policy(function, delay, ceiling)
-    return delay <= rescheduling.next_delay_s(policy, _history(earlier), at) <= ceiling
+    return delay <= next_delay_s(policy, _history(earlier), at) <= ceiling
 
 
-@contract("reschedule.delay", _DELAY)
+@contract("reschedule.delay", next_delay_s)
 def delays_shrink_only_after_a_long_life(
     function: int, delay: int, ceiling: int, earlier: list[int], at: int
 ) -> bool:
@@ -56,10 +56,10 @@ def delays_shrink_only_after_a_long_life(
     post: _
     """
     policy = _policy(function, delay, ceiling)
-    return rescheduling.next_delay_s(policy, _history(earlier), at) >= earlier[-1] or at > ceiling
+    return next_delay_s(policy, _history(earlier), at) >= earlier[-1] or at > ceiling
 
 
-@contract("reschedule.delay", _DELAY)
+@contract("reschedule.delay", next_delay_s)
 def the_series_are_as_named(delay: int, ceiling: int) -> bool:
     """Below the ceiling, exponential delays go 1, 2, 4, 8, 16 and fibonacci ones 1, 1, 2, 3, 5.
 
@@ -71,12 +71,12 @@ def the_series_are_as_named(delay: int, ceiling: int) -> bool:
         delays: list[int] = []
         for _ in range(5):
             policy = _policy(function, delay, ceiling)
-            delays.append(rescheduling.next_delay_s(policy, _history(delays), 0))
+            delays.append(next_delay_s(policy, _history(delays), 0))
         series += delays
     return series == [delay * each for each in (1, 2, 4, 8, 16, 1, 1, 2, 3, 5)]
 
 
-@contract("agreement.same-cluster", _DELAY, "impl.backoff:backoff_s")
+@contract("agreement.same-cluster", next_delay_s, backoff_s)
 def delays_agree(function: int, delay: int, ceiling: int, earlier: list[int], at: int) -> bool:
     """The spec and the implementation give the same delay.
 
@@ -84,10 +84,10 @@ def delays_agree(function: int, delay: int, ceiling: int, earlier: list[int], at
     post: _
     """
     policy, history = _policy(function, delay, ceiling), _history(earlier)
-    return rescheduling.next_delay_s(policy, history, at) == backoff.backoff_s(policy, history, at)
+    return next_delay_s(policy, history, at) == backoff_s(policy, history, at)
 
 
-@contract("reschedule.attempts", _ATTEMPTS)
+@contract("reschedule.attempts", has_attempts_left)
 def attempts_in_the_interval_are_spent(
     attempts: int, interval: int, times: list[int], at: int
 ) -> bool:
@@ -97,15 +97,10 @@ def attempts_in_the_interval_are_spent(
     post: _
     """
     policy, history = Reschedule(attempts, interval_s=interval), _history([5] * len(times), times)
-    return rescheduling.has_attempts_left(policy, history, at) == (len(times) < attempts)
+    return has_attempts_left(policy, history, at) == (len(times) < attempts)
 
 
-@contract(
-    "agreement.same-cluster",
-    "spec.rescheduling.backoff:due_at_s",
-    "impl.backoff:retry_time_s",
-    "impl.backoff:within_budget",
-)
+@contract("agreement.same-cluster", due_at_s, retry_time_s, within_budget)
 def due_times_agree(
     attempts: int, unlimited: bool, interval: int, delay: int, times: list[int], at: int
 ) -> bool:
@@ -117,14 +112,10 @@ def due_times_agree(
     alloc = _failed(
         Reschedule(attempts, unlimited, interval, delay), _history([5] * len(times), times), at
     )
-    return rescheduling.due_at_s(alloc) == backoff.retry_time_s(alloc)
+    return due_at_s(alloc) == retry_time_s(alloc)
 
 
-@contract(
-    "reschedule.history",
-    "spec.rescheduling.backoff:inherited_attempts",
-    "impl.backoff:next_history",
-)
+@contract("reschedule.history", inherited_attempts, next_history)
 def a_history_is_bounded_and_ends_now(
     attempts: int, interval: int, times: list[int], now: int
 ) -> bool:
@@ -136,6 +127,6 @@ def a_history_is_bounded_and_ends_now(
     alloc = _failed(
         Reschedule(attempts, not attempts, interval), _history([5] * len(times), times), 0
     )
-    history = rescheduling.inherited_attempts(alloc, now)
+    history = inherited_attempts(alloc, now)
     bounded = len(history) <= ATTEMPTS_REMEMBERED + 1 and history[-1].at_s == now
-    return bounded and history == backoff.next_history(alloc, now)
+    return bounded and history == next_history(alloc, now)

@@ -1,10 +1,10 @@
-"""Capacity and lifecycle arithmetic, port counts and core sets."""
+"""Contracts on capacity and lifecycle arithmetic, port counts and core sets."""
 
 from typing import get_args
 
 from allocheck.checks.contracts.base import contract
 from allocheck.impl import charges
-from allocheck.spec.allocation.resources import charge, fits, offer, usage
+from allocheck.spec.allocation.resources import charge, fits, left_over, offer, usable_cores, usage
 from allocheck.spec.model import (
     Alloc,
     Grant,
@@ -21,7 +21,6 @@ from allocheck.spec.model import (
     Workload,
 )
 
-_CHARGE, _OFFER = "spec.allocation.resources:charge", "spec.allocation.resources:offer"
 _ADDRESS = HostNetwork.address
 
 
@@ -34,7 +33,7 @@ def _task(phase: int, amount: int, pinned: bool = False) -> TaskGrant:
     return TaskGrant("t", amount, amount, (0,) if pinned else (), lifecycle)
 
 
-@contract("capacity.fits", _CHARGE)
+@contract("capacity.fits", charge)
 def a_charge_is_the_busiest_phase(
     main: int, init: int, sidecar: int, after: int, cleanup: int
 ) -> bool:
@@ -48,7 +47,7 @@ def a_charge_is_the_busiest_phase(
     return charge(Grant(tasks, 0)).memory == max(init + sidecar, main + sidecar + after, cleanup)
 
 
-@contract("capacity.fits", _CHARGE)
+@contract("capacity.fits", charge)
 def cores_are_never_shared_between_phases(first: int, second: int, mhz: int, other: int) -> bool:
     """The MHz of whole cores are added to the charge, whichever phases the tasks run in.
 
@@ -60,7 +59,7 @@ def cores_are_never_shared_between_phases(first: int, second: int, mhz: int, oth
     )
 
 
-@contract("agreement.same-cluster", _CHARGE, "impl.charges:charge")
+@contract("agreement.same-cluster", charge, charges.charge)
 def charges_agree(first: int, second: int, ours: int, theirs: int, pinned: bool) -> bool:
     """The spec and the implementation charge the same for two tasks.
 
@@ -71,7 +70,7 @@ def charges_agree(first: int, second: int, ours: int, theirs: int, pinned: bool)
     return charge(Grant(tasks, 0))[:2] == charges.charge(tasks)
 
 
-@contract("capacity.fits", "spec.allocation.resources:usage")
+@contract("capacity.fits", usage)
 def usage_adds_up(sizes: list[int]) -> bool:
     """Allocations share nothing: a node's usage is the sum of their charges.
 
@@ -81,7 +80,7 @@ def usage_adds_up(sizes: list[int]) -> bool:
     return tuple(usage([Grant((_task(0, size),), size) for size in sizes])) == (sum(sizes),) * 3
 
 
-@contract("capacity.fits", _OFFER, "spec.allocation.resources:left_over")
+@contract("capacity.fits", offer, left_over)
 def a_fit_to_the_last_unit_is_accepted(
     total: int, kept: int, elastic: int, used: int, asked: int
 ) -> bool:
@@ -98,11 +97,7 @@ def a_fit_to_the_last_unit_is_accepted(
     return fits(node, group, others) == (asked <= total - kept - elastic - used)
 
 
-@contract(
-    "ports.as-asked",
-    "spec.allocation.resources:_offer_ports",
-    "spec.allocation.resources:_free_numbers",
-)
+@contract("ports.as-asked", offer)
 def dynamic_ports_are_counted_exactly(width: int, asked: int, held: int, kept: int) -> bool:
     """A group gets as many distinct, free ports of the range as it asks for, whenever there are
     that many.
@@ -119,11 +114,7 @@ def dynamic_ports_are_counted_exactly(width: int, asked: int, held: int, kept: i
     return [port.number for port in grant.ports] == free[:asked] and len(grant.ports) == asked
 
 
-@contract(
-    "ports.exclusive",
-    "spec.allocation.resources:_offer_ports",
-    "spec.allocation.resources:_free_numbers",
-)
+@contract("ports.exclusive", offer)
 def a_static_port_is_exclusive(wanted: int, held: int, same_address: bool, ignoring: bool) -> bool:
     """A static port is refused exactly when that address and number are held, unless it ignores
     collisions; and a dynamic port of the same group never takes it.
@@ -140,7 +131,7 @@ def a_static_port_is_exclusive(wanted: int, held: int, same_address: bool, ignor
     return isinstance(grant, Grant) and [it.number == wanted for it in grant.ports] == [True, False]
 
 
-@contract("cores.exclusive", _OFFER, "spec.allocation.resources:usable_cores")
+@contract("cores.exclusive", offer, usable_cores)
 def tasks_get_the_lowest_free_cores(first: int, second: int, held: int, kept: int) -> bool:
     """Two tasks get disjoint sets of the lowest cores that are neither held nor reserved,
     whenever there are enough, on a node whose core IDs have gaps.

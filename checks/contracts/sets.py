@@ -3,8 +3,8 @@
 from allocheck.checks.contracts.base import contract
 from allocheck.checks.contracts.resources import holder
 from allocheck.impl.bitsets import Pool, mask_of, positions_in
-from allocheck.impl.books import Book
 from allocheck.impl.journal import Journal
+from allocheck.impl.node_state import NodeState
 from allocheck.spec.allocation.resources import offer
 from allocheck.spec.model import (
     Grant,
@@ -23,17 +23,13 @@ def _members(mask: int, low: int = 0) -> tuple[int, ...]:
     return tuple(low + place for place, digit in enumerate(reversed(f"{mask:b}")) if digit == "1")
 
 
-@contract(
-    "cores.as-asked", "impl.bitsets:mask_of", "impl.bitsets:positions_in", every=[range(2**14)]
-)
+@contract("cores.as-asked", mask_of, positions_in, every=[range(2**14)])
 def a_mask_is_its_members(mask: int) -> bool:
     """A mask gives exactly its members, lowest first, and they give the mask."""
     return tuple(positions_in(mask)) == _members(mask) and mask_of(_members(mask) * 2) == mask
 
 
-@contract(
-    "ports.exclusive", "impl.bitsets:Pool.hold", "impl.bitsets:Pool.release", every=[range(32)] * 3
-)
+@contract("ports.exclusive", Pool.hold, Pool.release, every=[range(32)] * 3)
 def a_number_is_free_without_holders(barred: int, staying: int, leaving: int) -> bool:
     """A number is free exactly when it is not barred and its last holder has left. The masks
     stand for sets of the numbers 9 to 13, around a range of 10 to 12."""
@@ -50,16 +46,16 @@ def a_number_is_free_without_holders(barred: int, staying: int, leaving: int) ->
 
 
 def _offers_agree(node: Node, group: Group, held: Grant) -> bool:
-    book, other = Book(Journal(), node), holder(held)
-    book.hold(other)
+    host, other = NodeState(Journal(), node), holder(held)
+    host.hold(other)
     expected = offer(node, group, [other])
-    given = book.reserve(group, group.ports, None)
+    given = host.reserve(group, group.ports, None)
     return isinstance(given, str) if isinstance(expected, str) else given == expected
 
 
 @contract(
     "agreement.same-cluster",
-    "impl.books:Book._reserve_units",
+    NodeState.reserve,
     every=[range(1, 16), range(16), range(16), range(3), range(2)],
 )
 def core_offers_agree(cores: int, kept: int, held: int, first: int, second: int) -> bool:
@@ -72,7 +68,7 @@ def core_offers_agree(cores: int, kept: int, held: int, first: int, second: int)
 
 @contract(
     "agreement.same-cluster",
-    "impl.books:Book._reserve_port",
+    NodeState.reserve,
     every=[range(16), range(16), range(9, 13), range(2), range(3)],
 )
 def port_offers_agree(kept: int, held: int, static: int, ignoring: int, dynamic: int) -> bool:

@@ -1,16 +1,21 @@
-"""Planted faults: realistic mistakes, patched into the implementation to measure the engines."""
+"""Planted faults: realistic mistakes, patched into the implementation to measure the engines.
+
+A fault is a function that takes the place of one of the implementation's. Most call the real one,
+with a wrong argument or with something done to its answer. Where two faults replace the same
+function, both must call it, so that they can be planted together.
+"""
 
 import difflib
 from collections.abc import Sequence
 
-from allocheck.checks.planted import operations, placement
-from allocheck.checks.planted.patches import Patch
+from allocheck.checks.planted import base, operations, placement
+from allocheck.checks.planted.patches import AnyPatch
 from allocheck.errors import InputError
 
-FAULTS = {fault.name: fault for fault in placement.FAULTS + operations.FAULTS}
+FAULTS = base.DECLARED[placement.__name__] | base.DECLARED[operations.__name__]
 
 
-def patches_of(names: Sequence[str]) -> list[Patch]:
+def patches_of(names: Sequence[str]) -> list[AnyPatch]:
     for name in names:
         if name not in FAULTS:
             close = difflib.get_close_matches(name, FAULTS, n=1)

@@ -1,77 +1,75 @@
-"""Changing a function's behaviour for a while, from outside, so that its module holds no trace."""
+"""Putting one function in the place of another for a while, from outside.
 
-import ast
-import importlib
-import inspect
+The replacement may call the function that it replaces, and then gets the real one. Where several
+replace one function, each gets the one that was given before it.
+"""
+
 import sys
-import textwrap
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache, reduce
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
 from types import CodeType, FunctionType
+from typing import Any, Generic, TypeVar, TypeVarTuple
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 
-class Patch:
-    """Replacements in one function's source, as `ast.unparse` prints it: layout never matters.
+@dataclass(frozen=True)
+class Patch(Generic[*Arguments, Result]):
+    function: Callable[[*Arguments], Result]
+    replacement: Callable[[*Arguments], Result]
 
-    `target` is like "impl.books:Book.reserve". `edits` alternate old text and new.
-    """
-
-    def __init__(self, target: str, *edits: str) -> None:
-        self.target = target
-        self.edits = tuple(zip(edits[::2], edits[1::2], strict=True))
-
-
-@cache
-def function_at(target: str) -> FunctionType:
-    module, _, path = target.partition(":")
-    found = reduce(getattr, path.split("."), importlib.import_module(f"allocheck.{module}"))
-    function = inspect.unwrap(found)  # type: ignore[arg-type]
-    if not isinstance(function, FunctionType):
-        raise TypeError(f"{target} is not a function")
-    return function
+    @property
+    def target(self) -> str:
+        return address_of(self.function)
 
 
-@cache
-def _original_source(target: str) -> str:
-    return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function_at(target)))))
+AnyPatch = Patch[*tuple[Any, ...], Any]
 
 
-def _patched_code(target: str, edits: Iterable[tuple[str, str]]) -> CodeType:
-    source = _original_source(target)
-    for old, new in edits:
-        if source.count(old) != 1:
-            raise ValueError(f"{target} holds {old!r} {source.count(old)} times, not once")
-        source = source.replace(old, new)
-    constants = compile(source, f"<patched {target}>", "exec").co_consts
-    name = function_at(target).__name__
-    return next(it for it in constants if isinstance(it, CodeType) and it.co_name == name)
+def address_of(function: Callable[..., Any]) -> str:
+    """Such as "impl.ledger:Ledger.reserve"."""
+    return f"{function.__module__.removeprefix('allocheck.')}:{function.__qualname__}"
 
 
 @contextmanager
-def patched(patches: Iterable[Patch]) -> Iterator[None]:
-    """The function's code is swapped, so every importer of it sees the change."""
-    edits: dict[str, list[tuple[str, str]]] = {}
+def patched(patches: Iterable[AnyPatch]) -> Iterator[None]:
+    """For the whole process. Doing so again inside, with the same patches, changes nothing."""
+    replacements: dict[Callable[..., Any], list[Callable[..., Any]]] = {}
     for patch in patches:
-        edits.setdefault(patch.target, []).extend(patch.edits)
-    new = {function_at(target): _patched_code(target, each) for target, each in edits.items()}
-    old = {function: function.__code__ for function in new}
-    try:
-        _install(new)
+        replacements.setdefault(patch.function, []).append(patch.replacement)
+    with ExitStack() as undo:
+        for function, layers in replacements.items():
+            if not isinstance(function, FunctionType):
+                raise TypeError(f"{function!r} is not a plain function")
+            undo.callback(_install, function, function.__code__, function.__kwdefaults__)
+            _install(function, _dispatch.__code__, {"_layers": [_real(function), *layers]})
         yield
+
+
+@cache
+def _real(function: FunctionType) -> FunctionType:
+    """A copy, made before it is first patched."""
+    real = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    real.__kwdefaults__ = function.__kwdefaults__
+    return real
+
+
+def _dispatch(*arguments: Any, _layers: list[Callable[..., Any]], **keywords: Any) -> Any:
+    """The body of every patched function. A layer is off the stack while it runs."""
+    layer = _layers.pop()
+    try:
+        return layer(*arguments, **keywords)
     finally:
-        _install(old)
+        _layers.append(layer)
 
 
-def _install(codes: dict[FunctionType, CodeType]) -> None:
-    for function, code in codes.items():
-        function.__code__ = code
-    if codes:
-        _clear_caches()
-
-
-def _clear_caches() -> None:
-    """They would keep answers from code that has been swapped out."""
+def _install(function: FunctionType, code: CodeType, defaults: dict[str, Any] | None) -> None:
+    """The function object itself is changed, and not a name for it, so that every module that has
+    imported it sees the change. Caches would keep the old answers, so they are cleared."""
+    function.__code__, function.__kwdefaults__ = code, defaults
     for name, module in list(sys.modules.items()):
         if name.startswith(("allocheck.impl.", "allocheck.spec.")):
             for value in vars(module).values():

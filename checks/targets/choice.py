@@ -106,11 +106,7 @@ def choose_target(
     faults = (
         tuple(dict.fromkeys(name.strip().lower() for name in fault.split(","))) if fault else ()
     )
-    try:
-        with patched(patches_of(faults)):
-            pass
-    except ValueError:
-        raise InputError(f"--fault {fault}: these change the same code; plant them apart") from None
+    patches_of(faults)  # which refuses a name that it does not know
     binary = find_binary(nomad, notify) if nomad else None
     if binary and not RELEASES[0].since <= binary.version <= LAST_KNOWN:
         nearest = ".".join(map(str, max(RELEASES[0].since, min(binary.version, LAST_KNOWN))))

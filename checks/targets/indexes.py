@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from allocheck.impl.books import Book
+from allocheck.impl.alloc_table import AllocTable
+from allocheck.impl.node_state import NodeState
 from allocheck.impl.scheduler import Implementation
 from allocheck.impl.state import State
 from allocheck.spec.allocation.devices import instances_of
 from allocheck.spec.allocation.resources import cores_of, reserved_ports, usable_cores, usage
-from allocheck.spec.model import Cluster, Incident
+from allocheck.spec.model import Alloc, Cluster, Incident
 from allocheck.spec.model.events import Event
 from allocheck.spec.preemption.elastic import account_of
 
@@ -27,43 +28,50 @@ class IndexChecked(Implementation):
 
 
 def _comparisons(state: State, cluster: Cluster) -> Iterator[tuple[str, object, object]]:
-    for book in state.books.values():
-        yield from _of_a_book(book, cluster)
-    for job_id, family in state.families.items():
+    for host in state.nodes.values():
+        yield from _of_a_node(host, cluster)
+    for job_id, job_state in state.jobs.items():
         allocs = cluster.allocs_of(job_id)
         for name, kept, counted in (
-            ("held", family.held, [each for each in allocs if each.holds]),
-            ("live", family.live, [each for each in allocs if each.live]),
+            ("held", job_state.held, [each for each in allocs if each.holds]),
+            ("live", job_state.live, [each for each in allocs if each.live]),
         ):
             keys = [(scope, each.node) for each in counted for scope in (None, each.group)]
             yield name, kept, dict(Counter(keys))
         by_status = Counter((it.job.created, it.group, it.client) for it in allocs)
-        yield "summary", family.summary, dict(by_status)
-        by_health = Counter((it.deployment, it.group, it.healthy) for it in allocs)
-        yield "verdicts", family.verdicts, dict(by_health)
-        yield "allocs", list(family.allocs.values()), allocs
+        yield "summary", job_state.summary, dict(by_status)
+        yield from _of_a_table(job_state.allocs, allocs)
     timers = {key: each.follow_up_at_s for key, each in cluster.allocs.items()}
     yield "timers", state.timers, {key: at_s for key, at_s in timers.items() if at_s is not None}
+    unreachable = {name for name, node in cluster.nodes.items() if node.status != "ready"}
+    yield "unreachable", state.unreachable, unreachable
     yield "journal", state.journal.undo, []
 
 
-def _of_a_book(book: Book, cluster: Cluster) -> Iterator[tuple[str, object, object]]:
-    node = book.node
+def _of_a_table(table: AllocTable, allocs: list[Alloc]) -> Iterator[tuple[str, object, object]]:
+    yield "allocs", list(table.values()), allocs
+    for field, index in vars(table).items():
+        if not field.startswith("_"):
+            rebuilt = Counter[object]()
+            for row, alloc in enumerate(allocs):
+                rebuilt[getattr(alloc.job if field == "version" else alloc, field)] |= 1 << row
+            yield field, {value: rows for value, rows in index.items() if rows}, dict(rebuilt)
+
+
+def _of_a_node(host: NodeState, cluster: Cluster) -> Iterator[tuple[str, object, object]]:
+    node = host.node
     holders = [alloc for alloc in cluster.allocs_on(node.name) if alloc.holds]
-    yield "holders", book.holders, {alloc.id: alloc for alloc in holders}
-    yield "cpu", book.cpu.account(), account_of(cluster, node, "cpu")
-    yield "memory", book.memory.account(), account_of(cluster, node, "memory")
-    yield "disk", book.disk.reserved, usage(alloc.grant for alloc in holders).disk
+    yield "holders", host.holders, {alloc.id: alloc for alloc in holders}
+    yield "cpu", host.cpu.account(), account_of(cluster, node, "cpu")
+    yield "memory", host.memory.account(), account_of(cluster, node, "memory")
+    yield "disk", host.disk.reserved, usage(alloc.grant for alloc in holders).disk
     cores = Counter(core for alloc in holders for core in cores_of(alloc))
-    yield "cores", book.cores.holders, dict(cores)
-    yield "cores", set(book.cores.free_numbers()), usable_cores(node) - cores.keys()
-    yield (
-        "devices",
-        book.devices,
-        dict(Counter(it for each in holders for it in instances_of(each))),
-    )
+    yield "cores", host.cores.holders, dict(cores)
+    yield "cores", set(host.cores.free_numbers()), usable_cores(node) - cores.keys()
+    devices = Counter(instance for alloc in holders for instance in instances_of(alloc))
+    yield "devices", host.devices, dict(devices)
     low, high = node.dynamic_ports
-    for address, pool in book.ports.items():
+    for address, pool in host.ports.items():
         held = [it.number for each in holders for it in each.grant.ports if it.address == address]
         barred = {number for each, number in reserved_ports(node) if each == address}
         taken = sum(1 << (number - low) for number in barred.union(held) if low <= number <= high)

@@ -2,12 +2,13 @@
 
 from contextlib import closing
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 
 from allocheck.checks.judge import Judge
-from allocheck.checks.planted import FAULTS
+from allocheck.checks.planted import FAULTS, patches_of
 from allocheck.checks.planted.patches import Patch, patched
 from allocheck.checks.rules import RULES
 from allocheck.checks.targets.choice import TargetChoice
@@ -15,6 +16,7 @@ from allocheck.fuzz.engine import play_generated
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.ledger import change_granted
+from allocheck.impl.predicates import in_scope
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.model.constants import TIMER_LATE_S
 from allocheck.spec.model.events import Wait
@@ -30,6 +32,10 @@ NAMED = (
 )
 
 
+def scenario_of(name):
+    return read_scenario(Path(__file__).parents[1] / "planted" / f"{name}.json")
+
+
 def test_every_family_has_a_fault():
     assert {it.rule.partition(".")[0] for it in FAULTS.values()} == {it.family for it in RULES}
     assert len(FAULTS) >= 25 and set(NAMED) <= set(FAULTS)
@@ -39,7 +45,7 @@ def test_every_family_has_a_fault():
 @pytest.mark.parametrize("name", [name for name in FAULTS if name != "equals-evict"])
 def test_it_breaks_its_rule_on_a_scenario_that_is_clean_without_it(name):
     """The random engine found each of these; finding them again would take minutes."""
-    events = read_scenario(Path(__file__).parents[1] / "planted" / f"{name}.json")
+    events = scenario_of(name)
     assert TargetChoice().open().play(events).violations == []
     with closing(TargetChoice(faults=(name,)).open()) as judge:
         assert FAULTS[name].rule in {each.rule for each in judge.play(events).violations}
@@ -60,12 +66,32 @@ def test_upstreams_forced_minimum_fault_and_its_removal():
     assert 4 + change_granted(10 - 7, 4, 8, 2, 4) == 6
 
 
-def test_a_patch_that_no_longer_applies_says_so():
-    with (
-        pytest.raises(ValueError, match="0 times"),
-        patched([Patch("impl.ledger:overcommitted", "gone", "")]),
-    ):
+def test_planting_a_fault_twice_makes_its_mistake_once():
+    with patched(patches_of(["forced-minimum"])):
+        with patched(patches_of(["forced-minimum"])):
+            assert change_granted(0, 4, 20, 1, 4) == 4
+        assert change_granted(0, 4, 20, 1, 4) == 4
+    assert change_granted(0, 4, 20, 1, 4) == 0
+
+
+def test_a_cached_function_cannot_be_patched():
+    """Its cache would mix the real answers with the faulty ones."""
+    with pytest.raises(TypeError, match="not a plain function"), patched([Patch(in_scope, max)]):
         pass
+
+
+def functions_of(name):
+    return {patch.function for patch in FAULTS[name].patches}
+
+
+@pytest.mark.parametrize(
+    "names", [it for it in permutations(FAULTS, 2) if functions_of(it[0]) & functions_of(it[1])]
+)
+def test_faults_in_one_function_do_not_hide_each_other(names):
+    for name in set(names) - {"equals-evict"}:
+        with patched(patches_of(names)), closing(Judge(Implementation())) as judge:
+            together = judge.play(scenario_of(name))
+        assert together.clusters[-1] != TargetChoice().open().play(together.events).clusters[-1]
 
 
 def test_two_faults_under_one_rule_give_two_findings(cli):

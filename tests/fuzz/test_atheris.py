@@ -7,17 +7,41 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz import harnesses
 from allocheck.fuzz.engine import guided, play_generated
 from allocheck.fuzz.source import ByteSource, RandomSource
+from allocheck.impl.backoff import backoff_s, retry_time_s, within_budget
+from allocheck.impl.bitsets import Pool
+from allocheck.impl.ledger import change_granted
+from allocheck.impl.predicates import parse_number
+from allocheck.impl.selection import needed_victims
+from allocheck.impl.versions import prerelease_key
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
 from allocheck.triage.scenario_file import format_scenario
 
+
+def release_frees_a_reserved_number(pool, journal, number):
+    pool.release(journal, number)
+    if number >= pool.low and number not in pool.holders:
+        journal.assign(pool, "free", pool.free | 1 << (number - pool.low))
+
+
+def retry_ignores_the_interval(alloc):
+    """Even a delay that is longer than it is waited out."""
+    policy, at_s = alloc.ask.reschedule, alloc.failed_at_s
+    if alloc.client == "failed" and within_budget(policy, alloc.attempts, at_s):
+        return at_s + backoff_s(policy, alloc.attempts, at_s)
+    return retry_time_s(alloc)
+
+
 SLIPS = {
-    "operators": Patch("impl.predicates:_number", "or '_' in text", ""),
-    "versions": Patch("impl.versions:_part_key", "int(part), ''", "0, part"),
-    "assignment": Patch("impl.bitsets:Pool.release", "self.usable & ", ""),
-    "victims": Patch("impl.selection:make_room", "reversed(taken)", "taken"),
-    "backoff": Patch("impl.backoff:retry_time_s", "wait_s < policy.interval_s", "True"),
-    "ledger": Patch("impl.ledger:change_granted", "spare - spare % factor", "spare"),
+    "operators": Patch(parse_number, lambda text: parse_number(text.replace("_", ""))),
+    "versions": Patch(prerelease_key, lambda part: (not part.isdigit(), 0, part)),
+    "assignment": Patch(Pool.release, release_frees_a_reserved_number),
+    "victims": Patch(needed_victims, lambda *given: needed_victims(*given[:3], given[3][::-1])),
+    "backoff": Patch(retry_time_s, retry_ignores_the_interval),
+    "ledger": Patch(
+        change_granted,
+        lambda spare, held, wanted, factor, forced: change_granted(spare, held, wanted, 1, forced),
+    ),
 }
 
 

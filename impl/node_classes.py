@@ -1,38 +1,37 @@
-"""Nodes that take work, sorted into cohorts whose members score alike for a newcomer.
+"""The nodes that take work, sorted into classes whose members score alike for a new allocation.
 
-A placement then looks at one member of each cohort, so it costs what the cluster has kinds of
-nodes and levels of use, not what it has nodes.
+This is Nomad's computed node class, split further by how much of the node is in use. A placement
+looks at one member of each class, so its cost grows with the kinds of nodes and the levels of use,
+not with the number of nodes.
 """
 
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Mapping
 
-from allocheck.impl.books import Book
 from allocheck.impl.journal import Journal
+from allocheck.impl.node_state import NodeState
 from allocheck.spec.model import Node
 
 UNIQUE = "unique."  # as in Nomad, it marks the properties that tell one node from its kind
 
 
-class Cohorts:
-    __slots__ = ("_books", "_journal", "_kind_of", "_kinds", "_members", "key_of", "stale")
-
-    def __init__(self, journal: Journal, books: Mapping[str, Book]) -> None:
-        self._journal, self._books = journal, books
+class NodeClasses:
+    def __init__(self, journal: Journal, nodes: Mapping[str, NodeState]) -> None:
+        self._journal, self._nodes = journal, nodes
         self._kinds: dict[Hashable, int] = {}
         self._kind_of: dict[str, tuple[Node, int]] = {}
         self._members: dict[Hashable, list[str]] = {}
         self.key_of: dict[str, Hashable] = {}
-        self.stale: set[str] = set()  # the nodes whose books may have changed
+        self.stale: set[str] = set()  # the nodes that may have changed since the last refresh
 
     def members(self) -> list[list[str]]:
-        """Of each cohort, in order of name, as of the last refresh."""
+        """Of each class, in order of name, as of the last refresh."""
         return list(self._members.values())
 
     def refresh(self) -> None:
         for name in self.stale:
-            book = self._books.get(name)
-            key = self._key(book) if book and book.node.takes_work else None
+            host = self._nodes.get(name)
+            key = self._key(host) if host and host.node.takes_work else None
             if key == self.key_of.get(name):
                 continue
             if (old := self.key_of.pop(name, None)) is not None:
@@ -46,20 +45,21 @@ class Cohorts:
         if not self._journal.depth:  # else a rollback may change them back
             self.stale.clear()
 
-    def _key(self, book: Book) -> Hashable:
-        node, known = book.node, self._kind_of.get(book.node.name)
+    def _key(self, host: NodeState) -> Hashable:
+        node, known = host.node, self._kind_of.get(host.node.name)
         if known is None or known[0] is not node:
-            kind = self._kinds.setdefault(_kind(book), len(self._kinds))
+            kind = self._kinds.setdefault(_kind(host), len(self._kinds))
             known = self._kind_of[node.name] = node, kind
-        used = book.cpu.reserved, book.memory.reserved, book.disk.reserved
-        return known[1], used, book.cores.free
+        used = host.cpu.reserved, host.memory.reserved, host.disk.reserved
+        return known[1], used, host.cores.free
 
 
-def _kind(book: Book) -> Hashable:
-    node = book.node
+def _kind(host: NodeState) -> Hashable:
+    """All that a job can tell about an empty node, short of its unique properties and devices."""
+    node = host.node
     return (
         (node.datacenter, node.node_class, node.pool, node.drivers),
-        (book.cpu.budget, book.memory.budget, book.disk.budget, tuple(book.speeds.items())),
+        (host.cpu.budget, host.memory.budget, host.disk.budget, tuple(host.speeds.items())),
         frozenset(network.name for network in node.networks),
         frozenset(it for it in node.meta.items() if not it[0].startswith(UNIQUE)),
         frozenset(it for it in node.attributes.items() if not it[0].startswith(UNIQUE)),

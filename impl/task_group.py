@@ -1,10 +1,10 @@
-"""A job, prepared for scheduling."""
+"""One group of one version of a job, with all worked out that does not depend on the node."""
 
 from collections.abc import Callable, Iterator
 
-from allocheck.impl.books import Book
 from allocheck.impl.charges import charge, unpinned
-from allocheck.impl.cohorts import UNIQUE
+from allocheck.impl.node_classes import UNIQUE
+from allocheck.impl.node_state import NodeState
 from allocheck.impl.predicates import (
     Getter,
     compile_constraint,
@@ -19,31 +19,14 @@ _OFF = frozenset({"false", "False", "FALSE", "f", "F", "0"})
 _NODES_REMEMBERED = 256  # by each group; all nodes by all groups would not fit in memory
 
 
-class CompiledGroup:
-    __slots__ = (
-        "_suited",
-        "_tests",
-        "_unpinned",
-        "amounts",
-        "group",
-        "host_scopes",
-        "job",
-        "limits",
-        "ports",
-        "preferences",
-        "properties",
-        "shape",
-        "tells_nodes_apart",
-    )
-
+class TaskGroup:
     def __init__(self, job: Job, group: Group) -> None:
         self.job, self.group = job, group
-        self.ports = [port for port in group.ports if port.static]
-        self.ports += [port for port in group.ports if not port.static]
-        self.shape = shape_of(group)
+        self.ports = sorted(group.ports, key=lambda port: not port.static)  # static ones first
+        self.restart_fields = restart_fields(group)
         # A scope is a group's name, or None for the whole job.
-        self.host_scopes: list[str | None] = []
-        self.properties: list[tuple[str | None, Getter]] = []
+        self.host_scopes: list[str | None] = []  # of distinct_hosts
+        self.properties: list[tuple[str | None, Getter]] = []  # of distinct_property
         self.limits: list[int] = []  # one for each of the properties
         drivers = {task.driver for task in group.tasks}
         networks = {port.network for port in group.ports}
@@ -59,7 +42,7 @@ class CompiledGroup:
         ]
         levels = [(None, job.constraints), (group.name, group.constraints)]
         for scope, constraints in levels + [(group.name, task.constraints) for task in group.tasks]:
-            reads_hosts = not job.per_node
+            reads_hosts = not job.per_node  # and then only the first distinct_hosts of a level
             for each in constraints:
                 if each.operator == "distinct_property":
                     self.properties.append((scope, compile_side(each.attribute)))
@@ -70,27 +53,29 @@ class CompiledGroup:
                     reads_hosts = False
                     if each.value not in _OFF:
                         self.host_scopes.append(scope)
-        self._suited: dict[str, tuple[Node, bool]] = {}
+        self.feasibility: dict[str, tuple[Node, bool]] = {}
         tasks = unpinned(group.tasks)
         self._unpinned = tasks is not None and not any(port.static for port in group.ports)
-        self.amounts = charge(tasks or ())  # MHz and MB, unless the node decides them
+        self.amounts = *charge(tasks or ()), group.disk_mb  # unless the node decides them
+        # If so, the members of a class of nodes are not alike to it.
         self.tells_nodes_apart = bool(devices) or any(UNIQUE in it for it in _sides(job, group))
 
-    def needs_only_amounts(self, book: Book) -> bool:
+    def needs_only_amounts(self, host: NodeState) -> bool:
         """Whether nothing but cpu, memory and disk could run short on a node that suits it."""
         if self._unpinned:
-            for pool in book.ports.values() if self.ports else ():
+            for pool in host.ports.values() if self.ports else ():
                 if pool.size - len(pool.holders) < len(self.ports):
                     return False
         return self._unpinned
 
     def suits(self, node: Node) -> bool:
-        """Remembered for as long as the node's record is the same object."""
-        known = self._suited.get(node.name)
+        """Whether the node meets its constraints, drivers, networks and devices. The answer is
+        cached for as long as the node's record is the same object."""
+        known = self.feasibility.get(node.name)
         if known is None or known[0] is not node:
-            if len(self._suited) > _NODES_REMEMBERED:
-                self._suited.clear()
-            known = self._suited[node.name] = node, all(test(node) for test in self._tests)
+            if len(self.feasibility) > _NODES_REMEMBERED:
+                self.feasibility.clear()
+            known = self.feasibility[node.name] = node, all(test(node) for test in self._tests)
         return known[1]
 
 
@@ -104,6 +89,7 @@ def _sides(job: Job, group: Group) -> Iterator[str]:
 
 
 def _has_devices(node: Node, asks: list[DeviceAsk]) -> bool:
+    """Whether each ask could be met on the empty node, and those that compete for instances too."""
     demand: dict[frozenset[tuple[str, str]], int] = {}
     for ask in asks:
         by_model = {device.name: eligible_instances(ask, device) for device in node.devices}
@@ -117,24 +103,12 @@ def _has_devices(node: Node, asks: list[DeviceAsk]) -> bool:
     )
 
 
-def shape_of(group: Group) -> tuple[object, ...]:
-    """Equal for two versions of a group exactly when one can become the other in place."""
-    return (
-        group.disk_mb,
-        group.sticky,
-        frozenset(
-            (
-                t.name,
-                t.cpu_mhz,
-                t.cores,
-                t.memory_mb,
-                t.memory_max_mb,
-                t.driver,
-                t.config,
-                t.devices,
-            )
-            for t in group.tasks
-        ),
-        tuple((port.label, port.network, port.static) for port in group.ports if port.static),
-        tuple((port.label, port.network) for port in group.ports if not port.static),
-    )
+def restart_fields(group: Group) -> tuple[object, ...]:
+    """The fields that an allocation restarts for. Any other can be updated in place."""
+    tasks = {
+        t.name: (t.cpu_mhz, t.cores, t.memory_mb, t.memory_max_mb, t.driver, t.config, t.devices)
+        for t in group.tasks
+    }
+    static = [(port.label, port.network, port.static) for port in group.ports if port.static]
+    dynamic = [(port.label, port.network) for port in group.ports if not port.static]
+    return group.disk_mb, group.sticky, tasks, static, dynamic

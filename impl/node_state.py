@@ -1,43 +1,40 @@
-"""A node's running accounts, and the one routine that reserves from them."""
+"""What is in use on one node, and the one routine that reserves more."""
 
 from collections.abc import Sequence
 from itertools import repeat
 
 from allocheck.impl.bitsets import Pool
-from allocheck.impl.charges import charge, unpinned
+from allocheck.impl.charges import TaskGrants, charge, unpinned
 from allocheck.impl.journal import Journal
 from allocheck.impl.ledger import Ledger, overcommitted
 from allocheck.impl.predicates import eligible_instances
 from allocheck.spec.model import (
     Alloc,
+    Device,
     DeviceAsk,
     DeviceGrant,
     Grant,
     Group,
+    HostNetwork,
     Node,
     Port,
     PortGrant,
     Resource,
     Task,
     TaskGrant,
-    replace,
 )
 from allocheck.spec.model.choices import ChoiceKind, Choose
 
+Amounts = tuple[int, int, int]  # of cpu, memory and disk
+Instances = dict[tuple[str, str], int]  # by device and instance: how many hold it
 
-class Book:
-    __slots__ = (
-        "cores",
-        "cpu",
-        "devices",
-        "disk",
-        "holders",
-        "journal",
-        "memory",
-        "node",
-        "ports",
-        "speeds",
-    )
+
+def free_instances(ask: DeviceAsk, device: Device, held: Instances) -> list[str]:
+    return [it for it in eligible_instances(ask, device) if (device.name, it) not in held]
+
+
+class NodeState:
+    """A node's record, with ledgers for cpu, memory and disk, and bitsets for cores and ports."""
 
     def __init__(self, journal: Journal, node: Node) -> None:
         self.journal = journal
@@ -55,11 +52,20 @@ class Book:
         for network in node.networks:
             barred.setdefault(network.address, list(kept.ports)).extend(network.reserved_ports)
         self.ports = {address: Pool(*node.dynamic_ports, each) for address, each in barred.items()}
-        self.devices: dict[tuple[str, str], int] = {}  # how many hold each instance
-        self.holders: dict[str, Alloc] = {}
+        self.devices: Instances = {}
+        self.holders: dict[str, Alloc] = {}  # the allocations that hold resources here, by ID
 
     def ledger(self, resource: Resource) -> Ledger:
         return self.cpu if resource == "cpu" else self.memory
+
+    def left_after(self, asked: Amounts) -> Amounts:
+        """Negative where that much more would not fit."""
+        cpu, memory, disk = self.cpu, self.memory, self.disk
+        return (
+            cpu.budget - cpu.reserved - asked[0],
+            memory.budget - memory.reserved - asked[1],
+            disk.budget - disk.reserved - asked[2],
+        )
 
     def register(self, node: Node) -> None:
         """Take a new record. Of its resources, only memory can have changed."""
@@ -67,45 +73,45 @@ class Book:
         budget = overcommitted(node.memory_mb - node.reserved.memory_mb, node.overcommit)
         self.journal.assign(self.memory, "budget", budget)
 
-    def reserve(
-        self, group: Group, ports: Sequence[Port], choose: Choose | None, kept: Grant | None = None
-    ) -> Grant | str:
-        """Speculative reserve: take all that the group asks for, or say what ran short. Call it
-        inside a transaction, and commit only what fitted and is wanted. Placement, the in-place
-        check (whose cores and devices are `kept`), preemption trials and dry runs all come here."""
-        journal, granted = self.journal, []
+    def reserve(self, group: Group, ports: Sequence[Port], choose: Choose | None) -> Grant | str:
+        """Take all that the group asks for, or say what ran short. A refusal leaves part of it
+        taken: call this in a transaction, and commit only what fitted and is wanted. Placement,
+        preemption trials and dry runs all come here."""
+        granted = []
         for port in ports:
-            grant = self._reserve_port(port, choose)
-            if grant is None:
+            for network in self.node.networks:
+                if self.offers(network, port):
+                    granted.append(self._reserve_port(port, network.address, choose))
+                    break
+            else:
                 return "ports"
-            granted.append(grant)
-        if kept:
-            phases = {task.name: task.lifecycle for task in group.tasks}
-            tasks = tuple(replace(task, lifecycle=phases[task.name]) for task in kept.tasks)
-        elif isinstance(taken := self._reserve_units(group.tasks, choose), str):
+        tasks = unpinned(group.tasks)
+        taken = self._reserve_cores_and_devices(group.tasks, choose) if tasks is None else tasks
+        if isinstance(taken, str):
             return taken
-        else:
-            tasks = taken
+        lack = self.reserve_amounts(taken, group.disk_mb)
+        return lack or Grant(taken, group.disk_mb, tuple(granted))
+
+    def reserve_amounts(self, tasks: TaskGrants, disk_mb: int) -> str | None:
+        """Take cpu, memory and disk, and say which ran short first, if any."""
         cpu, memory = charge(tasks)
-        if not self.cpu.reserve(journal, cpu):
+        if not self.cpu.reserve(self.journal, cpu):
             return "cpu"
-        if not self.memory.reserve(journal, memory):
+        if not self.memory.reserve(self.journal, memory):
             return "memory"
-        if not self.disk.reserve(journal, group.disk_mb):
-            return "disk"
-        return Grant(tasks, group.disk_mb, tuple(granted))
+        return None if self.disk.reserve(self.journal, disk_mb) else "disk"
 
     def shortage(self, group: Group, ports: Sequence[Port]) -> str | None:
+        """What `reserve` would run short of. Nothing is taken."""
         with self.journal.transaction():
             outcome = self.reserve(group, ports, None)
         return outcome if isinstance(outcome, str) else None
 
-    def _reserve_units(
+    def _reserve_cores_and_devices(
         self, tasks: tuple[Task, ...], choose: Choose | None
-    ) -> tuple[TaskGrant, ...] | str:
-        """Devices and cores."""
-        if (plain := unpinned(tasks)) is not None:
-            return plain
+    ) -> TaskGrants | str:
+        """The choice is canonical wherever it could decide the fit: among several device asks, and
+        among cores of different speeds."""
         asks = sum(len(task.devices) for task in tasks)
         devices = [
             tuple(self._reserve_device(ask, choose if asks == 1 else None) for ask in task.devices)
@@ -117,48 +123,49 @@ class Book:
             return "cores"
         choose, grants = None if self.node.core_speeds else choose, []
         for task, given in zip(tasks, devices, strict=True):
-            picked = sorted(
-                self._take(self.cores, choose, is_port=False) for _ in range(task.cores)
-            )
-            mhz = sum(self.speeds[core] for core in picked) or task.cpu_mhz
+            picked = sorted(self._take(self.cores, "core", choose) for _ in range(task.cores))
+            mhz = self.mhz_of(picked) or task.cpu_mhz
             own = tuple(filter(None, given))
             grants.append(
                 TaskGrant(task.name, mhz, task.memory_mb, tuple(picked), task.lifecycle, own)
             )
         return tuple(grants)
 
+    def mhz_of(self, cores: list[int]) -> int:
+        return sum(self.speeds[core] for core in cores)
+
     def _reserve_device(self, ask: DeviceAsk, choose: Choose | None) -> DeviceGrant | None:
         for device in self.node.devices:
-            held = self.devices
-            free = [it for it in eligible_instances(ask, device) if (device.name, it) not in held]
+            free = free_instances(ask, device, self.devices)
             if len(free) < ask.count:
                 continue
             picked: list[str] = []
             while len(picked) < ask.count:
                 picked.append(choose("device", tuple(free)) if choose else free[0])
                 free.remove(picked[-1])
-                self.journal.count(held, (device.name, picked[-1]), 1)
+                self.journal.count(self.devices, (device.name, picked[-1]), 1)
             return DeviceGrant(device.name, tuple(sorted(picked)))
         return None
 
-    def _reserve_port(self, port: Port, choose: Choose | None) -> PortGrant | None:
-        for network in self.node.networks:
-            if network.name != port.network:
-                continue
-            pool = self.ports[network.address]
-            if not port.static:
-                if pool.free:
-                    number = self._take(pool, choose, is_port=True)
-                    return PortGrant(port.label, network.address, number)
-            elif port.ignore_collision or pool.is_free(port.static):
-                if choose:
-                    choose("port", [port.static])  # keeps step with the reference's choices
-                pool.hold(self.journal, port.static)
-                return PortGrant(port.label, network.address, port.static)
-        return None
+    def offers(self, network: HostNetwork, port: Port) -> bool:
+        if network.name != port.network:
+            return False
+        if port.static:
+            return port.ignore_collision or self.ports[network.address].is_free(port.static)
+        return self.has_dynamic_port(network.address)
 
-    def _take(self, pool: Pool, choose: Choose | None, *, is_port: bool) -> int:
-        kind: ChoiceKind = "port" if is_port else "core"
+    def has_dynamic_port(self, address: str) -> bool:
+        return self.ports[address].free != 0
+
+    def _reserve_port(self, port: Port, address: str, choose: Choose | None) -> PortGrant:
+        if not port.static:
+            return PortGrant(port.label, address, self._take(self.ports[address], "port", choose))
+        if choose:
+            choose("port", [port.static])  # keeps step with the reference's choices
+        self.ports[address].hold(self.journal, port.static)
+        return PortGrant(port.label, address, port.static)
+
+    def _take(self, pool: Pool, kind: ChoiceKind, choose: Choose | None) -> int:
         number = choose(kind, pool.free_numbers()) if choose else pool.lowest_free()
         pool.hold(self.journal, number)
         return number
