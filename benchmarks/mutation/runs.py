@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from allocheck.fuzz.crowds import Crowd
-from allocheck.fuzz.generator import generate
+from allocheck.fuzz.generator import Crowd, generate
 from allocheck.fuzz.harnesses import HARNESSES
 from allocheck.fuzz.source import RandomSource
 from allocheck.spec.intake import effective, why_no_op

@@ -14,9 +14,8 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.indexes import IndexChecked
 from allocheck.checks.targets.reference import Reference
 from allocheck.checks.witnesses import WITNESSES, witnessed
-from allocheck.fuzz.crowds import Crowd
 from allocheck.fuzz.engine import guided, play_generated
-from allocheck.fuzz.generator import generate
+from allocheck.fuzz.generator import Crowd, generate
 from allocheck.fuzz.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.model import Group, JobSpec
