@@ -27,6 +27,7 @@ class Provenance:
     engine: str
     seed: int
     allocheck: str  # its version
+    nomad_version: tuple[int, ...] | None = None  # None for any other target
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Finding:
 
     @property
     def on_nomad(self) -> bool:
-        return self.provenance.target_flags.startswith("--nomad ")
+        return self.provenance.nomad_version is not None
 
     @property
     def summary(self) -> str:
@@ -68,7 +69,8 @@ def merit(finding: Finding) -> tuple[bool, bool, bool, int]:
 
 
 def provenance_of(target: TargetChoice, engine: str, seed: int) -> Provenance:
-    return Provenance(target.label, target.flags, engine, seed, version("allocheck"))
+    nomad_version = target.nomad.version if target.nomad else None
+    return Provenance(target.label, target.flags, engine, seed, version("allocheck"), nomad_version)
 
 
 def recorded(run: Run, violation: Violation, target: Target) -> dict[str, Any]:

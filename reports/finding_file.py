@@ -1,5 +1,6 @@
 """Finding files: all that is known about a finding, the recorded run included."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
 from allocheck.triage.baseline_file import FINDING_ID, cause_problem
+from allocheck.triage.catalogue import version_in
 from allocheck.triage.scenario_file import check_events
 
 FORMAT = Format("finding", 2)
@@ -33,7 +35,16 @@ def read_finding(path: Path) -> Finding:
     if not 0 <= finding.reproduced <= finding.replays <= _MOST_REPLAYS:
         raise InputError(f"{path}: replays: expected between `reproduced` and {_MOST_REPLAYS}")
     check_events(finding.events, str(path))
-    return finding
+    return _with_nomad_version(finding)
+
+
+def _with_nomad_version(finding: Finding) -> Finding:
+    """Files of version 1, and the first of version 2, tell the release only in text: the flags
+    begin with `--nomad`, and the target is "Nomad 1.9.7"."""
+    old = finding.provenance
+    if finding.on_nomad or not old.target_flags.startswith("--nomad "):
+        return finding
+    return replace(finding, provenance=replace(old, nomad_version=version_in(old.target)))
 
 
 def _from_1(document: dict[str, Any]) -> dict[str, Any]:

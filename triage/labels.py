@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from allocheck.checks.findings import Finding
-from allocheck.triage.catalogue import KnownFault, faults_of, known_faults, version_in
+from allocheck.triage.catalogue import KnownFault, faults_of, known_faults
 from allocheck.triage.identity import Cause, cause_of, identified
 from allocheck.triage.ingredients import BASICS, ingredients
 
@@ -17,7 +17,7 @@ _LEAST_LIKENESS = 0.5  # the share of two triggers' ingredients that both have
 
 def fault_behind(finding: Finding) -> KnownFault | None:
     """The catalogued fault that has the finding's very trigger, if the release has that fault."""
-    version, cause = version_of(finding), cause_of(finding)
+    version, cause = finding.provenance.nomad_version, cause_of(finding)
     return next((it for it in faults_of(version) if cause in it.causes), None)
 
 
@@ -52,7 +52,3 @@ def leaving(rule: str, version: tuple[int, ...] | None) -> list[KnownFault]:
     """Faults that can leave a cluster in breach of this rule."""
     faults = faults_of(version) if version else known_faults().values()
     return [it for it in faults if rule in (*it.leaves, *(cause.rule for cause in it.causes))]
-
-
-def version_of(finding: Finding) -> tuple[int, ...] | None:
-    return version_in(finding.provenance.target) if finding.on_nomad else None

@@ -11,7 +11,7 @@ from allocheck.triage.catalogue import KnownFault, causes_in
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.identity import Cause
-from allocheck.triage.labels import version_of, with_trigger
+from allocheck.triage.labels import with_trigger
 from allocheck.triage.replay import NAMING_S
 from allocheck.triage.scenario_file import read_scenario
 from allocheck.triage.walk import Scenario
@@ -73,7 +73,7 @@ class Regress:
 
 def _named(judge: Judge, finding: Finding, cancelled: Callable[[], bool]) -> Finding:
     """A breach that was not looked for, with the trigger that experiments find for it."""
-    present = tuple(causes_in(version_of(finding)))
+    present = tuple(causes_in(finding.provenance.nomad_version))
     unit = Examine(Hit.of(finding), NAMING_S, present, (), frozenset(present), confirms=False)
     cause = unit.run(judge, cancelled).cause
     return with_trigger(finding, cause.trigger) if cause else finding

@@ -23,7 +23,7 @@ from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.identity import Cause, causes_of, recurrence, rules_of
-from allocheck.triage.labels import version_of, with_trigger
+from allocheck.triage.labels import with_trigger
 from allocheck.triage.scenario_file import read_scenario
 
 USUAL_RUNS = 5
@@ -103,7 +103,7 @@ def _as_stored(judge: Judge, hit: Hit, stored: Finding, baseline: Baseline) -> F
 def _named(judge: Judge, hit: Hit, listed: Iterable[Cause] = ()) -> Finding | None:
     """The hit as it stands, with the ID and the trigger that experiments find for it. None if it
     is only a consequence of an earlier breach."""
-    finding, version = hit.finding, version_of(hit.finding)
+    finding, version = hit.finding, hit.finding.provenance.nomad_version
     for fault in faults_of(version):  # the triggers of their own scenarios need no experiment
         for path, own in fault.scenarios.items():
             if own.rule == finding.violation.rule and finding.events == read_scenario(path):

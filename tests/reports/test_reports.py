@@ -1,5 +1,6 @@
 """The reports agree with each other, work in a browser, and keep users' text as text."""
 
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -10,8 +11,10 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
+from allocheck.checks.findings import provenance_of
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.reports.finding_file import read_finding
+from allocheck.nomad.binaries import Binary
+from allocheck.reports.finding_file import format_finding, read_finding
 from allocheck.reports.publish import publish
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.run_file import format_run, read_run
@@ -20,6 +23,9 @@ from allocheck.reports.store import Store
 from allocheck.reports.terminal import as_text
 from allocheck.spec.model import Reserved
 from allocheck.triage.baseline import Baseline
+from allocheck.triage.catalogue import known_faults
+from allocheck.triage.identity import identified
+from allocheck.triage.labels import fault_behind
 from allocheck.triage.replay import replay
 from tests.builders import job, node
 
@@ -64,11 +70,16 @@ def store(tmp_path):
     return store
 
 
+def nomad(*version, given=None):
+    """A choice of target that is never opened."""
+    return TargetChoice(Binary(Path("nomad"), version, given or ".".join(map(str, version))))
+
+
 def nasty_finding():
     reserving = node(NASTY, meta={NASTY: NASTY}, reserved=Reserved(memory_mb=500))
     events = [reserving, job(NASTY, memory_mb=800)]
     [finding] = replay(events, TargetChoice(faults=("reserved-memory-ignored",))).findings
-    as_on_nomad = replace(finding.provenance, target="Nomad 1.9.7", target_flags="--nomad 1.9.7")
+    as_on_nomad = provenance_of(nomad(1, 9, 7), "replay", 0)
     return replace(finding, provenance=as_on_nomad, log=NASTY)
 
 
@@ -137,7 +148,7 @@ def test_all_renderings_agree_and_put_new_findings_first(store):
 
 def test_merging_keeps_the_best_of_each_cause_and_loses_no_run(store, tmp_path, cli):
     [finding], other = store.findings(), Store(tmp_path / "other")
-    elsewhere = replace(finding.provenance, target="Nomad 1.7.7", target_flags="--nomad 1.7.7")
+    elsewhere = provenance_of(nomad(1, 7, 7), "random", 0)
     other.save(replace(finding, shrunk=False, provenance=elsewhere))
     other.save(nasty_finding())
     other.save_run(replace(store.runs()[0], id="99"))
@@ -147,6 +158,33 @@ def test_merging_keeps_the_best_of_each_cause_and_loses_no_run(store, tmp_path, 
     assert (done.status, len(done.json["findings"]), len(merged.runs())) == (0, 2, 2)
     assert merged.load(finding.id) == replace(finding, shows_on={"Nomad 1.7.7": True})
     assert cli("merge", "nowhere").status == cli("report", "nowhere").status == 2
+
+
+def test_a_finding_of_format_1_gets_its_release_from_its_label():
+    assert read_finding(SAMPLES / "finding-1-cores.json").provenance.nomad_version == (1, 9, 7)
+
+
+@pytest.mark.parametrize("has_the_key", [True, False])
+@pytest.mark.parametrize(
+    ("target", "version", "label"),
+    [
+        (nomad(1, 9, 7), (1, 9, 7), "core-reassignment"),
+        (nomad(1, 9, 7, given="/builds/1.11.3/nomad"), (1, 9, 7), "core-reassignment"),
+        (nomad(1, 11, 3), (1, 11, 3), None),
+        (TargetChoice(factory="nomad_1_9_7:make"), None, None),
+    ],
+)
+def test_a_stored_finding_keeps_its_release(tmp_path, has_the_key, target, version, label):
+    trigger = known_faults()["core-reassignment"].causes[0].trigger
+    finding = identified(read_finding(SAMPLES / "finding-1-cores.json"), trigger)
+    finding = replace(finding, provenance=provenance_of(target, "random", 0))
+    document = json.loads(format_finding(finding))
+    if not has_the_key:  # as in the first files of format 2
+        document["provenance"].pop("nomad_version", None)
+    (path := tmp_path / "finding.json").write_text(json.dumps(document))
+    stored = read_finding(path)
+    assert stored == finding and stored.provenance.nomad_version == version
+    assert fault_behind(stored) == known_faults().get(label)
 
 
 def test_the_released_run_format_opens_whole():

@@ -44,6 +44,8 @@ def test_every_released_scenario_format_opens_whole(path):
 def test_every_released_finding_format_opens_whole(path):
     stored, now = json.loads(path.read_text()), json.loads(format_finding(read_finding(path)))
     del stored["format"], stored["violation"]["tags"]  # which are in the ID
+    if version := now["provenance"].pop("nomad_version", None):  # which was only in the label
+        assert stored["provenance"]["target"] == "Nomad {}.{}.{}".format(*version)
     assert {key: now[key] for key in stored} == stored
 
 

@@ -162,9 +162,7 @@ def test_an_unshrunk_finding_is_finished_later(cli, tmp_path, command):
 
 def on_nomad(version, rule, trigger):
     [finding] = found(TOO_MUCH_MEMORY, MEMORY)
-    where = replace(
-        finding.provenance, target=f"Nomad {version}", target_flags=f"--nomad {version}"
-    )
+    where = replace(finding.provenance, nomad_version=version_in(version))
     finding = replace(finding, provenance=where, violation=replace(finding.violation, rule=rule))
     return identified(finding, trigger)
 
