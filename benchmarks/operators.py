@@ -10,11 +10,11 @@ from contextlib import closing
 from functools import partial
 
 from allocheck.checks.judge import Judge
-from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.engines.play import play_generated
 from allocheck.fuzz.generator import swarm
-from allocheck.fuzz.moves.jobs import placeable
-from allocheck.fuzz.parts import Parts
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.generator.events import placeable
+from allocheck.fuzz.generator.jobs import JobDraw
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.nomad.binaries import find_binary
 from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.capture import Capture
@@ -68,7 +68,7 @@ def trials(version: str, seed: int, numbers: range) -> Iterator[tuple[int, str, 
             features = swarm(RandomSource(seed, number), target.features)
             # After a burst, too few rules are left to name a fault.
             for draw in range(0 if judge.run.clusters[-1].concurrent else JOBS_A_CLUSTER):
-                parts = Parts(RandomSource(seed + 1 + draw, number), features)
+                parts = JobDraw(RandomSource(seed + 1 + draw, number), features)
                 job = placeable(parts, judge.run.clusters[-1], "probe")
                 verdict, detail = compare(judge, capture, job)
                 yield number, verdict, detail
@@ -86,17 +86,17 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scenarios", type=int, default=280)
     options = parser.parse_args()
-    tally: Counter[str] = Counter()
+    stats: Counter[str] = Counter()
     parts = [range(it, min(it + 14, options.scenarios)) for it in range(0, options.scenarios, 14)]
     with ProcessPoolExecutor(10) as pool:
         for results in pool.map(partial(batch, options.nomad, options.seed), parts):
             for number, verdict, detail in results:
-                tally[verdict] += 1
+                stats[verdict] += 1
                 if detail:
                     print(f"scenario {number}: {verdict}: {detail}", flush=True)
-    for verdict, count in sorted(tally.items()):
+    for verdict, count in sorted(stats.items()):
         print(f"{count:5}  {verdict}")
-    return any(verdict.isupper() for verdict in tally)
+    return any(verdict.isupper() for verdict in stats)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 commands share:
 
 - `output`: text for people, and the one object of `--json`.
-- `targets`, `subjects`, `inputs`, `own_jobs`: from flags to a target, a scenario, or a cluster and
+- `targets`, `subjects`, `inputs`, `user_jobs`: from flags to a target, a scenario, or a cluster and
   its job files.
 - `findings`: the start and the end of a run that stores findings.
 - `progress`: storing and announcing what a campaign finds while it runs.

@@ -15,7 +15,7 @@ from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
 from allocheck.files import write_atomically
 from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.proofs import Explore
+from allocheck.fuzz.verification import Explore
 from allocheck.reports.exploration import bounds_in_words, event_kinds, graph_as_dot
 from allocheck.reports.words import plural
 from allocheck.triage.replay import named_on

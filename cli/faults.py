@@ -9,8 +9,8 @@ from allocheck.checks.planted import FAULTS
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
+from allocheck.fuzz.fault_matrix import ENGINES, Catch, Hunt
 from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.power import ENGINES, Catch, Hunt
 from allocheck.reports.terminal import print_labelled
 
 _SECONDS_A_CELL = 5

@@ -9,16 +9,16 @@ from allocheck.cli.against import compare, other_binary
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
-from allocheck.cli.own_jobs import own_jobs
 from allocheck.cli.progress import follow
 from allocheck.cli.targets import target_of
+from allocheck.cli.user_jobs import user_jobs
 from allocheck.errors import InputError
+from allocheck.fuzz.budget import suitable_engines
 from allocheck.fuzz.campaign import Campaign, Options
-from allocheck.fuzz.coverage import require_atheris
-from allocheck.fuzz.own import OwnJobs
+from allocheck.fuzz.engines.atheris_search import require_atheris
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.remote import DaskPool
-from allocheck.fuzz.shares import suitable_engines
+from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.terminal import print_excused, print_unreached
 from allocheck.reports.words import plural
@@ -30,7 +30,7 @@ _MOST_MISHAPS_TOLD = 10
 def run(arguments: Namespace, output: Output) -> int:
     target = target_of(arguments, output)
     other, engines = other_binary(arguments, target, output), _engines(arguments, target)
-    own = own_jobs(arguments, target, output)
+    own = user_jobs(arguments, target, output)
     # Most witnesses need features that an operator's jobs do not have.
     witnesses, recorder = [] if own else target.witnesses(), begin(arguments, target)
     options, gone = _options(arguments, target, engines, recorder, own), list[str]()
@@ -46,36 +46,36 @@ def run(arguments: Namespace, output: Output) -> int:
             gone = compare(recorder, target, other, interrupted)
         cut_short = interrupted()
 
-    tally, entries = campaign.tally, report_findings(recorder, output)
-    if tally.coverage:
-        edges = plural(tally.coverage, "edge")
+    stats, entries = campaign.stats, report_findings(recorder, output)
+    if stats.coverage:
+        edges = plural(stats.coverage, "edge")
         output.say(f"Coverage: {edges}; the corpus is in {options.corpus}.")
     if witnesses:
-        print_unreached(output.console, witnesses, tally.witnesses)
-    print_excused(output.console, tally.excused)
-    mishaps = tally.mishaps.most_common(_MOST_MISHAPS_TOLD)
+        print_unreached(output.console, witnesses, stats.witnesses)
+    print_excused(output.console, stats.excused)
+    mishaps = stats.mishaps.most_common(_MOST_MISHAPS_TOLD)
     replaced = (f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps)
     recorder.save(notes=(*recorder.record.notes, *replaced))
     summary = (
         f"{'Interrupted. ' * cut_short}{plural(len(entries), 'finding')} in "
-        f"{plural(tally.steps, 'step')} of {plural(tally.scenarios, 'scenario')}, "
+        f"{plural(stats.steps, 'step')} of {plural(stats.scenarios, 'scenario')}, "
         f"in {campaign.seconds:.0f} s of search (seed {options.seed})."
     )
     status = conclude(recorder, output, summary, _doubt(campaign, cut_short))
     output.result(
         entries,
-        steps=tally.steps,
-        scenarios=tally.scenarios,
+        steps=stats.steps,
+        scenarios=stats.scenarios,
         seconds=round(campaign.seconds, 2),
         seed=options.seed,
         target=target.label,
         found_after_s=campaign.groups.found_after_s,
-        hits=dict(campaign.groups.hit_counts(tally.hit_counts).most_common()),
-        excused=dict(tally.excused.most_common()),
-        unreached=[each.id for each in witnesses if not tally.witnesses[each.id]],
+        hits=dict(campaign.groups.hit_counts(stats.hit_counts).most_common()),
+        excused=dict(stats.excused.most_common()),
+        unreached=[each.id for each in witnesses if not stats.witnesses[each.id]],
         fixed=[key for key, it in recorder.record.verdicts.items() if it.standing == "fixed"],
         gone=gone,
-        replaced=tally.mishaps.total(),
+        replaced=stats.mishaps.total(),
         canary=campaign.canary_found,
     )
     return 2 if campaign.canary_found is False else status
@@ -83,8 +83,8 @@ def run(arguments: Namespace, output: Output) -> int:
 
 def _doubt(campaign: Campaign, cut_short: bool) -> str:
     """Why the run proves less than it should, or nothing."""
-    if campaign.tally.doubt and not cut_short:
-        return campaign.tally.doubt
+    if campaign.stats.doubt and not cut_short:
+        return campaign.stats.doubt
     if campaign.canary_found is False:
         return "the search missed the fault that was planted as a canary, so it may be blind"
     return "it was interrupted" if cut_short else ""
@@ -106,7 +106,7 @@ def _options(
     target: TargetChoice,
     engines: tuple[str, ...],
     recorder: Recorder,
-    own: OwnJobs | None,
+    own: UserJobs | None,
 ) -> Options:
     # Stored findings of this target are replayed first. Any Nomad counts as the same target.
     earlier = [

@@ -51,17 +51,17 @@ def _note_recheck(result: Rechecked, recorder: Recorder, output: Output) -> None
 
 
 def _note_progress(progress: Progress, recorder: Recorder, witnesses: list[Witness]) -> None:
-    tally, seconds = progress.tally, round(progress.seconds, 1)
-    reached = {each.id: tally.witnesses[each.id] for each in witnesses}
-    moment = Moment(seconds, tally.steps, sum(map(bool, reached.values())), len(recorder.findings))
+    stats, seconds = progress.stats, round(progress.seconds, 1)
+    reached = {each.id: stats.witnesses[each.id] for each in witnesses}
+    moment = Moment(seconds, stats.steps, sum(map(bool, reached.values())), len(recorder.findings))
     recorder.mark(
-        moment, witnesses=reached, steps_by_engine=dict(tally.engines), excused=dict(tally.excused)
+        moment, witnesses=reached, steps_by_engine=dict(stats.engines), excused=dict(stats.excused)
     )
 
 
 def _in_words(progress: Progress, findings: int) -> str:
     return (
         f"{'Searching' if progress.searching else 'Shrinking and confirming'}: "
-        f"{progress.seconds:.0f} s, {plural(progress.tally.steps, 'step')}, "
-        f"{len(progress.tally.witnesses)} witnesses, {plural(findings, 'finding')}"
+        f"{progress.seconds:.0f} s, {plural(progress.stats.steps, 'step')}, "
+        f"{len(progress.stats.witnesses)} witnesses, {plural(findings, 'finding')}"
     )

@@ -10,7 +10,7 @@ from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
 from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.proofs import Prove
+from allocheck.fuzz.verification import Prove
 from allocheck.reports.terminal import print_labelled
 
 _SECONDS_A_CONTRACT = 120  # twenty times what the slowest needs

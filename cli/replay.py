@@ -10,7 +10,7 @@ from allocheck.cli.findings import baseline_of
 from allocheck.cli.output import Output
 from allocheck.cli.subjects import Subject, subject_of
 from allocheck.cli.targets import target_of
-from allocheck.nomad.abilities import Unsupported
+from allocheck.nomad.features import Unsupported
 from allocheck.reports.contents import Entry
 from allocheck.reports.runs import Verdict
 from allocheck.reports.store import Store

@@ -15,6 +15,7 @@ from allocheck.cli.output import Output
 from allocheck.cli.subjects import Subject, subject_of
 from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
+from allocheck.nomad.binaries import is_version
 from allocheck.reports.words import plural
 from allocheck.triage.catalogue import causes_in
 from allocheck.triage.examine import Examine
@@ -74,8 +75,7 @@ def _target(arguments: Namespace, stored: Finding | None, output: Output) -> Tar
         return target_of(arguments, output)
     if flags[0] == "--fault":
         return choose_target(fault=flags[1])
-    is_release = all(part.isdecimal() for part in flags[1].split("."))
-    if flags[0] == "--nomad" and is_release and stored.provenance.target == f"Nomad {flags[1]}":
+    if flags[0] == "--nomad" and is_version(flags[1]):
         return choose_target(nomad=flags[1], notify=output.notify)
     raise InputError(f"{stored.id}: say which target; it was found with {shlex.join(flags)}")
 

@@ -17,13 +17,13 @@ from typing import Any
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import TargetError
-from allocheck.fuzz.corpus import Minimise
-from allocheck.fuzz.coverage import AtherisSearch
-from allocheck.fuzz.own import OwnJobs
+from allocheck.fuzz.budget import TimeBudget
+from allocheck.fuzz.engines.atheris_corpus import Minimise
+from allocheck.fuzz.engines.atheris_search import AtherisSearch
 from allocheck.fuzz.pool import Workers
-from allocheck.fuzz.shares import Shares
-from allocheck.fuzz.tally import Tally
-from allocheck.fuzz.work import Canary, Search
+from allocheck.fuzz.stats import Stats
+from allocheck.fuzz.units import Canary, Search
+from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.fuzz.worker import WorkerLost
 from allocheck.triage.backlog import Backlog, Urgency
 from allocheck.triage.baseline import Baseline
@@ -54,7 +54,7 @@ class Options:
     corpus: Path
     steps: int | None = None  # ends the search early, once this many are judged
     earlier: Sequence[Finding] = ()  # replayed first
-    own: OwnJobs | None = None  # in place of generated jobs
+    own: UserJobs | None = None  # in place of generated jobs
     baseline: Baseline = field(default_factory=Baseline)
 
 
@@ -62,7 +62,7 @@ class Options:
 class Progress:
     """Yielded several times a second."""
 
-    tally: Tally
+    stats: Stats
     seconds: float  # of search alone
     searching: bool
 
@@ -70,11 +70,11 @@ class Progress:
 class Campaign:
     def __init__(self, options: Options, workers: Workers, interrupted: Callable[[], bool]) -> None:
         self._options, self._workers, self._interrupted = options, workers, interrupted
-        self.tally, self.seconds = Tally(), 0.0
+        self.stats, self.seconds = Stats(), 0.0
         nomad = options.target.nomad
         self.groups = Groups(options.baseline, causes_in(nomad.version if nomad else None))
         self.canary_found: bool | None = None
-        self._backlog, self._budget = Backlog(), Shares(options.engines)
+        self._backlog, self._budget = Backlog(), TimeBudget(options.engines)
         self._backlog.explain_by(self.groups.present)
         self._examining_s = 0.0
         self._first: list[_Unit] = [Recheck(it, _LONGEST_UNIT_S) for it in options.earlier]
@@ -90,19 +90,19 @@ class Campaign:
             for future in done:
                 unit, began = self._running.pop(future)
                 if isinstance(unit, _AnySearch):
-                    self._budget.book(unit.provenance.engine, time.monotonic() - began)
+                    self._budget.charge(unit.provenance.engine, time.monotonic() - began)
                 elif isinstance(unit, Examine):
                     self._examining_s += time.monotonic() - began
                 yield from self._take(unit, future)
-            yield Progress(self.tally, self.seconds, self._searching())
+            yield Progress(self.stats, self.seconds, self._searching())
         for hit in self._backlog.left_over():
             self.groups.found_after_s.setdefault(hit.finding.id, hit.at_s)
             yield Found(hit.finding)
-        self.tally.mishaps.update(self._workers.mishaps())
+        self.stats.mishaps.update(self._workers.mishaps())
 
     def _searching(self) -> bool:
         options = self._options
-        if self._interrupted() or (options.steps and self.tally.steps >= options.steps):
+        if self._interrupted() or (options.steps and self.stats.steps >= options.steps):
             return False
         # However short the time, and however long the replays took, some searching is done.
         return time.monotonic() - self._started < options.seconds or not self._next_scenario
@@ -174,8 +174,8 @@ class Campaign:
             scenarios = range(first, self._next_scenario)
             return Search(provenance, scenarios, seconds, own=options.own, causes=causes)
         self._corpus_has_grown = True
-        met = frozenset(it.symptom for it in self.tally.hit_counts if not it.after)
-        steps = options.steps and options.steps - self.tally.steps
+        met = frozenset(it.symptom for it in self.stats.hit_counts if not it.after)
+        steps = options.steps and options.steps - self.stats.steps
         return AtherisSearch(
             options.target, provenance, options.corpus, first, seconds, met, steps, causes
         )
@@ -191,8 +191,8 @@ class Campaign:
             self._first += [unit] * isinstance(unit, Canary | Recheck)
             if isinstance(unit, Examine):
                 self._backlog.resume(unit.hit)
-            result = Tally(mishaps=Counter([str(error)]))
-        if isinstance(result, Tally):
+            result = Stats(mishaps=Counter([str(error)]))
+        if isinstance(result, Stats):
             self._count(result)
         elif isinstance(unit, Canary):
             self.canary_found = result
@@ -212,12 +212,12 @@ class Campaign:
             further = replace(Hit.of(result.finding), at_s=hit.at_s, tries=hit.tries)
             self._backlog.resume(further, has_vanished=result.has_vanished)
 
-    def _count(self, tally: Tally) -> None:
-        self._failures = self._failures + 1 if tally.mishaps and not tally.steps else 0
+    def _count(self, stats: Stats) -> None:
+        self._failures = self._failures + 1 if stats.mishaps and not stats.steps else 0
         if self._failures >= _MOST_FAILURES_IN_A_ROW * self._workers.size:
-            raise TargetError(f"{next(iter(tally.mishaps))}, again and again")
-        self.tally.add(tally)
+            raise TargetError(f"{next(iter(stats.mishaps))}, again and again")
+        self.stats.add(stats)
         self.seconds = time.monotonic() - self._started
-        for bucket, hits in tally.hits.items():
+        for bucket, hits in stats.hits.items():
             timed = (replace(it, at_s=round(self.seconds, 1)) for it in hits)
-            self._backlog.add(timed, tally.hit_counts[bucket])
+            self._backlog.add(timed, stats.hit_counts[bucket])

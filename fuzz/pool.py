@@ -7,7 +7,7 @@ from multiprocessing import Pipe
 from typing import Protocol, Self, TypeVar
 
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.work import Unit
+from allocheck.fuzz.units import Unit
 from allocheck.fuzz.worker import Worker
 from allocheck.nomad.server import cores
 

@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError, TargetError
 from allocheck.fuzz.pool import Pool, Workers
-from allocheck.fuzz.work import Unit
+from allocheck.fuzz.units import Unit
 from allocheck.fuzz.worker import WorkerLost
 from allocheck.nomad.binaries import find_binary
 

@@ -21,7 +21,7 @@ from typing import TypeVar
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import TargetError
-from allocheck.fuzz.work import Unit
+from allocheck.fuzz.units import Unit
 
 _Result = TypeVar("_Result")
 # Beyond a unit's own time, or a cancellation: enough to start a server and end one scenario.
@@ -32,6 +32,8 @@ _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 # After a kill -9, multiprocessing removes its semaphores. It need not tell the user.
 sys.warnoptions.append("ignore:resource_tracker")
+# A worker starts as `python -c`, which would take a user's own signal.py for Python's.
+os.environ.setdefault("PYTHONSAFEPATH", "1")
 
 
 class WorkerLost(TargetError):

@@ -52,7 +52,7 @@ def explain(capture: Capture, job: JobSpec, runs: int, seed: int) -> Explanation
             refused = simulation.plan(job)
             # A system job passes over nodes that do not suit it, and fails only if none does.
             if in_reach:
-                allocs = state.families[job.id].allocs.values()
+                allocs = state.jobs[job.id].allocs.values()
                 present = {it.group for it in allocs if it.desired == "run"}
                 refused |= {it.name for it in job.groups if it.count and it.name not in present}
             written = [(old, state.allocs[key]) for key, old in earlier.items()]

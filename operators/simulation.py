@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.scheduler import Implementation
-from allocheck.impl.state import JobState, State
+from allocheck.impl.state import State
 from allocheck.spec.model import Alloc, Cluster, Draining, JobSpec, replace
 from allocheck.spec.model.choices import Choose
 from allocheck.spec.model.events import RunJob, Wait
@@ -15,10 +15,6 @@ class _Recording(State):
     """A state that notes, during a trial, what each allocation was before its first write."""
 
     earlier: dict[str, Alloc | None] | None = None
-
-    @property
-    def families(self) -> dict[str, JobState]:
-        return self.jobs
 
     def write(self, alloc: Alloc) -> None:
         if self.earlier is not None:

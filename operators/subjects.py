@@ -7,7 +7,7 @@ from allocheck.errors import InputError
 from allocheck.spec.allocation.feasibility import resolve
 from allocheck.spec.model import Cluster, Job, Node, join_id, replace
 from allocheck.spec.model.events import Scale
-from allocheck.spec.model.validity.base import MAX_COUNT
+from allocheck.spec.model.ranges import MAX_COUNT
 
 _PROPERTIES = {
     "node": "node.unique.name", "datacenter": "node.datacenter", "class": "node.class",

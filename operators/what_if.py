@@ -48,7 +48,7 @@ class WhatIf:
         # What is under way would end anyway, and is no effect of a change.
         self._simulation.advance(ev.ConfirmStop())
         self._state = self._simulation.state
-        self._short = {key: self._simulation.shortfall(key) for key in self._state.families}
+        self._short = {key: self._simulation.shortfall(key) for key in self._state.jobs}
 
     def outcomes(self, change: Change) -> list[Outcome]:
         """The most frequent first."""

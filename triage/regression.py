@@ -6,7 +6,7 @@ from pathlib import Path
 
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge
-from allocheck.nomad.abilities import Unsupported
+from allocheck.nomad.features import Unsupported
 from allocheck.triage.catalogue import KnownFault, causes_in
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit, hits_in

@@ -15,7 +15,7 @@ from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.campaign import Campaign, Options
 from allocheck.fuzz.pool import Workers
-from allocheck.fuzz.work import Canary
+from allocheck.fuzz.units import Canary
 from allocheck.triage.baseline import Baseline
 from allocheck.triage.grouping import Found, Merged
 from allocheck.triage.identity import causes_of

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from allocheck.fuzz.generator import Crowd, generate
-from allocheck.fuzz.harnesses import HARNESSES
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.harnesses import HARNESSES
+from allocheck.fuzz.generator import ManyNodes, generate
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.spec.intake import effective, why_no_op
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
@@ -30,10 +30,10 @@ def recorded(events_of: Callable[[Callable[[], Cluster]], Iterator[Event]]) -> R
 
 
 def round_of(number: int) -> list[Recorded]:
-    """The generator: as it is, with each theme switched on, and on a crowd of nodes. Then each
+    """The generator: as it is, with each theme switched on, and on many nodes. Then each
     narrow harness, thrice."""
     themed = [partial(generate, always=[feature]) for feature in THEMES]
-    generators = [*[generate] * 5, *themed, Crowd(6, 2).generate]
+    generators = [*[generate] * 5, *themed, ManyNodes(6, 2).generate]
     sources = (RandomSource(1, 100 * number + offset) for offset in range(100))
     return [
         *(recorded(lambda look, it=it: it(next(sources), ALL_FEATURES, look)) for it in generators),

@@ -8,7 +8,7 @@ from allocheck.checks.judge import violations_in
 from allocheck.checks.rules import UNSCORED_RULES
 from allocheck.checks.rules.step import Step
 from allocheck.fuzz.generator import generate
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.spec.allocation.status import status_of
 from allocheck.spec.intake import effective, why_no_op
 from allocheck.spec.model import Cluster, replace

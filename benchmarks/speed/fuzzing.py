@@ -10,9 +10,9 @@ from pathlib import Path
 
 from allocheck.checks.targets.choice import TargetChoice, choose_target
 from allocheck.fuzz.campaign import Campaign, Options
-from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.pool import Pool, usual_size
-from allocheck.fuzz.source import RandomSource
 from allocheck.triage.labels import fault_behind
 from benchmarks.speed import Row
 
@@ -44,7 +44,7 @@ def search(
 def rate(target: TargetChoice, workers: int, seconds: float) -> float:
     """Judged steps a second, in a campaign."""
     campaign = search(target, workers, seconds)
-    return campaign.tally.steps / campaign.seconds
+    return campaign.stats.steps / campaign.seconds
 
 
 def one_at_a_time(target: TargetChoice, seconds: float) -> float:

@@ -70,9 +70,7 @@ def justified(step: Step) -> Iterator[Verdict]:
         return
     after, explained = step.after, {alloc.id for alloc, _, _ in updates(step)}
     for original, replacements in returned(step):
-        explained |= {
-            it.id for it in (original, *replacements)
-        }  # which reconnect.one-survives judges
+        explained |= {it.id for it in (original, *replacements)}  # see reconnect.one-survives
     unexplained = [
         (alloc, job, group)
         for alloc, job, group in _disrupted(step)

@@ -16,7 +16,7 @@ from allocheck.nomad.records.base import job_id_in
 from allocheck.nomad.records.parsing import parse
 from allocheck.spec.allocation.scoring import affinities_of
 from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy
-from allocheck.spec.model.validity.base import MAX_AMOUNT, MAX_COUNT, between, unique
+from allocheck.spec.model.ranges import MAX_AMOUNT, MAX_COUNT, between, unique
 
 LAUNCHES = "periodic or parameterized launches"
 

@@ -141,9 +141,7 @@ class Task:
     driver: str = "exec"
     constraints: tuple[Constraint, ...] = ()
     config: str = ""  # stands for all that a task restarts for: image, env, templates
-    kill_timeout_s: Annotated[int, Between(1, 300)] = (
-        5  # stands for the settings that change in place
-    )
+    kill_timeout_s: Annotated[int, Between(1, 300)] = 5  # stands for all that changes in place
     lifecycle: Lifecycle = "main"
     memory_max_mb: int = 0  # what it may use at most; only memory_mb must fit
     devices: tuple[DeviceAsk, ...] = ()

@@ -29,7 +29,7 @@ def check(factory: Callable[[], "Target"], *, examples: int = 100, seed: int = 0
     from allocheck.checks.judge import Judge
     from allocheck.checks.targets.adapter import Foreign
     from allocheck.checks.targets.choice import TargetChoice
-    from allocheck.fuzz.suite import first_finding
+    from allocheck.fuzz.units import first_finding
     from allocheck.reports.terminal import as_text
 
     __tracebackhide__ = True  # pytest then shows the caller's line, and the report

@@ -8,7 +8,7 @@ import pytest
 
 import allocheck
 from allocheck.checks.targets.reference import Reference
-from allocheck.fuzz.parts import Parts
+from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.model import Cluster, Target
 from allocheck.spec.model import events as ev
 from tests.simple_scheduler import Preempting, Simple
@@ -273,17 +273,17 @@ def test_an_adapter_that_breaks_a_promise_fails(factory):
 
 
 def test_a_run_that_places_nothing_cannot_decide(monkeypatch):
-    monkeypatch.setattr(Parts, "memory_mb", lambda parts: 10**6)
+    monkeypatch.setattr(JobDraw, "memory_mb", lambda parts: 10**6)
     with pytest.raises(allocheck.AllocheckError, match="could not decide: nothing was ever placed"):
         allocheck.check(Simple, examples=5)
 
 
 def test_fuzz_cannot_decide_either(cli, tmp_path):
     (tmp_path / "roomless.py").write_text(
-        "from allocheck.fuzz.parts import Parts\n"
+        "from allocheck.fuzz.generator.jobs import JobDraw\n"
         "from allocheck.checks.targets.reference import Reference\n"
-        "usual = Parts.memory_mb\n"
-        "Parts.memory_mb = lambda it: usual(it) if it.features - {'no-deadline'} else 10**6\n"
+        "usual = JobDraw.memory_mb\n"
+        "JobDraw.memory_mb = lambda it: usual(it) if it.features - {'no-deadline'} else 10**6\n"
         "class Roomless(Reference):\n"
         "    features = frozenset()\n"
     )

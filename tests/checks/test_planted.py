@@ -12,9 +12,9 @@ from allocheck.checks.planted import FAULTS, patches_of
 from allocheck.checks.planted.patches import Patch, patched
 from allocheck.checks.rules import RULES
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.engine import play_generated
+from allocheck.fuzz.engines.play import play_generated
 from allocheck.fuzz.generator import generate
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.impl.ledger import change_granted
 from allocheck.impl.predicates import in_scope
 from allocheck.impl.scheduler import Implementation

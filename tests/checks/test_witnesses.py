@@ -9,9 +9,9 @@ from allocheck.checks.rules.step import Step
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.witnesses import WITNESSES, witnessed
 from allocheck.fuzz.generator import generate
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.impl.scheduler import Implementation
-from allocheck.nomad.abilities import Unsupported, features_of, require
+from allocheck.nomad.features import Unsupported, features_of, require
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Port
 from allocheck.spec.model import events as ev

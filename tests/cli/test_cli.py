@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import allocheck
 from allocheck.checks.rules import RULES
 from allocheck.reports.finding_file import read_finding
+from allocheck.reports.store import Store
 from allocheck.spec.model import events as ev
 from allocheck.triage.scenario_file import format_scenario
 from tests.builders import job, node
@@ -116,3 +118,16 @@ def test_exemptions_are_listed_under_their_rules_and_counted_in_a_run(cli):
     most = next(iter(done.json["excused"]))
     assert set(done.json["excused"]) <= listed
     assert f"{most} ({done.json['excused'][most]:,})" in done.err
+
+
+@pytest.mark.parametrize("given", ["1", "1.2", "./nomad"])
+def test_a_stored_finding_never_chooses_a_program_to_run(cli, tmp_path, given):
+    finding = read_finding(Path(__file__).parents[1] / "samples" / "finding-1.json")
+    told = replace(finding.provenance, target=f"Nomad {given}", target_flags=f"--nomad {given}")
+    Store(tmp_path / ".allocheck").save(replace(finding, provenance=told))
+    (tmp_path / given).write_text("#!/bin/sh\ntouch ran\n")
+    (tmp_path / given).chmod(0o700)
+    done = cli("shrink", finding.id)
+    assert done.status == 2
+    assert "say which target" in done.err
+    assert not (tmp_path / "ran").exists()

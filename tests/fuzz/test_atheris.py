@@ -4,9 +4,9 @@ import pytest
 
 from allocheck.checks.planted.patches import Patch, patched
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz import harnesses
-from allocheck.fuzz.engine import guided, play_generated
-from allocheck.fuzz.source import ByteSource, RandomSource
+from allocheck.fuzz.engines import harnesses
+from allocheck.fuzz.engines.play import guided, play_generated
+from allocheck.fuzz.generator.source import ByteSource, RandomSource
 from allocheck.impl.backoff import backoff_s, retry_time_s, within_budget
 from allocheck.impl.bitsets import Pool
 from allocheck.impl.ledger import change_granted

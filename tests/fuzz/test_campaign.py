@@ -18,9 +18,9 @@ import pytest
 from allocheck.cli.main import main
 from allocheck.errors import InputError
 from allocheck.fuzz import campaign, worker
+from allocheck.fuzz.budget import TimeBudget
 from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.shares import Shares
-from allocheck.fuzz.work import Canary
+from allocheck.fuzz.units import Canary
 from allocheck.reports.store import Store
 from allocheck.triage.baseline_file import Accepted, accept, read_baseline
 from tests.conftest import COMMAND
@@ -136,6 +136,13 @@ def test_an_old_worker_is_retired_between_units(monkeypatch):
         assert first == second != pool.submit(Nap(0, 600)).result()
 
 
+def test_a_module_in_the_working_folder_does_not_shadow_pythons_own(monkeypatch, tmp_path):
+    (tmp_path / "signal.py").write_text("raise SystemExit(3)")
+    monkeypatch.chdir(tmp_path)
+    with Pool(workers=1) as pool:
+        assert pool.submit(Nap(0, 600)).result() != os.getpid()
+
+
 @dataclass(frozen=True)
 class Exit:
     def run(self, judge, cancelled):
@@ -190,11 +197,11 @@ def test_no_worker_outlives_a_killed_run(tmp_path):
 
 
 def test_engines_share_a_long_campaign_but_not_a_short_one():
-    shares, spent = Shares(("random", "atheris", "hypothesis")), Counter()
+    shares, spent = TimeBudget(("random", "atheris", "hypothesis")), Counter()
     assert shares.next_engine(10, Counter()) == "random"
     for _ in range(1000):
         engine = shares.next_engine(1000, Counter())
-        shares.book(engine, 1)
+        shares.charge(engine, 1)
         spent[engine] += 1
     assert spent == {"random": 600, "atheris": 300, "hypothesis": 100}
 

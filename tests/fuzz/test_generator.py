@@ -6,8 +6,8 @@ from typing import get_args
 
 import pytest
 
-from allocheck.fuzz.engine import unjudged_steps
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import unjudged_steps
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.spec.model import Disconnect, Group, JobSpec, Port, Reschedule, Task, Update
 from allocheck.spec.model import events as ev
 from allocheck.target import ALL_FEATURES

@@ -16,8 +16,8 @@ from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
 from allocheck.errors import TargetError
-from allocheck.fuzz.moves import ACTIONS
-from allocheck.fuzz.stateful import ClusterMachine, run_machine
+from allocheck.fuzz.engines.stateful import ClusterMachine, run_machine
+from allocheck.fuzz.generator.events import ACTIONS
 from allocheck.model import Cluster, Target
 from tests.triage.test_shrinking import Forgetful
 

@@ -14,9 +14,9 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.indexes import IndexChecked
 from allocheck.checks.targets.reference import Reference
 from allocheck.checks.witnesses import WITNESSES, witnessed
-from allocheck.fuzz.engine import guided, play_generated
-from allocheck.fuzz.generator import Crowd, generate
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import guided, play_generated
+from allocheck.fuzz.generator import ManyNodes, generate
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.model import Group, JobSpec
 from allocheck.spec.model.events import RunJob
@@ -61,11 +61,13 @@ def test_every_witness_is_reached():
 
 
 @pytest.mark.parametrize(
-    ("crowd", "scenarios"), [(Crowd(6, 2), 25), (Crowd(200, 6), 2)], ids=["some", "hundreds"]
+    ("many", "scenarios"),
+    [(ManyNodes(6, 2), 25), (ManyNodes(200, 6), 2)],
+    ids=["some", "hundreds"],
 )
-def test_they_agree_on_many_nodes(crowd, scenarios):
+def test_they_agree_on_many_nodes(many, scenarios):
     judge = Judge(IndexChecked(), Reference())
-    assert "agreement.choice" in agree(judge, 6, scenarios * (30 if NIGHTLY else 1), crowd.generate)
+    assert "agreement.choice" in agree(judge, 6, scenarios * (30 if NIGHTLY else 1), many.generate)
 
 
 def test_judging_only_touched_nodes_misses_nothing():

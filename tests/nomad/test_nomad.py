@@ -13,10 +13,10 @@ import pytest
 
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import TargetError
-from allocheck.fuzz.engine import guided
+from allocheck.fuzz.engines.play import guided
 from allocheck.fuzz.generator import swarm
-from allocheck.fuzz.parts import Parts
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.generator.jobs import JobDraw
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.nomad.calls import calls_for
 from allocheck.nomad.driver.incidents import crash_in
 from allocheck.nomad.features import features_of
@@ -272,6 +272,6 @@ def test_a_server_talks_only_to_loopback_and_sees_no_settings(nomad, monkeypatch
 @pytest.mark.parametrize("version", [(1, 3, 14), (1, 5, 0)])
 def test_no_deadline_is_generated_only_for_a_release_that_takes_it(version):
     draws = (RandomSource(1, number) for number in range(40))
-    parts = (Parts(it, swarm(it, features_of(version), ["deployments"])) for it in draws)
+    parts = (JobDraw(it, swarm(it, features_of(version), ["deployments"])) for it in draws)
     deadlines = {it.update("service").progress_deadline_s for it in parts}
     assert (0 in deadlines) == (version >= (1, 5, 0))

@@ -9,14 +9,14 @@ import pytest
 from allocheck.checks.judge import Judge
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.impl.scheduler import Implementation
-from allocheck.nomad.abilities import features_of
+from allocheck.nomad.features import features_of
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.evaluations import Evaluations
-from allocheck.nomad.inputs.fields import EVALUATION
-from allocheck.nomad.inputs.shapes import shaped
+from allocheck.nomad.records.evaluations import Evaluation
+from allocheck.nomad.records.parsing import parse
 from allocheck.operators.audit import audit
 from allocheck.operators.capture_file import format_capture, parse_capture
 from allocheck.operators.explain import explain
@@ -130,7 +130,7 @@ def test_what_ended_by_itself_is_missing_once_its_job_has_been_evaluated_since()
 
 def evaluation(index, status, **fields):
     record = {"ID": f"e{index}", "JobID": "web", "Status": status, "ModifyIndex": index, **fields}
-    return shaped(EVALUATION, record, "test")
+    return parse(Evaluation, record, "test")
 
 
 GAVE_UP = evaluation(2, "failed", StatusDescription="maximum attempts reached (5)")

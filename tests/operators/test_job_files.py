@@ -9,11 +9,11 @@ import pytest
 
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError
-from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.own import OwnJobs
-from allocheck.fuzz.own.adapting import adapted
-from allocheck.fuzz.own.clusters import made_for
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.generator.source import RandomSource
+from allocheck.fuzz.user_jobs import UserJobs
+from allocheck.fuzz.user_jobs.adapting import adapted
+from allocheck.fuzz.user_jobs.clusters import made_for
 from allocheck.nomad.inputs.jobs import stored_job
 from allocheck.nomad.inputs.offline import job_as_json
 from allocheck.nomad.target import NomadTarget
@@ -106,7 +106,7 @@ def test_constraints_that_nothing_meets_are_refused():
 
 def test_scenarios_keep_to_the_job_and_are_valid():
     job = adapted(READER.read(REGIONS).job.spec, LAST_KNOWN, "file")
-    own, judge = OwnJobs((job,), made_for([job])), TargetChoice().open()
+    own, judge = UserJobs((job,), made_for([job])), TargetChoice().open()
     assert len({node.meta["region"] for node in own.clusters[0]}) == 10
     for number in range(15):
         run = play_generated(judge, RandomSource(1, number), own.generate)

@@ -8,8 +8,8 @@ import pytest
 from allocheck.codec import encode
 from allocheck.errors import InputError
 from allocheck.files import write_atomically
-from allocheck.fuzz.engine import guided
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import guided
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.reports.finding_file import format_finding, read_finding
 from allocheck.reports.store import Store
 from allocheck.target import ALL_FEATURES

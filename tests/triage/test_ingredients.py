@@ -2,8 +2,8 @@
 
 import pytest
 
-from allocheck.fuzz.engine import guided
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import guided
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.reports.triggers import trigger_in_words
 from allocheck.spec.model import Disconnect, Port, Update
 from allocheck.spec.model import events as ev

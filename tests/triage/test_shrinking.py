@@ -10,8 +10,8 @@ from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
 from allocheck.errors import TargetError
-from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.spec.model import NodeSpec
 from allocheck.spec.model import events as ev
 from allocheck.triage.examine import Examine

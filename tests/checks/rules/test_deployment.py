@@ -96,8 +96,8 @@ def test_nothing_but_canaries_is_added_before_promotion():
 def test_a_replacement_keeps_the_old_version_until_promotion():
     step = last_step(*CANARY, fail("web.app[0]:regular"))
     assert verdicts("deployment.holds-back", step) == []
-    hasty = altered(step, newest, job=step.after.jobs["web"])
-    assert verdicts("deployment.holds-back", hasty) == ["breach"]
+    too_soon = altered(step, newest, job=step.after.jobs["web"])
+    assert verdicts("deployment.holds-back", too_soon) == ["breach"]
 
 
 @pytest.mark.parametrize(

@@ -7,16 +7,7 @@ import pytest
 from allocheck.spec.model import Device, DeviceAsk, Group, Task, Update
 from allocheck.spec.model import events as ev
 from allocheck.target import ALL_FEATURES
-from tests.builders import (
-    PREEMPT,
-    having,
-    job,
-    last_step,
-    node,
-    oldest,
-    touch,
-    verdicts,
-)
+from tests.builders import PREEMPT, having, job, last_step, node, oldest, touch, verdicts
 
 OWN_RANKING = ALL_FEATURES - {"affinity", "spread", "algorithms"}
 LOW, TOP = job("low", priority=10, memory_mb=800), job("top", memory_mb=800)

@@ -9,17 +9,7 @@ from allocheck.spec.intake import recorded
 from allocheck.spec.model import Affinity, Device, DeviceAsk, Disconnect, Group, Share, Spread, Task
 from allocheck.spec.model import events as ev
 from allocheck.target import ALL_FEATURES
-from tests.builders import (
-    HOUR,
-    PREEMPT,
-    having,
-    job,
-    last_step,
-    node,
-    play,
-    release,
-    verdicts,
-)
+from tests.builders import HOUR, PREEMPT, having, job, last_step, node, play, release, verdicts
 
 WORSE, BETTER = node(meta={"rack": "a"}), node("n2", meta={"rack": "b"})
 SHY = (Affinity("${meta.rack}", "=", "a", -50),)

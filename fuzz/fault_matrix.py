@@ -15,9 +15,9 @@ from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.judge import Judge
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.coverage import AtherisSearch
-from allocheck.fuzz.tally import plainness
-from allocheck.fuzz.work import Search
+from allocheck.fuzz.engines.atheris_search import AtherisSearch
+from allocheck.fuzz.stats import plainness
+from allocheck.fuzz.units import Search
 from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.hits import Hit
@@ -70,9 +70,9 @@ class Hunt:
                 unit = AtherisSearch(target, provenance, Path(folder, "corpus"), 0, self.seconds)
             else:
                 unit = Search(provenance, range(10**9), self.seconds, True, self.settles)
-            tally = unit.run(judge, cancelled)
-        hit = tally.plainest_hit()
-        return [hit.finding] if hit else [], tally.steps
+            stats = unit.run(judge, cancelled)
+        hit = stats.plainest_hit()
+        return [hit.finding] if hit else [], stats.steps
 
     def _explore(self, target: TargetChoice, cancelled: Callable[[], bool]) -> _Outcome:
         """All default profiles together, a level deeper each round, since time is short."""

@@ -11,10 +11,10 @@ from itertools import combinations, pairwise
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.witnesses import witnessed
 from allocheck.errors import TargetError
-from allocheck.fuzz.engine import play_generated, unjudged_steps
+from allocheck.fuzz.engines.play import play_generated, unjudged_steps
 from allocheck.fuzz.generator import generate
-from allocheck.fuzz.own import OwnJobs
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.generator.source import RandomSource
+from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.spec.model.events import Wait
 from allocheck.target import Feature
 
@@ -27,7 +27,7 @@ def run_random(
     judge: Judge,
     seed: int,
     numbers: Iterable[int],
-    own: OwnJobs | None,
+    own: UserJobs | None,
     on_result: Callable[[Run | TargetError], bool],
 ) -> None:
     """`on_result` gets each run, or an external target's failure, and says whether to go on."""

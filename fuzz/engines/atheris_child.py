@@ -16,12 +16,12 @@ with atheris.instrument_imports(include=["allocheck"], enable_loader_override=Fa
 
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.corpus import READER, SELECTORS
-from allocheck.fuzz.coverage import AtherisSearch
-from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.harnesses import HARNESSES, reader
-from allocheck.fuzz.source import ByteSource
-from allocheck.fuzz.tally import Tally
+from allocheck.fuzz.engines.atheris_corpus import READER, SELECTORS
+from allocheck.fuzz.engines.atheris_search import AtherisSearch
+from allocheck.fuzz.engines.harnesses import HARNESSES, reader
+from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.generator.source import ByteSource
+from allocheck.fuzz.stats import Stats
 
 
 def play_input(judge: Judge, data: bytes) -> Run | None:
@@ -41,19 +41,19 @@ def search(unit: AtherisSearch, started: float) -> None:
     package = (unit.target.factory or "allocheck").partition(":")[0].partition(".")[0]
     with atheris.instrument_imports(include=[package], enable_loader_override=False):
         judge = unit.target.open()
-    tally = Tally()
+    stats = Stats()
 
     def test_one_input(data: bytes) -> None:
         if run := play_input(judge, data):
-            tally.count(run, judge, unit.provenance, unit.causes)
+            stats.count(run, judge, unit.provenance, unit.causes)
         if (
-            tally.has_news(unit.met)
-            or tally.steps >= (unit.steps or sys.maxsize)
+            stats.has_news(unit.met)
+            or stats.steps >= (unit.steps or sys.maxsize)
             or time.monotonic() > started + unit.seconds
             or select.select([sys.stdin], [], [], 0)[0]  # the parent has closed it, or died
         ):
             try:
-                pickle.dump(tally, answer)
+                pickle.dump(stats, answer)
                 answer.close()
             finally:
                 os._exit(0)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from allocheck.errors import InputError
-from allocheck.fuzz.own import MOST_COUNT
-from allocheck.fuzz.own.values import meeting
+from allocheck.fuzz.user_jobs import MOST_COUNT
+from allocheck.fuzz.user_jobs.values import meeting
 from allocheck.spec.allocation.devices import asks_of
 from allocheck.spec.allocation.distinct import limits
 from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.rules.step import Step
 from allocheck.fuzz.generator import Generator, generate
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.generator.source import Source
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event

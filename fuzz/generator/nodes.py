@@ -1,8 +1,8 @@
 """Drawing nodes. They are small, and alike in most things."""
 
-from allocheck.fuzz import vocabulary
-from allocheck.fuzz.features import Draw
-from allocheck.fuzz.parts import FIRST_DYNAMIC, STATIC_PORTS
+from allocheck.fuzz.generator import properties
+from allocheck.fuzz.generator.features import Draw
+from allocheck.fuzz.generator.jobs import FIRST_DYNAMIC, STATIC_PORTS
 from allocheck.spec.model import Device, HostNetwork, NodeSpec, Reserved
 
 
@@ -12,10 +12,10 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
     if draw.maybe("core-gaps", 2):
         cores = pick(((0, 2, 3, 5), (2, 3, 4, 5), (1, 3)))
     described = "constraints" in features
-    meta = {key: pick(values) for key, values in vocabulary.META.items() if described}
+    meta = {key: pick(values) for key, values in properties.META.items() if described}
     if features & {"distinct-property", "affinity", "spread"}:
         meta["rack"] = pick(("a", "b", "c"))
-    attributes = {"release": pick(vocabulary.VERSIONS)} if described else {}
+    attributes = {"release": pick(properties.VERSIONS)} if described else {}
     narrow = draw.maybe("dynamic-ports", 2)
     return NodeSpec(
         name,
@@ -66,7 +66,7 @@ def _networks(draw: Draw) -> tuple[HostNetwork, ...]:
 
 
 def _devices(draw: Draw) -> tuple[Device, ...]:
-    instances = vocabulary.INSTANCES[: draw.pick((2, 2, 1, 4))]
+    instances = properties.INSTANCES[: draw.pick((2, 2, 1, 4))]
     unhealthy = instances[-1:] if draw.one_in(6) else ()
     gpu = Device(instances, unhealthy=unhealthy, attributes=(("memory", draw.pick(("8", "16"))),))
     fpga = Device(("fpga-a", "fpga-b")[: draw.pick((1, 2))], type="fpga")

@@ -16,7 +16,7 @@ def suitable_engines(target: TargetChoice, *, remote: bool) -> tuple[str, ...]:
     return tuple(engine for engine in _WEIGHTS if sees or engine != "atheris")
 
 
-class Shares:
+class TimeBudget:
     """Keeps the time that each engine has had in proportion to its weight."""
 
     def __init__(self, engines: tuple[str, ...]) -> None:
@@ -33,5 +33,5 @@ class Shares:
         room = (it for it in behind if busy[it] * whole <= busy.total() * _WEIGHTS[it])
         return next(room, behind[0])
 
-    def book(self, engine: str, seconds: float) -> None:
+    def charge(self, engine: str, seconds: float) -> None:
         self._spent_ms[engine] += round(1000 * seconds)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from allocheck.errors import InputError
-from allocheck.fuzz.own import MOST_COUNT
-from allocheck.fuzz.parts import CLAMPED
+from allocheck.fuzz.generator.jobs import CLAMPED
+from allocheck.fuzz.user_jobs import MOST_COUNT
 from allocheck.spec.model import Group, JobSpec, Port, Reschedule, Task, Update, replace
+from allocheck.spec.model.ranges import MAX_SECONDS
 from allocheck.spec.model.validity import job_problem
-from allocheck.spec.model.validity.base import MAX_SECONDS
 
 _Level = TypeVar("_Level", JobSpec, Group, Task)
 

@@ -20,8 +20,8 @@ from allocheck.checks.findings import Provenance
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError, TargetError
-from allocheck.fuzz.corpus import CHILD, MOST_BYTES, seed_corpus
-from allocheck.fuzz.tally import Tally
+from allocheck.fuzz.engines.atheris_corpus import CHILD, MOST_BYTES, seed_corpus
+from allocheck.fuzz.stats import Stats
 from allocheck.triage.identity import Cause
 
 
@@ -45,7 +45,7 @@ class AtherisSearch:
     steps: int | None = None  # the most to judge
     causes: tuple[Cause, ...] = ()  # which the target is known to have
 
-    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Stats:
         seed_corpus(self.corpus, self.provenance.seed)
         seed = random.Random(f"{self.provenance.seed}/{self.number}").randrange(1, 2**31)
         command = [*CHILD, f"-seed={seed}", f"-max_len={MOST_BYTES}", "-len_control=0"]
@@ -65,8 +65,8 @@ class AtherisSearch:
             said = log.read().decode(errors="replace")
         if not answer:
             raise TargetError("the Atheris process failed. Its log ends:\n" + said[-1500:])
-        tally: Tally = pickle.loads(answer)  # from our own child, a moment ago
-        tally.coverage = max(map(int, re.findall(r" cov: (\d+)", said)), default=0)
+        stats: Stats = pickle.loads(answer)  # from our own child, a moment ago
+        stats.coverage = max(map(int, re.findall(r" cov: (\d+)", said)), default=0)
         if "no interesting inputs were found" in said:
             raise TargetError("Atheris sees no coverage, so its search would be blind")
-        return tally
+        return stats

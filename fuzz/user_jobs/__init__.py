@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from allocheck.fuzz import moves
-from allocheck.fuzz.features import Draw, swarm
 from allocheck.fuzz.generator import Look
-from allocheck.fuzz.moves import ACTIONS, Action, assume, attempt, some_group
-from allocheck.fuzz.parts import Parts
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.generator import events as moves
+from allocheck.fuzz.generator.events import ACTIONS, Action, assume, attempt, some_group
+from allocheck.fuzz.generator.features import Draw, swarm
+from allocheck.fuzz.generator.jobs import JobDraw
+from allocheck.fuzz.generator.source import Source
 from allocheck.spec.model import Cluster, JobSpec, NodeSpec, replace
 from allocheck.spec.model import events as ev
 from allocheck.target import Feature
@@ -28,7 +28,7 @@ _REPLACED = (moves.run_job, moves.update, moves.scale, moves.release, moves.dry_
 
 
 @dataclass(frozen=True)
-class OwnJobs:
+class UserJobs:
     jobs: tuple[JobSpec, ...]
     clusters: tuple[tuple[NodeSpec, ...], ...]  # each scenario takes one
     settings: tuple[ev.Event, ...] = ()
@@ -36,7 +36,7 @@ class OwnJobs:
     def generate(
         self, source: Source, supported: frozenset[Feature], look: Look
     ) -> Iterator[ev.Event]:
-        draw = Parts(source, (swarm(source, supported) & _FEATURES | self._always()) & supported)
+        draw = JobDraw(source, (swarm(source, supported) & _FEATURES | self._always()) & supported)
         spare = list(source.pick(self.clusters))
         for _ in range(max(1, len(spare) - source.pick((0, 0, 1, 2)))):
             yield ev.AddNode(spare.pop(source.below(len(spare))))

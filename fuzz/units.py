@@ -15,11 +15,11 @@ from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import AllocheckError, TargetError
-from allocheck.fuzz.engine import play_generated
-from allocheck.fuzz.own import OwnJobs
-from allocheck.fuzz.screening import run_random
-from allocheck.fuzz.source import RandomSource
-from allocheck.fuzz.tally import Tally
+from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.engines.screening import run_random
+from allocheck.fuzz.generator.source import RandomSource
+from allocheck.fuzz.stats import Stats
+from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
@@ -41,27 +41,27 @@ class Search:
     seconds: float
     stops: bool = False  # at the first broken promise
     settles: bool = False  # if so, at mere disagreement too
-    own: OwnJobs | None = None
+    own: UserJobs | None = None
     causes: tuple[Cause, ...] = ()  # which the target is known to have
 
-    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Tally:
-        tally, has_time, seed = Tally(), within(self.seconds, cancelled), self.provenance.seed
+    def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Stats:
+        stats, has_time, seed = Stats(), within(self.seconds, cancelled), self.provenance.seed
 
         def on_result(result: Run | TargetError) -> bool:
             if isinstance(result, TargetError):
-                tally.count_mishap(result)
+                stats.count_mishap(result)
             else:
-                tally.count(result, judge, self.provenance, self.causes)
-            is_done = (self.settles and tally.hits) or (self.stops and tally.has_news(()))
+                stats.count(result, judge, self.provenance, self.causes)
+            is_done = (self.settles and stats.hits) or (self.stops and stats.has_news(()))
             return has_time() and not is_done
 
         if self.provenance.engine == "hypothesis":
-            from allocheck.fuzz.stateful import run_machine  # Hypothesis is slow to import
+            from allocheck.fuzz.engines.stateful import run_machine  # Hypothesis is slow to import
 
             run_machine(judge, seed << 32 | self.scenarios.start, len(self.scenarios), on_result)
         else:
             run_random(judge, seed, self.scenarios, self.own, on_result)
-        return tally
+        return stats
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ class Canary:
 def first_finding(judge: Judge, provenance: Provenance, examples: int) -> Finding | None:
     """For `allocheck.check`: search in this process until a promise is broken, and shrink that."""
     with closing(judge):
-        tally = Search(provenance, range(examples), math.inf, stops=True).run(judge, lambda: False)
-        if hit := tally.plainest_hit():
+        stats = Search(provenance, range(examples), math.inf, stops=True).run(judge, lambda: False)
+        if hit := stats.plainest_hit():
             return Examine(hit, _SHRINKING_S).run(judge, lambda: False).finding
-    if tally.doubt:
-        raise AllocheckError(f"could not decide: {tally.doubt}")
+    if stats.doubt:
+        raise AllocheckError(f"could not decide: {stats.doubt}")
     return None

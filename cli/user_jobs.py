@@ -7,17 +7,17 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
 from allocheck.errors import InputError
-from allocheck.fuzz.own import OwnJobs
-from allocheck.fuzz.own.adapting import adapted, cuts
-from allocheck.fuzz.own.clusters import made_for, picked_for
-from allocheck.nomad.abilities import Unsupported, require
+from allocheck.fuzz.user_jobs import UserJobs
+from allocheck.fuzz.user_jobs.adapting import adapted, cuts
+from allocheck.fuzz.user_jobs.clusters import made_for, picked_for
+from allocheck.nomad.features import Unsupported, require
 from allocheck.spec.model import Cluster
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.spec.model.validity import event_problem
 
 
-def own_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> OwnJobs | None:
+def user_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> UserJobs | None:
     if not arguments.job:
         for flag in ("snapshot", "var", "var_file", "preemption"):
             if getattr(arguments, flag) is not None:
@@ -52,4 +52,4 @@ def own_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> OwnJ
     caveats = list(capture.caveats) if capture else []
     caveats += [cut for it in read.values() for cut in cuts(it.job)]
     tell_gaps(output, {it.job.id: it.not_modelled for it in read.values()}, caveats)
-    return OwnJobs(jobs, clusters, settings)
+    return UserJobs(jobs, clusters, settings)

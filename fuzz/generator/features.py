@@ -6,7 +6,7 @@ With every feature on, any two would seldom meet in a short scenario. With a few
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.generator.source import Source
 from allocheck.target import Feature
 
 _T = TypeVar("_T")

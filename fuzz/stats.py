@@ -18,7 +18,7 @@ def plainness(finding: Finding) -> tuple[bool, int]:
 
 
 @dataclass
-class Tally:
+class Stats:
     steps: int = 0
     scenarios: int = 0
     placements: int = 0
@@ -47,7 +47,7 @@ class Tally:
         """Without generated IDs, so that failures of one kind are counted together."""
         self.mishaps[re.sub(r"scenario-\d+|[0-9a-f-]{36}", "*", str(error))] += 1
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Stats") -> None:
         """Sum every count. The hits themselves go to the campaign's backlog instead."""
         self.coverage = max(self.coverage, other.coverage)
         for name in vars(self).keys() - {"coverage", "hits"}:

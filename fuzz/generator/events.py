@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from allocheck.fuzz.features import Draw
-from allocheck.fuzz.nodes import draw_node
-from allocheck.fuzz.parts import HOUR_S, SHORT_S, Parts
-from allocheck.fuzz.vocabulary import META
+from allocheck.fuzz.generator.features import Draw
+from allocheck.fuzz.generator.jobs import HOUR_S, SHORT_S, JobDraw
+from allocheck.fuzz.generator.nodes import draw_node
+from allocheck.fuzz.generator.properties import META
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.intake import recorded, why_no_op
 from allocheck.spec.model import Algorithm, Alloc, Cluster, Deployment, Group, Job, JobSpec, replace
@@ -25,7 +25,7 @@ from allocheck.spec.rollouts.deployments import promotable
 from allocheck.target import Feature
 
 _T = TypeVar("_T")
-DrawEvent = Callable[[Parts, Cluster], ev.Event]
+DrawEvent = Callable[[JobDraw, Cluster], ev.Event]
 _MOST_NODES = 5
 _JOB_IDS = ("web", "db", "log", "etl")
 _BOOST = 4
@@ -48,7 +48,7 @@ def subject(draw: Draw, candidates: Iterable[_T]) -> _T:
     return draw.pick(options)
 
 
-def attempt(draw_event: DrawEvent, draw: Parts, cluster: Cluster) -> ev.Event | None:
+def attempt(draw_event: DrawEvent, draw: JobDraw, cluster: Cluster) -> ev.Event | None:
     """None where there is no subject, or where the event would be a no-op."""
     try:
         event = draw_event(draw, cluster)
@@ -117,7 +117,7 @@ def _some_node(draw: Draw, cluster: Cluster) -> str:
 # Jobs
 
 
-def run_job(draw: Parts, cluster: Cluster) -> ev.JobChange:
+def run_job(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     """A new job, or one that was stopped or purged: as it was, or drawn afresh."""
     known = {alloc.job.id: alloc.job for alloc in cluster.allocs.values()} | dict(cluster.jobs)
     ended = [it for it in known if it not in cluster.jobs or cluster.jobs[it].stopped]
@@ -136,7 +136,7 @@ def run_job(draw: Parts, cluster: Cluster) -> ev.JobChange:
     return ev.RunJob(placeable(draw, cluster, job_id))
 
 
-def placeable(draw: Parts, cluster: Cluster, job_id: str) -> JobSpec:
+def placeable(draw: JobDraw, cluster: Cluster, job_id: str) -> JobSpec:
     """Mostly a job that some node suits. With many features on, few would be by chance."""
     nodes = cluster.nodes.values()
     for _ in range(draw.pick((4, 4, 4, 1))):
@@ -159,11 +159,11 @@ def scale(draw: Draw, cluster: Cluster, most: int = 5) -> ev.JobChange:
     return event
 
 
-def update(draw: Parts, cluster: Cluster) -> ev.JobChange:
+def update(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     return draw.edit(*some_group(draw, cluster), new_config=f"v{cluster.commits}")
 
 
-def release(draw: Parts, cluster: Cluster) -> ev.JobChange:
+def release(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     """A new version to roll out, at times with another change."""
     job, group = some_group(draw, cluster)
     change = ev.UpdateTask(job.id, group.name, config=f"v{cluster.commits}")
@@ -173,7 +173,7 @@ def release(draw: Parts, cluster: Cluster) -> ev.JobChange:
     return change
 
 
-def dry_run(draw: Parts, cluster: Cluster) -> ev.Event:
+def dry_run(draw: JobDraw, cluster: Cluster) -> ev.Event:
     return ev.DryRun(draw.pick((run_job, scale, update))(draw, cluster))
 
 
@@ -312,7 +312,7 @@ def _some_workload(draw: Draw, cluster: Cluster) -> tuple[str, str]:
 # Settings, time and bursts
 
 
-def set_preemption(draw: Parts, cluster: Cluster) -> ev.Event:
+def set_preemption(draw: JobDraw, cluster: Cluster) -> ev.Event:
     types = tuple(kind for kind in draw.job_types if not draw.one_in(3))
     assume(frozenset(types) != cluster.preemption)
     return ev.SetPreemption(types)
@@ -337,7 +337,7 @@ def wait_seconds(draw: Draw, cluster: Cluster) -> ev.Event:
     return ev.Wait(min(ahead) + _PAST_S)
 
 
-def burst(draw: Parts, cluster: Cluster) -> ev.Event:
+def burst(draw: JobDraw, cluster: Cluster) -> ev.Event:
     """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
     options = [(it.draw, it.weight) for it in ACTIONS if it.in_bursts and draw.allows(it.needs)]
     events: list[ev.BurstEvent] = []

@@ -13,12 +13,12 @@ from hypothesis import stateful, strategies
 
 from allocheck.checks.judge import Judge, Run
 from allocheck.errors import TargetError
-from allocheck.fuzz.engine import Play
-from allocheck.fuzz.features import swarm
+from allocheck.fuzz.engines.play import Play
 from allocheck.fuzz.generator import next_event, opening
-from allocheck.fuzz.moves import ACTIONS, Action
-from allocheck.fuzz.parts import Parts
-from allocheck.fuzz.source import ByteSource, Source
+from allocheck.fuzz.generator.events import ACTIONS, Action
+from allocheck.fuzz.generator.features import swarm
+from allocheck.fuzz.generator.jobs import JobDraw
+from allocheck.fuzz.generator.source import ByteSource, Source
 
 _STEPS = 50
 _EVENT_FEATURES = frozenset(action.needs for action in ACTIONS if action.needs)
@@ -64,7 +64,7 @@ class ClusterMachine(stateful.RuleBasedStateMachine):
             self.play, source = Play(self._judge), _HypothesisSource(data)
             supported = self._judge.target.features
             # Hypothesis switches rules off at random itself. Doing so twice would starve them.
-            self.draw = Parts(source, swarm(source, supported) | (supported & _EVENT_FEATURES))
+            self.draw = JobDraw(source, swarm(source, supported) | (supported & _EVENT_FEATURES))
             for event in opening(self.draw, self.play.look):
                 self.play.apply(event)
 

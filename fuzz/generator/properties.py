@@ -6,7 +6,7 @@ meets its edge cases.
 
 from collections.abc import Iterator
 
-from allocheck.fuzz.features import Draw
+from allocheck.fuzz.generator.features import Draw
 from allocheck.spec.model import Affinity, Constraint, DeviceAsk, Operator, Share, Spread
 
 META = {

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from math import inf
 from typing import get_args
 
-from allocheck.fuzz import vocabulary
-from allocheck.fuzz.features import Draw
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.generator import properties
+from allocheck.fuzz.generator.features import Draw
+from allocheck.fuzz.generator.source import Source
 from allocheck.spec.model import (
     Affinity,
     Constraint,
@@ -50,7 +50,7 @@ CLAMPED: dict[str, tuple[float, float]] = {
 }
 
 
-class Parts(Draw):
+class JobDraw(Draw):
     """Draws one scenario's jobs, using only its features. An option that is listed twice is twice
     as likely."""
 
@@ -170,7 +170,7 @@ class Parts(Draw):
 
     def devices(self) -> tuple[DeviceAsk, ...]:
         types = self.pick_with("devices", ((), ("gpu",), ("gpu",), ("gpu", "fpga"), ("gpu", "gpu")))
-        return tuple(vocabulary.device_ask(self, each) for each in types)
+        return tuple(properties.device_ask(self, each) for each in types)
 
     def ports(self) -> tuple[Port, ...]:
         ports: list[Port] = []
@@ -198,19 +198,19 @@ class Parts(Draw):
         return self.pick_with("datacenters", (("dc1",), ("dc1", "dc2"), ("dc1", "dc2"), ("dc2",)))
 
     def task_constraints(self) -> tuple[Constraint, ...]:
-        return (vocabulary.node_constraint(self),) if self.maybe("constraints", 3) else ()
+        return (properties.node_constraint(self),) if self.maybe("constraints", 3) else ()
 
     def constraints(self) -> tuple[Constraint, ...]:
-        return (*self.task_constraints(), *vocabulary.distinct_constraints(self))
+        return (*self.task_constraints(), *properties.distinct_constraints(self))
 
     def affinities(self, kind: JobType, odds: int = 2) -> tuple[Affinity, ...]:
         chosen = kind in ("service", "batch") and self.maybe("affinity", odds)
         count = self.pick((1, 2, 2)) if chosen else 0
-        return tuple(vocabulary.affinity(self) for _ in range(count))
+        return tuple(properties.affinity(self) for _ in range(count))
 
     def spreads(self, kind: JobType, odds: int = 2) -> tuple[Spread, ...]:
         chosen = kind in ("service", "batch") and self.maybe("spread", odds)
-        return (vocabulary.spread(self),) if chosen else ()
+        return (properties.spread(self),) if chosen else ()
 
     # Policies
 

@@ -10,7 +10,7 @@ from typing import get_args
 
 from allocheck.errors import InputError
 from allocheck.files import decode_text
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.generator.source import Source
 from allocheck.impl.predicates import compile_constraint
 from allocheck.spec.allocation.feasibility import resolve
 from allocheck.spec.allocation.operators import holds

@@ -8,10 +8,10 @@ fault, and never reads the catalogue.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 
-from allocheck.fuzz.features import swarm
-from allocheck.fuzz.moves import ACTIONS, Action, add_node, attempt, configure, run_job
-from allocheck.fuzz.parts import Parts
-from allocheck.fuzz.source import Source
+from allocheck.fuzz.generator.events import ACTIONS, Action, add_node, attempt, configure, run_job
+from allocheck.fuzz.generator.features import swarm
+from allocheck.fuzz.generator.jobs import JobDraw
+from allocheck.fuzz.generator.source import Source
 from allocheck.spec.model import Cluster, NodeSpec, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import RELEASES
@@ -25,7 +25,7 @@ def generate(
     source: Source, supported: frozenset[Feature], look: Look, always: Iterable[Feature] = ()
 ) -> Iterator[ev.Event]:
     """A scenario that uses some of the `supported` features, those in `always` among them."""
-    draw = Parts(source, swarm(source, supported, always))
+    draw = JobDraw(source, swarm(source, supported, always))
     yield from opening(draw, look)
     actions = [action for action in ACTIONS if draw.allows(action.needs)]
     length = source.pick((10, 16, 24, 40))
@@ -42,7 +42,7 @@ def generate(
             yield event
 
 
-def opening(draw: Parts, look: Look) -> Iterator[ev.Event]:
+def opening(draw: JobDraw, look: Look) -> Iterator[ev.Event]:
     """The first nodes and settings."""
     if "variation" in draw.features:
         yield ev.Vary(draw.source.below(100), draw.pick(RELEASES[::-1]).since)
@@ -53,13 +53,13 @@ def opening(draw: Parts, look: Look) -> Iterator[ev.Event]:
     yield from filter(None, [attempt(configure, draw, look())])
 
 
-def next_event(action: Action, draw: Parts, cluster: Cluster) -> ev.Event | None:
+def next_event(action: Action, draw: JobDraw, cluster: Cluster) -> ev.Event | None:
     """Until there is a job, every action runs one."""
     return attempt(action.draw if cluster.jobs else run_job, draw, cluster)
 
 
 @dataclass(frozen=True)
-class Crowd:
+class ManyNodes:
     """The same scenarios on many similar nodes, which the implementation scores as a group."""
 
     nodes: int  # copies of the first few

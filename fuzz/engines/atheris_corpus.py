@@ -19,15 +19,16 @@ from pathlib import Path
 
 from allocheck.checks.judge import Judge
 from allocheck.errors import InputError
-from allocheck.fuzz.engine import guided
-from allocheck.fuzz.source import RandomSource
+from allocheck.fuzz.engines.play import guided
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.target import ALL_FEATURES
 from allocheck.triage.experiment import within
 from allocheck.triage.scenario_file import format_scenario
 
 MOST_BYTES = 2048
 SELECTORS, READER = 16, 6
-CHILD = (sys.executable, "-m", "allocheck.fuzz.coverage_child")  # runs inputs under libFuzzer
+# It runs inputs under libFuzzer.
+CHILD = (sys.executable, "-m", "allocheck.fuzz.engines.atheris_child")
 
 
 def seed_corpus(corpus: Path, seed: int) -> None:

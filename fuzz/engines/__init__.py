@@ -1,0 +1,1 @@
+"""The three engines, which drive the generator: `random`, Hypothesis and Atheris."""

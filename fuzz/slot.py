@@ -1,5 +1,0 @@
-"""The name under which campaign.py imports `WorkerLost`."""
-
-from allocheck.fuzz.worker import WorkerLost
-
-__all__ = ["WorkerLost"]

@@ -1,3 +1,0 @@
-from allocheck.nomad.records.evaluations import Evaluation
-
-EVALUATION = Evaluation

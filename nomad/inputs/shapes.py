@@ -1,3 +1,0 @@
-from allocheck.nomad.records.parsing import parse
-
-shaped = parse
