@@ -123,15 +123,23 @@ def _watcher(state: State, job_id: str) -> Watcher:
 def record_node_event(state: State, event: ev.NodeEvent) -> set[str]:
     node = Node(**vars(event.node)) if isinstance(event, ev.AddNode) else _changed(state, event)
     state.store_node(node)
-    if isinstance(event, ev.Drain) or (isinstance(event, ev.SetEligible) and not event.eligible):
-        return set()
-    if isinstance(event, ev.UpdateNode) and ev.new_values(event).keys() == {"memory_mb"}:
-        return set(state.blocked)
-    host = state.nodes[node.name]
+    match event:
+        case ev.Drain() | ev.SetEligible(eligible=False):
+            return set()
+        case ev.UpdateNode() if ev.new_values(event).keys() == {"memory_mb"}:
+            return set(state.blocked)
+        case ev.NodeDown():
+            return _jobs_for(state, node, {"service", "batch", "system"})
+        case ev.AddNode() | ev.NodeUp() | ev.SetEligible() | ev.CancelDrain():
+            return _jobs_for(state, node, {"service", "batch"}) | state.blocked
+        case ev.SetMeta() | ev.UpdateNode():
+            return _jobs_for(state, node, {"service", "batch"}) | state.blocked
+
+
+def _jobs_for(state: State, node: Node, types: set[str]) -> set[str]:
+    """The system jobs that reach the node, and the jobs of these types that it runs."""
     system_jobs = {job.id for job in state.system_jobs.values() if reaches(job, node)}
-    if isinstance(event, ev.NodeDown):
-        return system_jobs | jobs_on(host, {"service", "batch", "system"})
-    return system_jobs | jobs_on(host, {"service", "batch"}) | state.blocked
+    return system_jobs | jobs_on(state.nodes[node.name], types)
 
 
 def jobs_on(host: NodeState, types: set[str]) -> set[str]:

@@ -11,6 +11,7 @@ from allocheck.spec import model
 from allocheck.spec.model import events as ev
 from allocheck.triage.walk import non_defaults
 
+_UNITS = {"s": "s", "mb": "MB", "mhz": "MHz"}
 # For fields that would read badly as their name and their value.
 _PHRASES = {
     "datacenter": "in {}",
@@ -20,7 +21,6 @@ _PHRASES = {
     "cpu_mhz": "{} MHz",
     "memory_mb": "{} MB",
     "disk_mb": "{} MB of disk",
-    "kill_timeout_s": "kill timeout {} s",
     "constraints": "{}",
     "reschedule": "{}",
     "reserved": "reserving ({})",
@@ -28,8 +28,6 @@ _PHRASES = {
     "total_mhz": "{} MHz in all",
     "update": "update ({})",
     "disconnect": "disconnect ({})",
-    "progress_deadline_s": "progress deadline {} s",
-    "lost_after_s": "lost after {} s",
     "affinities": "affinity {}",
     "spreads": "spread {}",
 }
@@ -187,7 +185,9 @@ def _setting(name: str, value: Any) -> str:
         return name.replace("_", " ")
     if value is False or value == () or (is_dataclass(value) and not _value(value)):
         return f"no {name}"
-    return _PHRASES.get(name, name.replace("_", " ") + " {}").format(_value(value))
+    stem, _, suffix = name.rpartition("_")
+    plain = f"{stem} {{}} {_UNITS[suffix]}" if stem and suffix in _UNITS else f"{name} {{}}"
+    return _PHRASES.get(name, plain.replace("_", " ")).format(_value(value))
 
 
 def _value(value: Any) -> str:
