@@ -10,7 +10,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from allocheck.triage.catalogue import REPLAYED, KnownFault, known_faults, version_in
+from allocheck.nomad.binaries import version_in
+from allocheck.triage.catalogue import REPLAYED, KnownFault, known_faults
 from allocheck.triage.scenario_file import read_scenario
 
 HUNTS = Path(__file__).resolve().parent / "hunts.json"

@@ -69,8 +69,8 @@ def merit(finding: Finding) -> tuple[bool, bool, bool, int]:
 
 
 def provenance_of(target: TargetChoice, engine: str, seed: int) -> Provenance:
-    nomad_version = target.nomad.version if target.nomad else None
-    return Provenance(target.label, target.flags, engine, seed, version("allocheck"), nomad_version)
+    ours = version("allocheck")
+    return Provenance(target.label, target.flags, engine, seed, ours, target.nomad_version)
 
 
 def recorded(run: Run, violation: Violation, target: Target) -> dict[str, Any]:

@@ -18,10 +18,7 @@ from allocheck.spec.model.events import Event
 from allocheck.target import Target
 
 # After one of these the cluster cannot be trusted to be whole, so nothing more is judged.
-_FINAL = (
-    "intake.", "status.references", "evaluation.no-crash", "evaluation.no-panic",
-    "evaluation.comes-to-rest",
-)  # fmt: skip
+_FINAL = ("intake.", "evaluation.no-crash", "evaluation.no-panic", "evaluation.comes-to-rest")
 _MOST_BREACHES_A_RULE = 20  # in one step
 
 
@@ -56,6 +53,10 @@ class Run:
 
 def _is_harmful(violation: Violation) -> bool:
     return not RULES_BY_ID[violation.rule].harmless
+
+
+def _is_final(rule: Rule) -> bool:
+    return not rule.harmless and rule.id.startswith(_FINAL)
 
 
 def violations_in(
@@ -116,10 +117,15 @@ class Judge:
     """Judges one run at a time. With a `reference`, the target must also agree with it exactly."""
 
     def __init__(
-        self, target: Target, reference: Target | None = None, rules: Sequence[Rule] = ()
+        self,
+        target: Target,
+        reference: Target | None = None,
+        rules: Sequence[Rule] = (),
+        skipped: frozenset[str] = frozenset(),
     ) -> None:
-        self.target, self.reference = target, reference
-        self._rules = rules or RULES
+        """A `skipped` rule is never reported. If the others rely on it, its breach ends the run."""
+        self.target, self.reference, self._skipped = target, reference, skipped
+        self._rules = [it for it in rules or RULES if it.id not in skipped or _is_final(it)]
         self._agreeing = False
         self.run = Run([Cluster()])
 
@@ -180,10 +186,10 @@ class Judge:
         told = set(map(_likeness, (*run.violations, *run.later)))
         try:
             for violation in _all_violations(step, index, self._rules, True, excused):
-                if _likeness(violation) not in told:
+                if _likeness(violation) not in told and violation.rule not in self._skipped:
                     (later if has_ended else found).append(violation)
                     has_ended |= _is_harmful(violation)
-                if _is_harmful(violation) and violation.rule.startswith(_FINAL):
+                if _is_final(RULES_BY_ID[violation.rule]):
                     run.is_over = True
                     break
         except Exception:

@@ -9,6 +9,7 @@ commands share:
   its job files.
 - `findings`: the start and the end of a run that stores findings.
 - `progress`: storing and announcing what a campaign finds while it runs.
+- `aim`: what `fuzz` concentrates on.
 - `against`: comparing two Nomad binaries.
 - `interrupts`: Ctrl-C and SIGTERM.
 """

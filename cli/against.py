@@ -26,15 +26,16 @@ def other_binary(arguments: Namespace, target: TargetChoice, output: Output) -> 
     if not target.nomad:
         raise InputError("--against: it compares two Nomad binaries, so it needs --nomad too")
     try:
-        return choose_target(nomad=arguments.against, notify=output.notify)
+        other = choose_target(nomad=arguments.against, notify=output.notify)
     except InputError as error:
         raise InputError(str(error).replace("--nomad", "--against", 1)) from None
+    return replace(other, skipped=target.skipped)
 
 
 def name_of(other: TargetChoice) -> str:
     """A build of your own is named with its path, since two builds may give one version."""
-    is_build = other.nomad and other.nomad.given == str(other.nomad.path)
-    return f"{other.label} ({other.nomad.given})" if other.nomad and is_build else other.label
+    build = other.nomad if other.nomad and other.nomad.is_own_build else None
+    return f"{other.label} ({build.given})" if build else other.label
 
 
 def excuse_shared(
@@ -68,19 +69,19 @@ def replayed(
 
 
 def note_gone(recorder: Recorder, other: TargetChoice, faults: Sequence[KnownFault]) -> None:
-    notes = (f"Gone, though {name_of(other)} has it: {it.name}: {it.title}" for it in faults)
-    recorder.save(notes=(*recorder.record.notes, *notes))
+    recorder.note(
+        *(f"Gone, though {name_of(other)} has it: {it.name}: {it.title}" for it in faults)
+    )
 
 
 def compare(
     recorder: Recorder, target: TargetChoice, other: TargetChoice, interrupted: Callable[[], bool]
 ) -> list[str]:
     """After a search: excuse shared findings, and name the catalogued faults that have gone."""
-    failing = [it for it in recorder.findings.values() if not recorder.baseline.reason_for(it)]
-    excuse_shared(recorder, other, failing, interrupted)
+    excuse_shared(recorder, other, recorder.failing, interrupted)
     seen = [fault_behind(it) for it in recorder.findings.values()]
-    theirs = faults_of(other.nomad.version if other.nomad else None)
-    unseen = [it for it in theirs if it not in seen]
+    theirs = faults_of(other.nomad_version)
+    unseen = [it for it in theirs if it not in seen and it.causes[0].rule not in target.skipped]
     absent = [it.fault for it in replayed(target, unseen, None, interrupted) if it.is_absent]
     gone = [it.fault for it in replayed(other, absent, None, interrupted) if it.finding]
     note_gone(recorder, other, gone)

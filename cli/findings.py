@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from allocheck.checks.rules import RULES
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.output import Output
 from allocheck.reports.contents import Entry, ways_to_reproduce
@@ -14,8 +15,7 @@ from allocheck.triage.baseline import Baseline, load_baseline
 
 
 def baseline_of(arguments: Namespace, target: TargetChoice) -> Baseline:
-    version = target.nomad.version if target.nomad else None
-    return load_baseline(arguments.baseline or (), version, Store(arguments.out).get)
+    return load_baseline(arguments.baseline or (), target.nomad_version, Store(arguments.out).get)
 
 
 def begin(arguments: Namespace, target: TargetChoice) -> Recorder:
@@ -24,7 +24,11 @@ def begin(arguments: Namespace, target: TargetChoice) -> Recorder:
     # A stored file that cannot be read fails the run here, rather than after the search.
     store.findings()
     store.runs()
-    return Recorder(store, arguments.command, target.label, baseline)
+    recorder = Recorder(store, arguments.command, target.label, baseline)
+    if target.skipped:
+        judged = f"{len(RULES) - len(target.skipped)} of {len(RULES)}"
+        recorder.note(f"Only {judged} rules were judged, as --rules and --skip-rules say.")
+    return recorder
 
 
 def report_findings(recorder: Recorder, output: Output) -> list[dict[str, object]]:

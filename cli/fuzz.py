@@ -3,9 +3,12 @@
 import math
 import secrets
 from argparse import Namespace
+from collections.abc import Callable, Mapping
 
+from allocheck.checks.findings import Finding
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.cli.against import compare, other_binary
+from allocheck.cli.against import compare, excuse_shared, other_binary
+from allocheck.cli.aim import change_of, features_of, neighbourhood_of
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
@@ -14,14 +17,21 @@ from allocheck.cli.targets import target_of
 from allocheck.cli.user_jobs import user_jobs
 from allocheck.errors import InputError
 from allocheck.fuzz.budget import suitable_engines
-from allocheck.fuzz.campaign import Campaign, Options
+from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.engines.atheris_search import require_atheris
+from allocheck.fuzz.guidance.vetted import VETTED_FROM
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.remote import DaskPool
-from allocheck.fuzz.user_jobs import UserJobs
+from allocheck.fuzz.searches import Options
+from allocheck.fuzz.stats import Stats
+from allocheck.nomad.binaries import functions_of
+from allocheck.nomad.coverage.diff import Line
+from allocheck.nomad.coverage.summary import summarise
+from allocheck.reports.coverage import coverage_entry, coverage_in_words
 from allocheck.reports.recorder import Recorder
 from allocheck.reports.terminal import print_excused, print_unreached
 from allocheck.reports.words import plural
+from allocheck.triage.baseline import is_catalogue
 
 _USUAL_SECONDS = 60
 _MOST_MISHAPS_TOLD = 10
@@ -30,34 +40,50 @@ _MOST_MISHAPS_TOLD = 10
 def run(arguments: Namespace, output: Output) -> int:
     target = target_of(arguments, output)
     other, engines = other_binary(arguments, target, output), _engines(arguments, target)
-    own = user_jobs(arguments, target, output)
-    # Most witnesses need features that an operator's jobs do not have.
-    witnesses, recorder = [] if own else target.witnesses(), begin(arguments, target)
-    options, gone = _options(arguments, target, engines, recorder, own), list[str]()
+    features, changed = features_of(arguments, target), change_of(arguments, target)
+    scenarios = neighbourhood_of(arguments, features) or user_jobs(arguments, target, output)
+    # Most witnesses need features that one scenario, or an operator's jobs, do not have.
+    witnesses, recorder = [] if scenarios else target.witnesses(), begin(arguments, target)
+    options = Options(
+        target,
+        seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
+        seconds=arguments.time or (math.inf if arguments.steps else _USUAL_SECONDS),
+        engines=engines,
+        corpus=arguments.out.absolute() / "corpus",
+        steps=arguments.steps,
+        earlier=[] if scenarios else _earlier(recorder, target),  # they say nothing of those
+        generator=scenarios.generate if scenarios else None,
+        baseline=recorder.baseline,
+        features=features,
+        changed=frozenset().union(*(changed or {}).values()),
+    )
     with deferred_interrupts() as interrupted:
-        address = arguments.dask
+        address, gone = arguments.dask, list[str]()
         with DaskPool(target, address) if address else Pool(target, arguments.workers) as workers:
             using = f"{', '.join(engines)}; seed {options.seed}; {plural(workers.size, 'worker')}"
             output.notify(f"Fuzzing {target.label}: {using}")
             campaign = Campaign(options, workers, interrupted)
-            follow(campaign, recorder, witnesses, output)
-        if other and not interrupted():
+            has_enough = _limit(arguments.max_findings, recorder, other, interrupted)
+            follow(campaign, recorder, witnesses, output, has_enough)
+        if other and not (interrupted() or campaign.has_enough):
             output.notify(f"Comparing with {other.label}")
             gone = compare(recorder, target, other, interrupted)
         cut_short = interrupted()
-
     stats, entries = campaign.stats, report_findings(recorder, output)
-    if stats.coverage:
-        edges = plural(stats.coverage, "edge")
-        output.say(f"Coverage: {edges}; the corpus is in {options.corpus}.")
+    _tell_coverage(target, stats, changed, recorder, output)
+    if stats.edges:
+        output.say(f"Coverage: {plural(stats.edges, 'edge')}; the corpus is in {options.corpus}.")
     if witnesses:
         print_unreached(output.console, witnesses, stats.witnesses)
     print_excused(output.console, stats.excused)
     mishaps = stats.mishaps.most_common(_MOST_MISHAPS_TOLD)
-    replaced = (f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps)
-    recorder.save(notes=(*recorder.record.notes, *replaced))
+    recorder.note(*(f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps))
+    if vetted := stats.engines["vetted"]:
+        recorder.note(f"{plural(vetted, 'step')} came from the vetted corpus, and were not fresh.")
+    recorder.save(found_after_s=campaign.groups.found_after_s)
+    opening = "Interrupted. " * cut_short + "Stopped by --max-findings. " * campaign.has_enough
     summary = (
-        f"{'Interrupted. ' * cut_short}{plural(len(entries), 'finding')} in "
+        f"{opening}{plural(len(entries), 'finding')} in "
         f"{plural(stats.steps, 'step')} of {plural(stats.scenarios, 'scenario')}, "
         f"in {campaign.seconds:.0f} s of search (seed {options.seed})."
     )
@@ -69,6 +95,7 @@ def run(arguments: Namespace, output: Output) -> int:
         seconds=round(campaign.seconds, 2),
         seed=options.seed,
         target=target.label,
+        steps_by_engine=dict(stats.engines),
         found_after_s=campaign.groups.found_after_s,
         hits=dict(campaign.groups.hit_counts(stats.hit_counts).most_common()),
         excused=dict(stats.excused.most_common()),
@@ -83,7 +110,7 @@ def run(arguments: Namespace, output: Output) -> int:
 
 def _doubt(campaign: Campaign, cut_short: bool) -> str:
     """Why the run proves less than it should, or nothing."""
-    if campaign.stats.doubt and not cut_short:
+    if campaign.stats.doubt and not (cut_short or campaign.has_enough):
         return campaign.stats.doubt
     if campaign.canary_found is False:
         return "the search missed the fault that was planted as a canary, so it may be blind"
@@ -91,24 +118,26 @@ def _doubt(campaign: Campaign, cut_short: bool) -> str:
 
 
 def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
-    if arguments.engine == "atheris":
+    engine = arguments.engine
+    if engine == "atheris":
         require_atheris(target)
-    if arguments.engine == "atheris" and arguments.dask:
+    if engine == "atheris" and arguments.dask:
         raise InputError("--engine atheris: its corpus is on this disk, so it cannot use --dask")
+    if engine == "vetted" and arguments.features:
+        raise InputError("--engine vetted: its scenarios are fixed, so it cannot take --features")
+    if engine or arguments.job or arguments.around:
+        return (engine or "random",)
     # A run of so many steps is a measurement, which must repeat exactly: it takes one engine.
-    if arguments.engine or arguments.steps or arguments.job:
-        return (arguments.engine or "random",)
-    return suitable_engines(target, remote=bool(arguments.dask))
+    if arguments.steps and not arguments.changed:
+        return ("random",)
+    # Without the catalogue a run is blind, and owes nothing to an earlier search.
+    is_gate = any(map(is_catalogue, arguments.baseline or ())) and not arguments.features
+    is_vetted = is_gate and target.nomad is not None and target.nomad.version >= VETTED_FROM
+    return *["vetted"] * is_vetted, *suitable_engines(target, remote=bool(arguments.dask))
 
 
-def _options(
-    arguments: Namespace,
-    target: TargetChoice,
-    engines: tuple[str, ...],
-    recorder: Recorder,
-    own: UserJobs | None,
-) -> Options:
-    # Stored findings of this target are replayed first. Any Nomad counts as the same target.
+def _earlier(recorder: Recorder, target: TargetChoice) -> list[Finding]:
+    """The stored findings of this target, to replay first. Any Nomad counts as the same target."""
     earlier = [
         it
         for it in recorder.store.findings()
@@ -118,14 +147,45 @@ def _options(
     ]
     # Only a replay can tell what these entries of the baseline stand for on this target.
     earlier += [it for it in recorder.baseline.unmigrated if it not in earlier]
-    return Options(
-        target,
-        seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
-        seconds=arguments.time or (math.inf if arguments.steps else _USUAL_SECONDS),
-        engines=engines,
-        corpus=arguments.out.absolute() / "corpus" / "atheris",
-        steps=arguments.steps,
-        earlier=[] if own else earlier,  # they say nothing of an operator's own jobs
-        own=own,
-        baseline=recorder.baseline,
-    )
+    return [it for it in earlier if it.violation.rule not in target.skipped]
+
+
+def _limit(
+    most: int | None,
+    recorder: Recorder,
+    other: TargetChoice | None,
+    interrupted: Callable[[], bool],
+) -> Callable[[], bool]:
+    """Says whether `--max-findings` is reached. What the other binary has too does not count."""
+    compared: set[str] = set()
+
+    def has_enough() -> bool:
+        if most and other and len(recorder.failing) >= most:
+            fresh = [it for it in recorder.failing if it.id not in compared]
+            compared.update(it.id for it in fresh)
+            excuse_shared(recorder, other, fresh, interrupted)
+        return most is not None and len(recorder.failing) >= most
+
+    return has_enough
+
+
+def _tell_coverage(
+    target: TargetChoice,
+    stats: Stats,
+    changed: Mapping[Line, frozenset[int]] | None,
+    recorder: Recorder,
+    output: Output,
+) -> None:
+    if not (target.nomad and target.nomad.counts_coverage and stats.steps):
+        return
+    if not stats.blocks:
+        recorder.note(
+            "The binary counts coverage, but its counters could not be read. That needs Linux, "
+            "the right to trace a child process, and a binary that is not stripped."
+        )
+        return
+    coverage = summarise(functions_of(target.nomad), stats.blocks, changed)
+    recorder.save(coverage=coverage)
+    output.further_keys |= coverage_entry(coverage)
+    for line in coverage_in_words(coverage):
+        output.say(line)

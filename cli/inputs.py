@@ -10,7 +10,7 @@ from pathlib import Path
 
 from allocheck.cli.output import Output
 from allocheck.errors import InputError
-from allocheck.nomad.binaries import PACKAGED, Binary, find_binary, is_version
+from allocheck.nomad.binaries import PACKAGED, Binary, find_binary, is_version, version_in
 from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import OwnJob
@@ -21,7 +21,6 @@ from allocheck.reports.operators import print_gaps
 from allocheck.reports.words import plural
 from allocheck.spec.model import Cluster, replace
 from allocheck.spec.model.releases import LAST_KNOWN
-from allocheck.triage.catalogue import version_in
 
 
 class Inputs:

@@ -61,11 +61,17 @@ def build_parser() -> argparse.ArgumentParser:
 
     fuzz = command("fuzz", "search for violations, then shrink and confirm them")
     _add_target(fuzz)
-    fuzz.add("--engine", "NAME", "random, hypothesis or atheris (default: all that suit)")
+    fuzz.add(
+        "--engine", "NAME", "random, hypothesis, atheris, guided or vetted (default: all that suit)"
+    )
     fuzz.add("--time", "TIME", "how long to search, such as 90s, 5m or 1h30m (default 60s)")
     fuzz.add("--steps", "N", "end the search once at least N steps are judged")
     fuzz.add("--seed", "N", "fixes the scenarios (default: a new one)")
     fuzz.add("--workers", "N", "default: one a core; six for Nomad")
+    fuzz.add("--features", "NAME,...", "concentrate on these features", action=_Joined)
+    fuzz.add("--around", "SCENARIO", "explore near a file, a finding or a catalogued fault")
+    fuzz.add("--changed", "DIFF", "favour scenarios that reach these lines; needs coverage")
+    fuzz.add("--max-findings", "N", "stop after this many findings that fail the run")
     fuzz.add("--dask", "ADDRESS", "run on this Dask cluster's workers")
     fuzz.add("--job", "FILE", "fuzz your own job files", nargs="+", action="extend")
     fuzz.add("--snapshot", "FILE", "with --job: take nodes from this cluster")
@@ -190,6 +196,8 @@ def _add_target(parser: _Parser, *, several: bool = False) -> None:
     parser.add("--nomad", _BINARY + ",..." * several, text, action=_Joined if several else "store")
     parser.add("--target", "MODULE:FACTORY", "judge your own scheduler")
     _add_fault(parser)
+    parser.add("--rules", "RULE,...", "judge only by these rules or families", action=_Joined)
+    parser.add("--skip-rules", "RULE,...", "judge by all but these", action=_Joined)
 
 
 def _add_fault(parser: _Parser) -> None:

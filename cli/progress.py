@@ -1,5 +1,7 @@
 """Following a campaign as it runs: storing what it finds, and telling the user."""
 
+from collections.abc import Callable
+
 from rich.live import Live
 
 from allocheck.checks.witnesses import Witness
@@ -14,7 +16,11 @@ from allocheck.triage.replay import Rechecked
 
 
 def follow(
-    campaign: Campaign, recorder: Recorder, witnesses: list[Witness], output: Output
+    campaign: Campaign,
+    recorder: Recorder,
+    witnesses: list[Witness],
+    output: Output,
+    has_enough: Callable[[], bool],
 ) -> None:
     """Run the campaign to its end. A finding is stored before it is announced."""
     with Live(console=output.status, transient=True, auto_refresh=False) as live:
@@ -33,6 +39,8 @@ def follow(
                 _note_progress(news, recorder, witnesses)
                 if output.status.is_terminal:
                     live.update(plain(_in_words(news, len(recorder.findings)), "dim"), refresh=True)
+                continue
+            campaign.has_enough = campaign.has_enough or has_enough()
 
 
 def _note_recheck(result: Rechecked, recorder: Recorder, output: Output) -> None:

@@ -9,7 +9,7 @@ from allocheck.cli.output import Output
 from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
 from allocheck.reports.summary import finding_entry
-from allocheck.triage.catalogue import KnownFault, known_faults
+from allocheck.triage.catalogue import KnownFault, faults_of, known_faults
 from allocheck.triage.labels import fault_behind
 
 # By whether a fault shows, and whether it is expected to.
@@ -30,7 +30,7 @@ def run(arguments: Namespace, output: Output) -> int:
     output.notify(f"Replaying {len(faults)} catalogued faults on {target.label}")
     with deferred_interrupts() as interrupted:
         results = replayed(target, faults, arguments.workers, interrupted)
-        expected = {it.name for it in faults if it.is_expected_on(target.nomad.version)}
+        expected = {it.name for it in faults if it in faults_of(target.nomad_version)}
         if other:
             theirs = replayed(other, faults, arguments.workers, interrupted)
             expected = {each.fault.name for each in theirs if each.finding}

@@ -21,7 +21,7 @@ from allocheck.triage.baseline import Baseline
 
 
 def run(arguments: Namespace, output: Output) -> int:
-    subject = subject_of(arguments)
+    subject = subject_of(arguments.scenario, arguments.out)
     if len(releases := _releases(arguments)) > 1:
         return _on_several(arguments, releases, subject, output)
     target, stored = target_of(arguments, output), subject.stored

@@ -19,7 +19,7 @@ from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
 from allocheck.spec.model import JobType
 
-_Engine = Literal["random", "hypothesis", "atheris"]
+_Engine = Literal["random", "hypothesis", "atheris", "guided", "vetted"]
 _Name = Annotated[str, Meta(pattern=r"\A[^\0]+\Z", description="a name")]
 _Path = Annotated[Path, Meta(description="a name")]
 _Seconds = Annotated[float, Meta(gt=0, description="a duration such as 90s, 5m or 1h30m")]
@@ -40,6 +40,10 @@ class _Settings(TypedDict):
     target: _Name
     fault: _Name
     engine: Annotated[_Engine, Meta(description=f"one of: {', '.join(get_args(_Engine))}")]
+    features: _Name  # this and the next two: with commas between, or a list
+    rules: _Name
+    skip_rules: _Name
+    max_findings: Annotated[int, _between(1, 100_000)]
     profile: _Name
     nodes: Annotated[int, _between(1, 8)]
     jobs: Annotated[int, _between(1, 8)]
@@ -59,6 +63,8 @@ class _Flags(_Settings):
 
     snapshot: _Path
     file: _Path
+    changed: _Path
+    around: _Name
     preemption: Annotated[frozenset[JobType], _JOB_TYPES]
 
 
@@ -73,8 +79,8 @@ def apply_settings(arguments: Namespace) -> None:
     if any(map(flags.get, _TARGETS)):  # a flag's target replaces the file's, of whatever kind
         from_file = {name: value for name, value in from_file.items() if name not in _TARGETS}
     for name in filter(flags.__contains__, _Flags.__annotations__):
-        given = flags[name]
-        flags[name] = from_file.get(name) if given is None else _read(name, given, f"--{name}")
+        given, flag = flags[name], f"--{name.replace('_', '-')}"
+        flags[name] = from_file.get(name) if given is None else _read(name, given, flag)
 
 
 def _file_settings() -> dict[str, object]:
@@ -89,7 +95,7 @@ def _file_settings() -> dict[str, object]:
         raise InputError(f"{path}: tool.allocheck: expected a table")
     settings, names = {}, _Settings.__annotations__
     for key, value in table.items():
-        if (name := key.lower()) not in names:
+        if (name := key.lower().replace("-", "_")) not in names:
             hint = nearest(name, names) or f"expected: {', '.join(names)}"
             raise InputError(f"{path}: unknown setting {key!r}; {hint}")
         settings[name] = _read(name, value, f"{path}: {key} =")
@@ -99,6 +105,8 @@ def _file_settings() -> dict[str, object]:
 def _read(name: str, value: object, place: str) -> object:
     if name == "baseline":
         return [_convert(name, it, place) for it in (value if isinstance(value, list) else [value])]
+    if name in ("features", "rules", "skip_rules") and isinstance(value, list):
+        return ",".join(str(_convert(name, it, place)) for it in value)
     return _convert(name, value, place)
 
 

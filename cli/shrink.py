@@ -13,7 +13,7 @@ from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.subjects import Subject, subject_of
-from allocheck.cli.targets import target_of
+from allocheck.cli.targets import skipped_rules, target_of
 from allocheck.errors import InputError
 from allocheck.nomad.binaries import is_version
 from allocheck.reports.words import plural
@@ -27,14 +27,14 @@ _USUAL_SECONDS = 900
 
 
 def run(arguments: Namespace, output: Output) -> int:
-    subject = subject_of(arguments)
+    subject = subject_of(arguments.scenario, arguments.out)
     stored = subject.stored
     if stored and stored.choices:
         raise InputError(f"{stored.id}: the model checker has found that nothing shorter shows it")
-    target = _target(arguments, stored, output)
+    target = replace(_target(arguments, stored, output), skipped=skipped_rules(arguments))
     recorder, unfinished = begin(arguments, target), 0
     baseline = recorder.baseline
-    listed = (*baseline.causes, *causes_in(target.nomad.version if target.nomad else None))
+    listed = (*baseline.causes, *causes_in(target.nomad_version))
     with deferred_interrupts() as interrupted, closing(target.open()) as judge:
         hits = _hits(judge, subject, target, interrupted)
         migrate(judge, baseline, {it.finding.violation.rule for it in hits})

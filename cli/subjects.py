@@ -1,7 +1,6 @@
-"""What `replay` and `shrink` are given: a file, a stored finding, or a catalogued fault."""
+"""What `replay`, `shrink` and `--around` are given: a file, a finding or a catalogued fault."""
 
 import os
-from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +28,11 @@ class Subject:
         return replay(self.events, target, runs, self.least, stored=self.stored, baseline=baseline)
 
 
-def subject_of(arguments: Namespace) -> Subject:
-    name, path = arguments.scenario.lower(), Path(arguments.scenario)
+def subject_of(given: str, out: Path) -> Subject:
+    name, path = given.lower(), Path(given)
     is_an_id = FINDING_ID.fullmatch(name) or name.rpartition("-")[0] in RULES_BY_ID
     if not os.path.isfile(path) and is_an_id:
-        store = Store(arguments.out)
+        store = Store(out)
         stored = store.load(name)
         if not stored.events:
             command = f"allocheck {stored.provenance.engine}"

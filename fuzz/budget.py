@@ -5,15 +5,17 @@ from collections import Counter
 
 from allocheck.checks.targets.choice import TargetChoice
 
-_WEIGHTS = {"random": 6, "atheris": 3, "hypothesis": 1}
-# The others take long to start, so a short campaign is all random.
-_RANDOM_ALONE_S = 120
+_WEIGHTS = {"random": 6, "guided": 6, "atheris": 3, "hypothesis": 1}
+# The others take long to start, so a short campaign has only its first engine.
+_FIRST_ALONE_S = 120
 
 
 def suitable_engines(target: TargetChoice, *, remote: bool) -> tuple[str, ...]:
     """Atheris needs a Python target, and its corpus on the worker's disk."""
-    sees = not (target.nomad or remote) and importlib.util.find_spec("atheris") is not None
-    return tuple(engine for engine in _WEIGHTS if sees or engine != "atheris")
+    if target.nomad:
+        return "guided" if target.nomad.counts_coverage else "random", "hypothesis"
+    has_atheris = not remote and importlib.util.find_spec("atheris") is not None
+    return "random", *["atheris"] * has_atheris, "hypothesis"
 
 
 class TimeBudget:
@@ -25,11 +27,11 @@ class TimeBudget:
 
     def next_engine(self, elapsed_s: float, busy: Counter[str]) -> str:
         """The one that is furthest behind. `busy` counts each one's units under way."""
-        if elapsed_s < _RANDOM_ALONE_S:
+        if elapsed_s < _FIRST_ALONE_S:
             return self._engines[0]
         behind = sorted(self._engines, key=lambda it: self._spent_ms[it] / _WEIGHTS[it])
         # Time is counted only when a unit ends, so one engine could take every worker meanwhile.
-        whole = sum(_WEIGHTS.values())
+        whole = sum(_WEIGHTS[it] for it in self._engines)
         room = (it for it in behind if busy[it] * whole <= busy.total() * _WEIGHTS[it])
         return next(room, behind[0])
 

@@ -8,25 +8,20 @@ examines the hits that are left, and minimises the corpus.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
-from allocheck.checks.findings import Finding, provenance_of
-from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import TargetError
-from allocheck.fuzz.budget import TimeBudget
 from allocheck.fuzz.engines.atheris_corpus import Minimise
-from allocheck.fuzz.engines.atheris_search import AtherisSearch
 from allocheck.fuzz.pool import Workers
+from allocheck.fuzz.searches import AnySearch, Options, Searches
 from allocheck.fuzz.stats import Stats
-from allocheck.fuzz.units import Canary, Search
-from allocheck.fuzz.user_jobs import UserJobs
+from allocheck.fuzz.units import Canary
 from allocheck.fuzz.worker import WorkerLost
 from allocheck.triage.backlog import Backlog, Urgency
-from allocheck.triage.baseline import Baseline
 from allocheck.triage.catalogue import causes_in
 from allocheck.triage.examine import Examine, Examined
 from allocheck.triage.grouping import Found, Groups, Merged
@@ -40,22 +35,8 @@ _LEAST_EXAMINATION_S = 20
 # Of the workers' time while the search runs: for all examinations, and for those that can wait.
 _EXAMINING_SHARE, _SAMPLING_SHARE = 0.5, 0.2
 _MOST_FAILURES_IN_A_ROW = 5  # for each worker; past that, the campaign cannot run
-_AnySearch = Search | AtherisSearch
-_Unit = _AnySearch | Minimise | Examine | Recheck | Canary
+_Unit = AnySearch | Minimise | Examine | Recheck | Canary
 _News = Found | Merged | Rechecked
-
-
-@dataclass(frozen=True)
-class Options:
-    target: TargetChoice
-    seed: int
-    seconds: float
-    engines: tuple[str, ...]
-    corpus: Path
-    steps: int | None = None  # ends the search early, once this many are judged
-    earlier: Sequence[Finding] = ()  # replayed first
-    own: UserJobs | None = None  # in place of generated jobs
-    baseline: Baseline = field(default_factory=Baseline)
 
 
 @dataclass(frozen=True)
@@ -71,17 +52,16 @@ class Campaign:
     def __init__(self, options: Options, workers: Workers, interrupted: Callable[[], bool]) -> None:
         self._options, self._workers, self._interrupted = options, workers, interrupted
         self.stats, self.seconds = Stats(), 0.0
-        nomad = options.target.nomad
-        self.groups = Groups(options.baseline, causes_in(nomad.version if nomad else None))
+        self.groups = Groups(options.baseline, causes_in(options.target.nomad_version))
         self.canary_found: bool | None = None
-        self._backlog, self._budget = Backlog(), TimeBudget(options.engines)
+        self._backlog, self.searches = Backlog(), Searches(options)
         self._backlog.explain_by(self.groups.present)
         self._examining_s = 0.0
         self._first: list[_Unit] = [Recheck(it, _LONGEST_UNIT_S) for it in options.earlier]
         self._first.append(Canary(options.seed))
         self._running: dict[Future[Any], tuple[_Unit, float]] = {}  # with when it began
-        self._started, self._next_scenario, self._failures = 0.0, 0, 0
-        self._corpus_has_grown = False
+        self._started, self._failures = 0.0, 0
+        self.has_enough = False  # set from outside, it ends the campaign with no further finding
 
     def run(self) -> Iterator[_News | Progress]:
         self._started = time.monotonic()
@@ -89,34 +69,36 @@ class Campaign:
             done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
             for future in done:
                 unit, began = self._running.pop(future)
-                if isinstance(unit, _AnySearch):
-                    self._budget.charge(unit.provenance.engine, time.monotonic() - began)
-                elif isinstance(unit, Examine):
-                    self._examining_s += time.monotonic() - began
-                yield from self._take(unit, future)
+                if isinstance(unit, AnySearch) or not self.has_enough:
+                    yield from self._take(unit, future, time.monotonic() - began)
             yield Progress(self.stats, self.seconds, self._searching())
-        for hit in self._backlog.left_over():
+        self.searches.corpus.minimise()
+        for hit in takewhile(lambda _: not self.has_enough, self._backlog.left_over()):
             self.groups.found_after_s.setdefault(hit.finding.id, hit.at_s)
             yield Found(hit.finding)
         self.stats.mishaps.update(self._workers.mishaps())
 
+    def _is_ending(self) -> bool:
+        return self.has_enough or self._interrupted()
+
     def _searching(self) -> bool:
         options = self._options
-        if self._interrupted() or (options.steps and self.stats.steps >= options.steps):
+        has_steps = not options.steps or self.stats.steps < options.steps
+        if self._is_ending() or self.searches.is_exhausted or not has_steps:
             return False
         # However short the time, and however long the replays took, some searching is done.
-        return time.monotonic() - self._started < options.seconds or not self._next_scenario
+        return time.monotonic() - self._started < options.seconds or not self.searches.units
 
     def _fill(self) -> bool:
         """Give each idle worker a unit, and say whether any is at work."""
-        if self._interrupted():
+        if self._is_ending():
             self._workers.cancel()
         while len(self._running) < self._workers.size and (unit := self._next_unit()):
             self._running[self._workers.submit(unit)] = unit, time.monotonic()
         return bool(self._running)
 
     def _next_unit(self) -> _Unit | None:
-        if self._interrupted():
+        if self._is_ending():
             return None
         if self._first:
             return self._first.pop(0)
@@ -130,9 +112,9 @@ class Campaign:
         least = self._affordable(len(examining), elapsed_s)
         if least is not None and (hit := self._backlog.take(least, examining)):
             return self.groups.unit(hit, min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S))
-        searches = (it for it, _ in self._running.values() if isinstance(it, _AnySearch))
-        busy = Counter(it.provenance.engine for it in searches)
-        return self._search(self._budget.next_engine(elapsed_s, busy), min(left_s, _LONGEST_UNIT_S))
+        running = [it for it, _ in self._running.values() if isinstance(it, AnySearch)]
+        seconds = min(left_s, _LONGEST_UNIT_S)
+        return self.searches.next(elapsed_s, seconds, running, self.stats, self.groups.present)
 
     def _during_grace(self, elapsed_s: float, examining: list[Hit]) -> _Unit | None:
         searched_s = min(self.seconds, self._options.seconds)
@@ -147,10 +129,7 @@ class Campaign:
         if hit := self._backlog.take(least, examining):
             seconds = max(left_s * share, _LEAST_EXAMINATION_S)
             return self.groups.unit(hit, min(seconds, left_s, _LONGEST_UNIT_S))
-        if self._corpus_has_grown and not self._running:
-            self._corpus_has_grown = False
-            return Minimise(self._options.corpus, left_s)
-        return None
+        return None if self._running else self.searches.last_unit(left_s)
 
     def _affordable(self, examining: int, elapsed_s: float) -> Urgency | None:
         """The least urgency that earns a worker now, so that hits never use up the search."""
@@ -161,27 +140,9 @@ class Campaign:
         may_sample = spent < _SAMPLING_SHARE and examining < max(1, size * _SAMPLING_SHARE)
         return Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
 
-    def _search(self, engine: str, seconds: float) -> _AnySearch:
-        options, first = self._options, self._next_scenario
-        provenance = provenance_of(options.target, engine, options.seed)
-        # Some seconds' worth. Hypothesis starts small, and needs longer to get going.
-        # On Nomad only a third are played, and the first are few, so that findings show soon.
-        on_nomad = 4 if options.own else 6 if first < 288 else 24
-        in_process = 200 if engine == "hypothesis" else 50
-        self._next_scenario += on_nomad if options.target.nomad else in_process
-        causes = self.groups.present
-        if engine != "atheris":
-            scenarios = range(first, self._next_scenario)
-            return Search(provenance, scenarios, seconds, own=options.own, causes=causes)
-        self._corpus_has_grown = True
-        met = frozenset(it.symptom for it in self.stats.hit_counts if not it.after)
-        steps = options.steps and options.steps - self.stats.steps
-        return AtherisSearch(
-            options.target, provenance, options.corpus, first, seconds, met, steps, causes
-        )
-
-    def _take(self, unit: _Unit, future: "Future[Any]") -> Iterator[_News]:
+    def _take(self, unit: _Unit, future: "Future[Any]", seconds: float) -> Iterator[_News]:
         """Take in a finished unit. If its worker or server failed, queue what must be redone."""
+        self._examining_s += seconds * isinstance(unit, Examine)
         try:
             result = future.result()
         except TargetError as error:
@@ -194,6 +155,8 @@ class Campaign:
             result = Stats(mishaps=Counter([str(error)]))
         if isinstance(result, Stats):
             self._count(result)
+            if isinstance(unit, AnySearch):
+                self.searches.finished(unit, seconds, result)
         elif isinstance(unit, Canary):
             self.canary_found = result
         elif isinstance(result, Rechecked):

@@ -98,7 +98,7 @@ class DaskPool(Workers):
         self._running: set[Any] = set()  # Dask drops a task that nothing refers to
         # As a task's result rather than scattered, so that it survives the workers that hold it.
         self._binary = None
-        if target.nomad and target.nomad.given == str(target.nomad.path):  # a build of your own
+        if target.nomad and target.nomad.is_own_build:
             self._binary = self._client.submit(bytes, target.nomad.path.read_bytes())
 
     @property

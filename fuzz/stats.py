@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
+from allocheck.fuzz.guidance.marks import Entry
 from allocheck.triage.backlog import keep
 from allocheck.triage.hits import Bucket, Hit, hits_in
 from allocheck.triage.identity import Cause
@@ -22,13 +23,16 @@ class Stats:
     steps: int = 0
     scenarios: int = 0
     placements: int = 0
-    coverage: int = 0  # edges, where the engine sees them
+    edges: int = 0  # of Python code, which Atheris sees
+    blocks: set[int] = field(default_factory=set)  # of a server's code, where it counts them
     witnesses: Counter[str] = field(default_factory=Counter)  # scenarios that reached each
     excused: Counter[str] = field(default_factory=Counter)  # how often each exemption fired
     hit_counts: Counter[Bucket] = field(default_factory=Counter)
     engines: Counter[str] = field(default_factory=Counter)  # the steps of each
     mishaps: Counter[str] = field(default_factory=Counter)  # failures of the tool or the machine
     hits: dict[Bucket, list[Hit]] = field(default_factory=dict)  # the shortest few
+    entries: list[Entry] = field(default_factory=list)  # scenarios that reached something new
+    played: list[str] = field(default_factory=list)  # the sources of the given scenarios
 
     def count(
         self, run: Run, judge: Judge, provenance: Provenance, causes: Collection[Cause]
@@ -48,9 +52,10 @@ class Stats:
         self.mishaps[re.sub(r"scenario-\d+|[0-9a-f-]{36}", "*", str(error))] += 1
 
     def add(self, other: "Stats") -> None:
-        """Sum every count. The hits themselves go to the campaign's backlog instead."""
-        self.coverage = max(self.coverage, other.coverage)
-        for name in vars(self).keys() - {"coverage", "hits"}:
+        """Sum every count. Hits go to the campaign's backlog instead, and entries to its corpus."""
+        self.edges = max(self.edges, other.edges)
+        self.blocks |= other.blocks
+        for name in vars(self).keys() - {"edges", "blocks", "hits", "entries", "played"}:
             vars(self)[name] += vars(other)[name]
 
     @property

@@ -1,28 +1,35 @@
 """Units of work. Each is plain data with a `run` method, so any worker can take it.
 
-`Search` runs the random engine or Hypothesis for a while. Atheris needs a child process, so its
-unit is with that engine.
+`Search` plays scenarios for a while, for any engine but Atheris. That needs a child process, so
+its unit is with that engine.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, TypeVar
 
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.errors import AllocheckError, TargetError
+from allocheck.errors import AllocheckError, InputError, TargetError
 from allocheck.fuzz.engines.play import play_generated
-from allocheck.fuzz.engines.screening import run_random
+from allocheck.fuzz.engines.screening import most_promising
+from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.generator.source import RandomSource
+from allocheck.fuzz.guidance.corpus import Text
+from allocheck.fuzz.guidance.marks import Guide
 from allocheck.fuzz.stats import Stats
-from allocheck.fuzz.user_jobs import UserJobs
+from allocheck.nomad.target import NomadTarget
+from allocheck.target import Feature
 from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
+from allocheck.triage.scenario_file import parse_scenario
+from allocheck.triage.walk import Scenario
 
 _Result_co = TypeVar("_Result_co", covariant=True)
 _SHRINKING_S = 300
@@ -41,27 +48,68 @@ class Search:
     seconds: float
     stops: bool = False  # at the first broken promise
     settles: bool = False  # if so, at mere disagreement too
-    own: UserJobs | None = None
     causes: tuple[Cause, ...] = ()  # which the target is known to have
+    features: frozenset[Feature] = frozenset()  # on in every scenario
+    generator: Generator | None = None  # in place of the usual one
+    given: tuple[Text, ...] = ()  # played first, as they are
+    guide: Guide | None = None
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Stats:
         stats, has_time, seed = Stats(), within(self.seconds, cancelled), self.provenance.seed
+        known = set(self.guide.known if self.guide else ())
 
-        def on_result(result: Run | TargetError) -> bool:
-            if isinstance(result, TargetError):
-                stats.count_mishap(result)
-            else:
-                stats.count(result, judge, self.provenance, self.causes)
+        def goes_on(run: Run) -> bool:
+            stats.count(run, judge, self.provenance, self.causes)
+            target = judge.target
+            blocks = target.coverage() if isinstance(target, NomadTarget) else frozenset()
+            stats.blocks |= blocks
+            if self.guide and not (entry := self.guide.entry(run, blocks)).marks <= known:
+                known.update(entry.marks)
+                stats.entries.append(entry)
             is_done = (self.settles and stats.hits) or (self.stops and stats.has_news(()))
             return has_time() and not is_done
 
         if self.provenance.engine == "hypothesis":
             from allocheck.fuzz.engines.stateful import run_machine  # Hypothesis is slow to import
 
-            run_machine(judge, seed << 32 | self.scenarios.start, len(self.scenarios), on_result)
-        else:
-            run_random(judge, seed, self.scenarios, self.own, on_result)
+            machine_seed = seed << 32 | self.scenarios.start
+            run_machine(judge, machine_seed, len(self.scenarios), goes_on, self.features)
+            return stats
+        refusal = None
+        for play in self._plays(judge, stats):
+            try:
+                if not goes_on(play()):
+                    break
+            except InputError as error:
+                if not (self.given or self.generator):
+                    raise
+                refusal = error  # a stored or varied scenario may use what this target lacks
+            except TargetError as error:
+                if not judge.target.external:
+                    raise
+                judge.close()  # a server that hangs, or dies with no panic, is replaced: no finding
+                stats.count_mishap(error)
+                if not has_time():
+                    break
+        if refusal and not (stats.steps or self.given or self.guide or self.scenarios.start):
+            raise refusal  # then it is the user's own scenario that has it
         return stats
+
+    def _plays(self, judge: Judge, stats: Stats) -> Iterator[Callable[[], Run]]:
+        def replay(source: str, events: Scenario) -> Run:
+            run = judge.play(events, to_the_end=True)
+            stats.played.append(source)
+            return run
+
+        for source, text in self.given:
+            yield partial(replay, source, parse_scenario(text, source))
+        seed = self.provenance.seed
+        numbers: Iterable[int] = self.scenarios
+        generator = self.generator or partial(generate, always=self.features)
+        if judge.target.external and self.scenarios and not self.generator:
+            numbers = most_promising(seed, numbers, judge.target.features, generator)
+        for number in numbers:
+            yield partial(play_generated, judge, RandomSource(seed, number), generator)
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,10 @@ HUNG_AFTER_S = 120.0
 RETIRES_AFTER_S = 900.0  # a worker on Nomad grows by about 1 MiB a minute
 _CLOSING_S = 20
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+_STARTING = threading.Lock()
 
 # After a kill -9, multiprocessing removes its semaphores. It need not tell the user.
 sys.warnoptions.append("ignore:resource_tracker")
-# A worker starts as `python -c`, which would take a user's own signal.py for Python's.
-os.environ.setdefault("PYTHONSAFEPATH", "1")
 
 
 class WorkerLost(TargetError):
@@ -71,7 +70,12 @@ class Worker:
         self._executor = ProcessPoolExecutor(1, spawn, _begin, (self._target, self._cancelled))
         # The process inherits this thread's mask, so Ctrl-C cannot end it while it starts.
         signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
-        self._born, self._pid = time.monotonic(), self._executor.submit(os.getpid).result()
+        # It starts as `python -c`, which would take a signal.py of the user's for Python's own.
+        with _STARTING:
+            os.environ["PYTHONSAFEPATH"] = "1"
+            pid = self._executor.submit(os.getpid)
+            del os.environ["PYTHONSAFEPATH"]
+        self._born, self._pid = time.monotonic(), pid.result()
         # With this end open here too, the executor waits for ever on a half-written answer.
         self._executor._result_queue._writer.close()  # type: ignore[attr-defined]
         return self._executor
@@ -94,6 +98,7 @@ _judge: Judge | None = None
 def _begin(target: TargetChoice, cancelled: Connection) -> None:
     global _target
     _target = target
+    os.environ.pop("PYTHONSAFEPATH", None)  # it is not meant for programs that a target runs
     threading.Thread(target=_watch_parent, args=(cancelled,), daemon=True).start()
     os.setsid()  # Ctrl-C is for the parent, which then asks for what the units have so far
     for each in _INTERRUPTS:

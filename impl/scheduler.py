@@ -11,7 +11,7 @@ from allocheck.spec.model import Cluster
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import Choose, seeded
 from allocheck.spec.model.constants import MOST_EVALUATIONS_A_JOB
-from allocheck.spec.model.releases import NEWEST, Release
+from allocheck.spec.model.releases import USUAL, Release
 from allocheck.target import Target
 
 
@@ -19,7 +19,7 @@ class Implementation(Target):
     """Given a `choose`, it asks it the same questions as the reference does, in the same order.
     Without one it takes the canonical choices, and never lists the others."""
 
-    def __init__(self, release: Release = NEWEST, choose: Choose | None = None) -> None:
+    def __init__(self, release: Release = USUAL, choose: Choose | None = None) -> None:
         self.state = State(release)
         self._release, self._given_choose = release, choose
 

@@ -8,7 +8,7 @@ from allocheck.impl.journal import Journal
 from allocheck.impl.node_classes import NodeClasses
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.task_group import TaskGroup
-from allocheck.spec.model import Alloc, Cluster, Deployment, Job, JobStatus, Node
+from allocheck.spec.model import Alloc, Cluster, Deployment, Job, JobStatus, Node, replace
 from allocheck.spec.model.releases import Release
 
 
@@ -84,7 +84,12 @@ class State:
         self.queue += sorted(set(job_ids).difference(self.queue))
 
     def status(self, job: Job) -> JobStatus:
-        return self.jobs[job.id].status(job, job.id in self.blocked)
+        job_state = self.jobs[job.id]
+        status = job_state.status(job, job.id in self.blocked)
+        deployment = job_state.deployment if self.release.deployment_keeps_running else None
+        if deployment and deployment.active and job.type != "system":
+            return replace(status, status="running")
+        return status
 
     def snapshot(self, forecast: frozenset[str] = frozenset()) -> Cluster:
         jobs = {job_id: it.job for job_id, it in self.jobs.items() if it.job}

@@ -208,7 +208,10 @@ class _Calls:
         if job.pool not in ("default", "all"):
             calls.append(HttpCall("POST", "node/pools", {"Name": job.pool}))
         path = job_path(job.id, self.base, "/plan") if dry_run else f"jobs?namespace={namespace}"
-        return [*calls, HttpCall("POST", path, {"Job": job_payload(job, self.base, self.version)})]
+        body = {"Job": job_payload(job, self.base, self.version)} | (
+            {"Diff": True} if dry_run else {}
+        )
+        return [*calls, HttpCall("POST", path, body)]
 
     def alloc(self, alloc: Alloc | None, name: str, action: str) -> list[Call]:
         if alloc is None:

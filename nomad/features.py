@@ -1,6 +1,7 @@
-"""Which features each release has, and refusing a job or node that needs a later one."""
+"""Which features each release has, and refusing a job or node that needs another."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from allocheck.errors import InputError
 from allocheck.nomad.binaries import Version
@@ -19,24 +20,29 @@ _SINCE: dict[Feature, Version] = {
     "ignore-collision": (1, 9, 0),  # older releases drop the field in silence
     "system-deployments": (1, 11, 0),
 }
+# A group must have a task without a lifecycle from pull request 17570 on.
+_UNTIL: dict[Feature, Version] = {"no-main-task": (2, 0, 6)}
 
 
 class Unsupported(InputError):
     """The scenario uses something that this release does not have."""
 
 
+@cache
 def features_of(version: Version) -> frozenset[Feature]:
     later = {feature for feature, since in _SINCE.items() if version < since}
-    return ALL_FEATURES - later - {"clock", "elastic", "variation"}
+    earlier = {feature for feature, until in _UNTIL.items() if version >= until}
+    return ALL_FEATURES - later - earlier - {"clock", "elastic", "variation"}
 
 
 def require(version: Version, subject: JobSpec | NodeSpec) -> None:
     if isinstance(subject, NodeSpec) and subject.overcommit != NodeSpec.overcommit:
         raise Unsupported(ONLY_SIMULATED)
     for feature in _uses(subject):
-        if version < _SINCE[feature]:
-            since = ".".join(map(str, _SINCE[feature]))
-            raise Unsupported(f"the scenario uses {feature}, which Nomad has only from {since}")
+        if feature not in features_of(version):
+            when, limit = ("from", _SINCE) if feature in _SINCE else ("before", _UNTIL)
+            number = ".".join(map(str, limit[feature]))
+            raise Unsupported(f"the scenario uses {feature}, which Nomad has only {when} {number}")
 
 
 def _uses(subject: JobSpec | NodeSpec) -> Iterator[Feature]:
@@ -57,5 +63,7 @@ def _uses(subject: JobSpec | NodeSpec) -> Iterator[Feature]:
             yield "reconnect-strategies"
         if group.update.max_parallel and not group.update.progress_deadline_s:
             yield "no-deadline"
+        if all(task.lifecycle != "main" for task in group.tasks):
+            yield "no-main-task"
         if subject.per_node and group.update.max_parallel:
             yield "system-deployments"

@@ -64,10 +64,13 @@ class Server:
             [sys.executable, "-I", "-S", script, folder, binary.path, "agent", "-config", config],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            bufsize=0,  # or `select` would miss a line that has been read ahead
             cwd=folder,
-            env=scrubbed_environment() | _FRUGAL_GO,
+            env=scrubbed_environment() | _FRUGAL_GO | {"GOCOVERDIR": str(folder)},
             start_new_session=True,  # out of reach of Ctrl-C, which would look like a crash
         )
+        assert self._supervisor.stdout
+        self.pid = int(self._supervisor.stdout.readline() or 0)
 
     def exit_status(self, wait_s: float = 0) -> int | None:
         """None while it runs; negative if a signal ended it."""

@@ -1,8 +1,8 @@
 """Runs one server, and ends it when allocheck ends: `python supervisor.py FOLDER COMMAND...`.
 
 allocheck holds the other end of standard input. However it ends, even by kill -9, the pipe closes.
-The supervisor then kills the server and removes its folder. If the server ends first, the
-supervisor prints its exit status. It imports nothing of allocheck, so that it starts at once.
+The supervisor then kills the server and removes its folder. It prints the server's process ID and,
+if the server ends first, its exit status. It imports nothing of allocheck, so as to start at once.
 """
 
 import contextlib
@@ -22,8 +22,9 @@ def _die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _report_exit(server: "subprocess.Popen[bytes]") -> None:
+def _report(server: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(BrokenPipeError):
+        os.write(1, f"{server.pid}\n".encode())
         os.write(1, f"{server.wait()}\n".encode())
 
 
@@ -34,7 +35,7 @@ def supervise(folder: str, command: list[str]) -> None:
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_die_with_parent
         )
     try:
-        threading.Thread(target=_report_exit, args=(server,), daemon=True).start()
+        threading.Thread(target=_report, args=(server,), daemon=True).start()
         sys.stdin.buffer.read()
     finally:
         server.kill()

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from allocheck.errors import TargetError
 from allocheck.nomad.binaries import Binary
+from allocheck.nomad.coverage.tracker import Tracker
 from allocheck.nomad.driver.background import is_about_to_act, may_act_late, may_drain_on
 from allocheck.nomad.driver.debug_log import without_noise
 from allocheck.nomad.driver.explanation import account_of
@@ -17,6 +18,7 @@ from allocheck.nomad.driver.rest import Restless, RestWatcher
 from allocheck.nomad.driver.sender import Sender
 from allocheck.nomad.features import features_of
 from allocheck.nomad.records.evaluations import Evaluation
+from allocheck.nomad.records.plans import read_planned
 from allocheck.nomad.records.settings import SETTINGS_PATH, Settings, with_settings
 from allocheck.nomad.server import LOOPBACK, start_server
 from allocheck.nomad.wire import Http, Refused, Rpc, Unreachable
@@ -70,6 +72,10 @@ class NomadTarget(Target):
         """For reading the present server as an operator would."""
         return f"http://{LOOPBACK}:{self.ports[0]}"
 
+    def coverage(self) -> frozenset[int]:
+        """The blocks of the server's code that have run since the last reset."""
+        return self._driver.coverage.blocks() if self._driver else frozenset()
+
     def log(self) -> str:
         return "\n".join(self._driver.log) if self._driver else ""
 
@@ -77,7 +83,8 @@ class NomadTarget(Target):
         self._debug = wanted
 
     def account(self) -> tuple[str, ...]:
-        return self._driver.account() if self._driver else ()
+        driver = self._driver
+        return (*driver.coverage.only_in_last_step(), *driver.account()) if driver else ()
 
     def close(self) -> None:
         driver, self._driver = self._driver, None
@@ -98,6 +105,7 @@ class _Driver:
         self._empty = Cluster(release=release_of(binary.version))
         self._version = binary.version
         self._server = start_server(binary, debug=debug)
+        self.coverage = Tracker(binary, self._server.pid)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
         self.ports, self._scenarios = (self._server.http_port, self._server.rpc_port), 0
         try:
@@ -133,6 +141,7 @@ class _Driver:
         self._sender = Sender(self._http, self._rpc, namespace, self._version)
         self._reader = Reader(self._http, self._sender.namespaces)
         self._rest = RestWatcher(self._http, self._sender.namespaces, self._has_panicked)
+        self.coverage.begin_scenario()
 
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
@@ -146,6 +155,8 @@ class _Driver:
 
     def apply(self, event: Event) -> Cluster:
         before, self._step_began = self.cluster, len(self.log)
+        if self.debug:  # only an account tells one step's code from another's
+            self.coverage.begin_step()
         self.before = self.cluster = replace(before, incidents=())
         # A node that reconnects is not ready at once, and plans for it are refused meanwhile.
         self._racing = isinstance(event, NodeUp) and before.nodes[event.node].status != "down"
@@ -211,7 +222,11 @@ class _Driver:
             earlier = self.cluster
             cluster = self._reader.read(self.before, sender.node_ids, evaluations)
             self.cluster = replace(
-                cluster, forecast=sender.forecast, concurrent=is_racing, rejected=sender.rejected
+                cluster,
+                forecast=frozenset(sender.plan.failures),
+                planned=read_planned(sender.plan),
+                concurrent=is_racing,
+                rejected=sender.rejected,
             )
             if not (is_racing or may_act_late(self.before) or may_act_late(cluster)):
                 break
@@ -271,4 +286,5 @@ class _Driver:
     def close(self) -> None:
         self._http.close()
         self._rpc.close()
+        self.coverage.close()
         self._server.stop()

@@ -10,6 +10,7 @@ from typing import get_args
 from allocheck.checks.findings import Finding
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Severity
+from allocheck.nomad.binaries import version_in
 from allocheck.reports.effects import effects
 from allocheck.reports.runs import FAILING, RunRecord, Standing, Verdict
 from allocheck.reports.store import Store
@@ -17,7 +18,6 @@ from allocheck.reports.triggers import trigger_in_words
 from allocheck.reports.words import describe, plural
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
-from allocheck.triage.catalogue import version_in
 from allocheck.triage.labels import fault_behind, resembled
 
 _MOST_EXEMPTIONS_TOLD = 5
@@ -66,7 +66,7 @@ def read_report(store: Store) -> Report:
     history = store.runs()[::-1]
     latest: dict[tuple[str, str], RunRecord] = {}
     for run in history:
-        latest.setdefault((run.command, run.target), run)
+        latest.setdefault((run.command, run.subject), run)
     entries = [
         Entry(finding, _verdict(finding.id, history), ways_to_reproduce(finding, store))
         for finding in store.findings()
@@ -92,7 +92,9 @@ def _gravity(verdict: Verdict) -> int:
 
 def _verdict(finding_id: str, history: list[RunRecord]) -> Verdict:
     """Each target has its latest verdict on a finding. This is the gravest of those."""
-    last = {it.target: it.verdicts[finding_id] for it in history[::-1] if finding_id in it.verdicts}
+    last = {
+        it.subject: it.verdicts[finding_id] for it in history[::-1] if finding_id in it.verdicts
+    }
     return min(last.values(), key=_gravity, default=Verdict("new"))
 
 

@@ -11,8 +11,8 @@ from allocheck.codec import decode
 from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
+from allocheck.nomad.binaries import version_in
 from allocheck.triage.baseline_file import FINDING_ID, cause_problem
-from allocheck.triage.catalogue import version_in
 from allocheck.triage.scenario_file import check_events
 
 FORMAT = Format("finding", 2)

@@ -13,6 +13,7 @@ from allocheck.checks.rules import EXEMPTIONS
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.codec import encode
 from allocheck.reports.contents import Report
+from allocheck.reports.coverage import coverage_in_words
 from allocheck.reports.lanes import lanes_of
 from allocheck.reports.runs import Moment, RunRecord
 from allocheck.reports.text import printable, printable_lines
@@ -54,6 +55,7 @@ def render_html(report: Report) -> str:
         report=report,
         lanes_of=lanes_of,
         plots_of=_plots,
+        coverage_in_words=coverage_in_words,
         descriptions={witness.id: witness.description for witness in WITNESSES},
         conditions={name: it.condition for name, it in EXEMPTIONS.items()},
         script=Markup(script),

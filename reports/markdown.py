@@ -4,6 +4,7 @@ import re
 from textwrap import shorten
 
 from allocheck.reports.contents import Entry, Report, most_used
+from allocheck.reports.coverage import coverage_in_words
 from allocheck.reports.text import printable, printable_lines
 from allocheck.triage.scenario_file import format_scenario
 
@@ -56,6 +57,8 @@ def render_summary(report: Report) -> str:
         parts.append("\n".join(map(_index_row, report.entries)))
     for run in report.runs:
         lines = [run.summary, *run.notes]
+        if run.coverage:
+            lines += coverage_in_words(run.coverage)
         if run.error:
             lines.append(f"Could not decide: {run.error}")
         if missed := [name for name, count in run.witnesses.items() if not count]:

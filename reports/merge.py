@@ -1,6 +1,5 @@
 """`allocheck merge`: joining the findings, run records and corpora of several output folders."""
 
-import hashlib
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,12 +23,12 @@ def merge(sources: Sequence[Store], into: Store) -> None:
         into.save(replace(best, shows_on={**seen, **best.shows_on}))
     for run in runs:
         into.save_run(run)
-    corpus = into.folder / "corpus" / "atheris"
     try:
-        for path in (it for store in sources for it in store.folder.glob("corpus/atheris/*")):
-            copy = corpus / hashlib.sha1(path.read_bytes(), usedforsecurity=False).hexdigest()
-            if not copy.exists():
-                corpus.mkdir(parents=True, exist_ok=True)
+        # Each file is named after a digest of its content.
+        for store, path in ((s, it) for s in sources for it in s.folder.glob("corpus/*/[!.]*")):
+            copy = into.folder / path.relative_to(store.folder)
+            if path.is_file() and not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)
     except OSError as error:
         raise InputError(f"{error.filename}: cannot merge the corpus: {error.strerror}") from None

@@ -25,7 +25,8 @@ class Recorder:
         started = now.isoformat(timespec="seconds")
         self.record = RunRecord(run_id, command, target, started, notes=tuple(baseline.warnings))
         self.findings: dict[str, Finding] = {}  # all that have not been found fixed
-        self._saved_at, self._gap_s = time.monotonic(), 1.0
+        self._began_at = self._saved_at = time.monotonic()
+        self._gap_s = 1.0
 
     def keep(self, finding: Finding) -> None:
         """Once this returns, the finding is on disk."""
@@ -48,6 +49,12 @@ class Recorder:
             self.save(verdicts={**self.record.verdicts, finding.id: verdict})
 
     @property
+    def failing(self) -> list[Finding]:
+        """The findings that fail the run."""
+        verdicts = self.record.verdicts
+        return [it for key, it in self.findings.items() if verdicts[key].standing in FAILING]
+
+    @property
     def fails(self) -> bool:
         return any(each.standing in FAILING for each in self.record.verdicts.values())
 
@@ -64,6 +71,11 @@ class Recorder:
         if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
             self.save()
 
+    def note(self, *notes: str) -> None:
+        self.save(notes=(*self.record.notes, *notes))
+
     def save(self, **changes: Any) -> None:
-        self.record, self._saved_at = replace(self.record, **changes), time.monotonic()
+        self._saved_at = time.monotonic()
+        seconds = round(self._saved_at - self._began_at, 2)
+        self.record = replace(self.record, seconds=seconds, **changes)
         self.store.save_run(self.record)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from allocheck.nomad.coverage.summary import Coverage
+
 # The gravest first. Of a finding that an earlier run stored, "failing" says that it still shows,
 # "fixed" that it does not, and "undecided" that this run could not tell.
 Standing = Literal["new", "failing", "undecided", "known", "fixed"]
@@ -42,3 +44,11 @@ class RunRecord:
     notes: tuple[str, ...] = ()  # what was replaced, and what has disappeared
     error: str = ""  # why it could not decide
     excused: Mapping[str, int] = field(default_factory=dict)  # how often each exemption fired
+    seconds: float = 0  # of the whole run
+    found_after_s: Mapping[str, float] = field(default_factory=dict)  # by finding: its first hit
+    coverage: Coverage | None = None  # of a server that counts it
+
+    @property
+    def subject(self) -> str:
+        """The target without its revision, so that a night's build follows on from the last."""
+        return self.target.partition(" (")[0]

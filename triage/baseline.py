@@ -11,7 +11,7 @@ from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.findings import Finding
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.errors import InputError
-from allocheck.triage.baseline_file import Accepted, read_baseline
+from allocheck.triage.baseline_file import Accepted, read_entries
 from allocheck.triage.catalogue import faults_of, known_faults
 from allocheck.triage.identity import Cause, cause_of, causes_of, is_from_first_release, rules_of
 from allocheck.triage.ingredients import is_ingredient
@@ -30,6 +30,7 @@ class Baseline:
     reasons: dict[str, str] = field(default_factory=dict)  # by ID
     causes: dict[Cause, str] = field(default_factory=dict)
     rules: dict[str, str] = field(default_factory=dict)  # that an entry stands for, whole
+    intended: dict[Cause, str] = field(default_factory=dict)  # each covers all wider triggers too
     # Stored findings whose trigger an experiment has yet to find.
     unmigrated: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -38,22 +39,32 @@ class Baseline:
     def reason_for(self, finding: Finding) -> str | None:
         """Why it is known, or None if it is not."""
         cause = cause_of(finding)
-        by_cause = self.causes.get(cause) if cause else None
+        by_cause = (self.causes.get(cause) or self._why_intended(cause)) if cause else None
         return self.reasons.get(finding.id) or by_cause or self.rules.get(finding.violation.rule)
+
+    def _why_intended(self, cause: Cause) -> str | None:
+        covering = (
+            it for it in self.intended if it.rule == cause.rule and it.trigger <= cause.trigger
+        )
+        return next((f"intended: {self.intended[it]}" for it in covering), None)
 
     def read(self, baselines: Sequence[str]) -> Iterator[tuple[Path, str, Accepted]]:
         """Take in the IDs of those that are files. Gives each entry, with its file and its ID."""
         for path in (Path(it).expanduser() for it in baselines if not is_catalogue(it)):
-            entries = read_baseline(path)
+            entries, changes = read_entries(path)
+            for number, change in enumerate(changes):
+                cause = Cause.parse(f"{change.rule}: {' '.join(change.trigger)}")
+                _check_ingredients([cause], f"{path}: intended[{number}]: trigger")
+                self.intended[cause] = change.reason
             for finding_id, entry in entries.items():
                 self._check(path, finding_id, entry)
                 self.reasons[finding_id] = entry.reason
             yield from ((path, *it) for it in entries.items())
 
     def _check(self, path: Path, finding_id: str, entry: Accepted) -> None:
-        used = (it for text in entry.triggers for it in sorted(Cause.parse(text).trigger))
-        if wrong := next((it for it in used if not is_ingredient(it)), ""):
-            raise InputError(f"{path}: known.{finding_id}: triggers: no ingredient {wrong!r}")
+        _check_ingredients(
+            map(Cause.parse, entry.triggers), f"{path}: known.{finding_id}: triggers"
+        )
         # Only a warning, since the first release took such a file.
         if (rule := rules_of(finding_id)[0]) not in RULES_BY_ID:
             self.warnings.append(f"{path}: {finding_id} matches nothing: no rule {rule!r}.")
@@ -77,6 +88,12 @@ class Baseline:
                 f"{path}: {finding_id} is an ID of the first release with no scenario to go by, "
                 f"so it makes every breach of {' and '.join(rules)} known. {advice}"
             )
+
+
+def _check_ingredients(causes: Iterable[Cause], place: str) -> None:
+    used = (it for cause in causes for it in sorted(cause.trigger))
+    if wrong := next((it for it in used if not is_ingredient(it)), ""):
+        raise InputError(f"{place}: no ingredient {wrong!r}")
 
 
 def is_catalogue(baseline: str) -> bool:

@@ -45,7 +45,7 @@ class Groups:
     @property
     def present(self) -> tuple[Cause, ...]:
         """The causes that the target is known to have."""
-        return tuple(dict.fromkeys((*self._catalogued, *self._owners)))
+        return tuple(dict.fromkeys((*self._catalogued, *self._baseline.intended, *self._owners)))
 
     def unit(self, hit: Hit, seconds: float) -> Examine:
         """The examination of a hit, told all that is known so far."""

@@ -7,81 +7,106 @@ on:
     inputs:
       time:
         description: How long each campaign searches
-        default: 3h
+        type: choice
+        # Shrinking may add half as much again, and GitHub ends a job after six hours.
+        options: [3h, 1h, 10m]
 
 permissions:
   contents: read
 
 concurrency: nightly
 
+env:
+  TIME: ${{ inputs.time || '3h' }}
+
 jobs:
-  check:
+  implementation:
     runs-on: ubuntu-latest
-    timeout-minutes: 340 # shrinking may add half as much again as the search
-    strategy:
-      fail-fast: false
-      matrix:
-        target: [implementation, "1.9.7", "1.11.3"]
-    env:
-      TARGET: ${{ matrix.target }}
-      TIME: ${{ inputs.time || '3h' }}
+    timeout-minutes: 330
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: make .venv/.ready && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
       - name: Restore the corpus and yesterday's findings
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: .allocheck
-          key: allocheck-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: allocheck-${{ matrix.target }}-
-
-      - if: matrix.target == 'implementation'
-        run: allocheck fuzz --time "$TIME"
-      - if: ${{ !cancelled() && matrix.target == 'implementation' }}
-        run: allocheck explore
-      - if: ${{ !cancelled() && matrix.target == 'implementation' }}
-        run: allocheck prove
-      - if: ${{ !cancelled() && matrix.target != 'implementation' }}
-        run: allocheck fuzz --nomad "$TARGET" --time "$TIME" --baseline catalogue
-      - if: ${{ !cancelled() && matrix.target != 'implementation' }}
-        run: allocheck regress --nomad "$TARGET"
-
+          key: implementation-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: implementation-
+      - run: allocheck fuzz --time "$TIME" --baseline allocheck-baseline.toml
+      - if: ${{ !cancelled() }}
+        run: allocheck explore --baseline allocheck-baseline.toml
+      - if: ${{ !cancelled() }}
+        run: allocheck prove --baseline allocheck-baseline.toml
       - if: always()
-        run: allocheck report
-      - if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: .allocheck
-          key: allocheck-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
+          key: implementation-${{ github.run_id }}-${{ github.run_attempt }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
-          name: part-${{ matrix.target }}
+          name: part-implementation
           path: .allocheck
           include-hidden-files: true
 
+  nomad:
+    runs-on: ubuntu-latest
+    timeout-minutes: 330
+    strategy:
+      fail-fast: false
+      matrix:
+        release: ["1.9.7", "1.11.3"]
+    env:
+      RELEASE: ${{ matrix.release }}
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Restore yesterday's findings
+        uses: actions/cache/restore@v5
+        with:
+          path: .allocheck
+          key: findings-${{ matrix.release }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: findings-${{ matrix.release }}-
+      - run: make .venv/.ready
+      - run: .venv/bin/allocheck regress --nomad "$RELEASE" --baseline allocheck-baseline.toml
+      - if: ${{ !cancelled() }}
+        uses: ./
+        with:
+          nomad: ${{ matrix.release }}
+          baseline: allocheck-baseline.toml
+          time: ${{ env.TIME }}
+          name: part-${{ matrix.release }}
+      - if: always()
+        uses: actions/cache/save@v5
+        with:
+          path: .allocheck
+          key: findings-${{ matrix.release }}-${{ github.run_id }}-${{ github.run_attempt }}
+
   report:
-    needs: check
+    needs: [implementation, nomad]
     if: always()
     runs-on: ubuntu-latest
+    timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: make .venv/.ready
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: part-*
           path: parts
       - run: |
           .venv/bin/allocheck merge parts/* --out nightly
-          cat nightly/report/summary.md >> "$GITHUB_STEP_SUMMARY"
+          head -c 1000000 nightly/report/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: nightly

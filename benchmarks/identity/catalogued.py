@@ -14,7 +14,8 @@ from allocheck.checks.findings import Provenance, provenance_of
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import choose_target
 from allocheck.fuzz.pool import Pool
-from allocheck.triage.catalogue import REPLAYED, KnownFault, faults_of, known_faults, version_in
+from allocheck.nomad.binaries import version_in
+from allocheck.triage.catalogue import REPLAYED, KnownFault, faults_of, known_faults
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit
 from allocheck.triage.identity import Cause

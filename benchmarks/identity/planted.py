@@ -13,8 +13,9 @@ from pathlib import Path
 from allocheck.checks.findings import Finding
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.fuzz.campaign import Campaign, Options
+from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.pool import Workers
+from allocheck.fuzz.searches import Options
 from allocheck.fuzz.units import Canary
 from allocheck.triage.baseline import Baseline
 from allocheck.triage.grouping import Found, Merged

@@ -70,7 +70,7 @@ def consistent(after: Cluster) -> Cluster:
     for job in after.jobs.values():
         allocs = after.allocs_of(job.id)
         waits = job.id in after.blocked or any(it.follow_up_at_s is not None for it in allocs)
-        statuses[job.id] = status_of(job, allocs, waits)
+        statuses[job.id] = status_of(after, job, waits)
     derived = {"deployments": counted, "statuses": statuses, "accounts": accounts(after)}
     return replace(after, **derived)
 

@@ -9,10 +9,11 @@ from math import inf
 from pathlib import Path
 
 from allocheck.checks.targets.choice import TargetChoice, choose_target
-from allocheck.fuzz.campaign import Campaign, Options
+from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.engines.play import play_generated
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.pool import Pool, usual_size
+from allocheck.fuzz.searches import Options
 from allocheck.triage.labels import fault_behind
 from benchmarks.speed import Row
 

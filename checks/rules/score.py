@@ -143,8 +143,7 @@ def _worse(
     certain = [it for it, doubt in zip(better, doubts, strict=True) if not doubt]
     if len(certain) <= unmet:
         return next(filter(None, doubts))
-    is_even = any(not it.targets for it in job.spreads + group.spreads)
-    if is_even and step.stopped_of(job.id, group.name):
+    if _spreads_evenly_after_a_stop(step, alloc):
         return EVEN_SPREAD
     best = max((it.node.name for it in certain), key=lambda name: score(scored[name]))
     return Breach(
@@ -160,6 +159,45 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
     if any(it.stopping and it.job.id == candidate.job.id for it in candidate.holders):
         return STOPPED_AGAIN
     return DEVICE_ORDER if candidate.order_matters else None
+
+
+@step_rule(
+    "score.reported",
+    "The score on a service or batch allocation's record is its node's, within 0.01.",
+    rank=7020,
+    evidence="Docs, `alloc status`: placement metrics; disconnect block: `best_score` goes by it.",
+    exemptions=(*_OF_SCORES, TOO_MANY_ORDERS, NO_ORDER_FITS),
+    severity="minor",
+    harmless=True,
+)
+def reported(step: Step) -> Iterator[Verdict]:
+    # Only a target that reports its metrics must record every score.
+    for alloc in (it for it in step.placed if step.after.metrics and not it.job.per_node):
+        if (excuse := _why_not_compared(step, alloc)) and excuse is not STAYED:
+            yield excuse
+        else:
+            yield from _in_every_order(step, alloc, _misreported)
+
+
+def _misreported(
+    step: Step, alloc: Alloc, holders: list[Alloc], found: list[Candidate]
+) -> Verdict | None:
+    chosen = next(it for it in found if it.node.name == alloc.node)
+    job, group, penalised = alloc.job, alloc.ask, failed_on(step.previous(alloc))
+    own = terms(step.after, job, group, chosen.node, alloc.grant, holders, penalised)
+    if abs(score(own) - alloc.score) <= TOLERANCE:
+        return None
+    if any(it.stopping and it.job.id == job.id for it in chosen.holders):
+        return STOPPED_AGAIN
+    if _spreads_evenly_after_a_stop(step, alloc):
+        return EVEN_SPREAD
+    expected = f"{alloc.name} scores {_in_words(own)} on {alloc.node}"
+    return Breach(expected, f"its record says {alloc.score / SCORE_ONE:.2f}")
+
+
+def _spreads_evenly_after_a_stop(step: Step, alloc: Alloc) -> bool:
+    is_even = any(not it.targets for it in alloc.job.spreads + alloc.ask.spreads)
+    return is_even and bool(step.stopped_of(alloc.job.id, alloc.group))
 
 
 @step_rule(

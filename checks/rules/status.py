@@ -33,7 +33,8 @@ NO_FORECAST = Exemption(
 @rest_rule(
     "status.job",
     "A job is running while it has a live allocation, pending while an evaluation of it waits, and "
-    "otherwise dead. A system job is running until it is stopped.",
+    "otherwise dead. A system job is running until it is stopped. From 2.0.1, so is a job with an "
+    "active deployment.",
     rank=8040,
     evidence="Docs, job concepts: job status. Source: `getJobStatus`.",
     harmless=True,
@@ -41,7 +42,7 @@ NO_FORECAST = Exemption(
 )
 def job_status(step: Step) -> Iterator[Verdict]:
     for job_id, said in step.after.statuses.items():
-        true = status_of(step.after.jobs[job_id], step.after.allocs_of(job_id), said.waiting)
+        true = status_of(step.after, step.after.jobs[job_id], said.waiting)
         if said.status != true.status:
             yield Breach(f"{job_id} is {true.status}", f"it reads {said.status}")
 
@@ -56,7 +57,7 @@ def job_status(step: Step) -> Iterator[Verdict]:
 )
 def summary(step: Step) -> Iterator[Verdict]:
     for job_id, said in step.after.statuses.items():
-        true = status_of(step.after.jobs[job_id], step.after.allocs_of(job_id), said.waiting)
+        true = status_of(step.after, step.after.jobs[job_id], said.waiting)
         if said.summary != true.summary:
             expected = f"the summary of {job_id} counts {_in_words(true.summary)}"
             yield Breach(expected, f"it counts {_in_words(said.summary)}")

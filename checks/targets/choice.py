@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from allocheck.checks.judge import Judge
 from allocheck.checks.planted import patches_of
 from allocheck.checks.planted.patches import patched
-from allocheck.checks.rules import UNSCORED_RULES
+from allocheck.checks.rules import RULES, UNSCORED_RULES
 from allocheck.checks.targets.adapter import Foreign, load_factory
 from allocheck.checks.targets.following import Follower
 from allocheck.checks.targets.indexes import IndexChecked
@@ -16,12 +16,12 @@ from allocheck.checks.targets.reference import Reference
 from allocheck.checks.witnesses import WITNESSES, TargetKind, Witness
 from allocheck.errors import InputError
 from allocheck.impl.scheduler import Implementation
-from allocheck.nomad.binaries import Binary, find_binary
+from allocheck.nomad.binaries import Binary, find_binary, version_in
 from allocheck.nomad.target import NomadTarget
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
 from allocheck.spec.model.releases import LAST_KNOWN, RELEASES
-from allocheck.target import Target
+from allocheck.target import Feature, Target
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,12 @@ class TargetChoice:
     nomad: Binary | None = None
     faults: tuple[str, ...] = ()
     factory: str | None = None  # MODULE:FACTORY
+    skipped: frozenset[str] = frozenset()  # the rules that it is not held to
+
+    @property
+    def nomad_version(self) -> tuple[int, ...] | None:
+        """For looking its faults up in the catalogue."""
+        return version_in(self.nomad.number) if self.nomad else None
 
     @property
     def label(self) -> str:
@@ -48,15 +54,16 @@ class TargetChoice:
     def open(self, choices: Sequence[str] | None = None) -> Judge:
         """`choices` are a model checker's, for the implementation and the reference to follow."""
         if self.nomad:
-            return Judge(NomadTarget(self.nomad))
+            return Judge(NomadTarget(self.nomad), skipped=self.skipped)
         if self.factory:
-            return Judge(Foreign(load_factory(self.factory)))
+            return Judge(Foreign(load_factory(self.factory)), skipped=self.skipped)
         if choices is None:
-            return Judge(_Planted(Implementation, self.faults), Reference())
+            return Judge(_Planted(Implementation, self.faults), Reference(), skipped=self.skipped)
         return Judge(
             _Planted(lambda: IndexChecked(choose=Follower(choices)), self.faults),
             _Planted(lambda: Reference(choose=Follower(choices)), ()),
             UNSCORED_RULES,
+            self.skipped,
         )
 
     def witnesses(self) -> list[Witness]:
@@ -65,8 +72,13 @@ class TargetChoice:
             "nomad" if self.nomad else "adapter" if self.factory else "implementation"
         )
         version = self.nomad.version if self.nomad else LAST_KNOWN
+        families = tuple({f"{it.family}." for it in RULES if it.id not in self.skipped})
+        wanted, features = (it for it in WITNESSES if it.id.startswith(families)), self.features()
+        return [it for it in wanted if it.is_reachable(kind, features, version)]
+
+    def features(self) -> frozenset[Feature]:
         with closing(self.open()) as judge:
-            return [it for it in WITNESSES if it.is_reachable(kind, judge.target.features, version)]
+            return judge.target.features
 
 
 class _Planted(Target):

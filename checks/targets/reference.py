@@ -3,13 +3,13 @@
 from allocheck.spec.model import Cluster
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import Choose
-from allocheck.spec.model.releases import NEWEST, Release
+from allocheck.spec.model.releases import USUAL, Release
 from allocheck.spec.reference.scheduler import step
 from allocheck.target import Target
 
 
 class Reference(Target):
-    def __init__(self, release: Release = NEWEST, choose: Choose | None = None) -> None:
+    def __init__(self, release: Release = USUAL, choose: Choose | None = None) -> None:
         self._choose, self._release = choose, release
         self._cluster = Cluster(release=release)
 

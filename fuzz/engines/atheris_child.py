@@ -5,6 +5,7 @@ import pickle
 import select
 import sys
 import time
+from functools import partial
 
 import atheris
 
@@ -20,15 +21,17 @@ from allocheck.fuzz.engines.atheris_corpus import READER, SELECTORS
 from allocheck.fuzz.engines.atheris_search import AtherisSearch
 from allocheck.fuzz.engines.harnesses import HARNESSES, reader
 from allocheck.fuzz.engines.play import play_generated
+from allocheck.fuzz.generator import generate
 from allocheck.fuzz.generator.source import ByteSource
 from allocheck.fuzz.stats import Stats
+from allocheck.target import Feature
 
 
-def play_input(judge: Judge, data: bytes) -> Run | None:
+def play_input(judge: Judge, data: bytes, always: frozenset[Feature] = frozenset()) -> Run | None:
     selector, source = data[0] % SELECTORS if data else 0, ByteSource(data[1:])
     # The narrow harnesses use every feature, and are about the implementation's kernels.
-    if selector > READER or judge.reference is None:
-        return play_generated(judge, source)
+    if selector > READER or judge.reference is None or always:
+        return play_generated(judge, source, partial(generate, always=always))
     if selector == READER:
         reader(data[1:])
         return None
@@ -44,7 +47,7 @@ def search(unit: AtherisSearch, started: float) -> None:
     stats = Stats()
 
     def test_one_input(data: bytes) -> None:
-        if run := play_input(judge, data):
+        if run := play_input(judge, data, unit.features):
             stats.count(run, judge, unit.provenance, unit.causes)
         if (
             stats.has_news(unit.met)

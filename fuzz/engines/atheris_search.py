@@ -22,6 +22,7 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError, TargetError
 from allocheck.fuzz.engines.atheris_corpus import CHILD, MOST_BYTES, seed_corpus
 from allocheck.fuzz.stats import Stats
+from allocheck.target import Feature
 from allocheck.triage.identity import Cause
 
 
@@ -44,6 +45,7 @@ class AtherisSearch:
     met: frozenset[str] = frozenset()  # the symptoms that are not new
     steps: int | None = None  # the most to judge
     causes: tuple[Cause, ...] = ()  # which the target is known to have
+    features: frozenset[Feature] = frozenset()  # on in every scenario
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Stats:
         seed_corpus(self.corpus, self.provenance.seed)
@@ -66,7 +68,7 @@ class AtherisSearch:
         if not answer:
             raise TargetError("the Atheris process failed. Its log ends:\n" + said[-1500:])
         stats: Stats = pickle.loads(answer)  # from our own child, a moment ago
-        stats.coverage = max(map(int, re.findall(r" cov: (\d+)", said)), default=0)
+        stats.edges = max(map(int, re.findall(r" cov: (\d+)", said)), default=0)
         if "no interesting inputs were found" in said:
             raise TargetError("Atheris sees no coverage, so its search would be blind")
         return stats

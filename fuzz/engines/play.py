@@ -44,11 +44,13 @@ def play_generated(judge: Judge, source: Source, generator: Generator = generate
     return play.run
 
 
-def unjudged_steps(source: Source, features: frozenset[Feature]) -> Iterator[Step]:
+def unjudged_steps(
+    source: Source, features: frozenset[Feature], generator: Generator = generate
+) -> Iterator[Step]:
     """A generated scenario, played on the implementation with no rule applied."""
     scheduler = Implementation()
     clusters = [scheduler.reset()]
-    for event in generate(source, features, lambda: clusters[-1]):
+    for event in generator(source, features, lambda: clusters[-1]):
         clusters.append(scheduler.apply(event))
         yield Step(clusters[-2], event, clusters[-1])
 

@@ -19,6 +19,7 @@ from allocheck.fuzz.generator.events import ACTIONS, Action
 from allocheck.fuzz.generator.features import swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.source import ByteSource, Source
+from allocheck.target import Feature
 
 _STEPS = 50
 _EVENT_FEATURES = frozenset(action.needs for action in ACTIONS if action.needs)
@@ -54,9 +55,14 @@ class ClusterMachine(stateful.RuleBasedStateMachine):
     """By itself, it fails at the first violation. Given `on_run`, it never fails: it hands over
     each finished run, violations and all, and `on_run` says whether to go on."""
 
-    def __init__(self, judge: Judge, on_run: Callable[[Run], bool] | None = None) -> None:
+    def __init__(
+        self,
+        judge: Judge,
+        on_run: Callable[[Run], bool] | None = None,
+        always: frozenset[Feature] = frozenset(),
+    ) -> None:
         super().__init__()
-        self._judge, self._on_run = judge, on_run
+        self._judge, self._on_run, self._always = judge, on_run, always
 
     @stateful.initialize(data=strategies.data())
     def open_cluster(self, data: strategies.DataObject) -> None:
@@ -64,7 +70,8 @@ class ClusterMachine(stateful.RuleBasedStateMachine):
             self.play, source = Play(self._judge), _HypothesisSource(data)
             supported = self._judge.target.features
             # Hypothesis switches rules off at random itself. Doing so twice would starve them.
-            self.draw = JobDraw(source, swarm(source, supported) | (supported & _EVENT_FEATURES))
+            features = swarm(source, supported, self._always) | (supported & _EVENT_FEATURES)
+            self.draw = JobDraw(source, features)
             for event in opening(self.draw, self.play.look):
                 self.play.apply(event)
 
@@ -97,7 +104,13 @@ for _action in ACTIONS:
         setattr(ClusterMachine, _name, _rule_for(_action, _name))
 
 
-def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], bool]) -> None:
+def run_machine(
+    judge: Judge,
+    seed: int,
+    examples: int,
+    on_run: Callable[[Run], bool],
+    always: frozenset[Feature] = frozenset(),
+) -> None:
     settings = hypothesis.settings(
         max_examples=examples,
         stateful_step_count=_STEPS,
@@ -108,7 +121,7 @@ def run_machine(judge: Judge, seed: int, examples: int, on_run: Callable[[Run], 
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    machine: Any = hypothesis.seed(seed)(lambda: ClusterMachine(judge, on_run))
+    machine: Any = hypothesis.seed(seed)(lambda: ClusterMachine(judge, on_run, always))
     try:
         stateful.run_state_machine_as_test(machine, settings=settings)
     except _Leave as leave:

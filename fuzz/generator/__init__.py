@@ -5,7 +5,7 @@ generator can `look` at the cluster and choose subjects that exist. It holds no 
 fault, and never reads the catalogue.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 
 from allocheck.fuzz.generator.events import ACTIONS, Action, add_node, attempt, configure, run_job
@@ -17,28 +17,34 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import RELEASES
 from allocheck.target import Feature
 
+_FAVOUR = 3
 Look = Callable[[], Cluster]  # gives the cluster after the events so far
 Generator = Callable[[Source, frozenset[Feature], Look], Iterator[ev.Event]]
 
 
 def generate(
-    source: Source, supported: frozenset[Feature], look: Look, always: Iterable[Feature] = ()
+    source: Source, supported: frozenset[Feature], look: Look, always: Collection[Feature] = ()
 ) -> Iterator[ev.Event]:
     """A scenario that uses some of the `supported` features, those in `always` among them."""
     draw = JobDraw(source, swarm(source, supported, always))
     yield from opening(draw, look)
+    yield from drawn_events(draw, look, source.pick((10, 16, 24, 40)), always)
+
+
+def drawn_events(
+    draw: JobDraw, look: Look, turns: int, favoured: Collection[Feature] = ()
+) -> Iterator[ev.Event]:
+    """At most one event a turn. Those of a `favoured` feature are likelier."""
     actions = [action for action in ACTIONS if draw.allows(action.needs)]
-    length = source.pick((10, 16, 24, 40))
-    for number in range(length):
-        if source.exhausted:
+    for number in range(turns):
+        if draw.source.exhausted:
             return
+        factors: dict[Feature | None, int] = dict.fromkeys(favoured, _FAVOUR)
         # After a burst no score is judged on a real server, so bursts come late.
-        bursts = 8 if 3 * number >= 2 * length else 0
+        factors["bursts"] = 8 if 3 * number >= 2 * turns else 0
         cluster = look()
-        weights = [
-            (it, it.weight_on(cluster) * (bursts if it.needs == "bursts" else 1)) for it in actions
-        ]
-        if event := next_event(source.weighted(weights), draw, cluster):
+        weights = [(it, it.weight_on(cluster) * factors.get(it.needs, 1)) for it in actions]
+        if event := next_event(draw.source.weighted(weights), draw, cluster):
             yield event
 
 

@@ -3,11 +3,13 @@
 With every feature on, any two would seldom meet in a short scenario. With a few, they meet often.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from allocheck.fuzz.generator.source import Source
+from allocheck.spec.model.events import Event
 from allocheck.target import Feature
+from allocheck.triage.ingredients import ingredients
 
 _T = TypeVar("_T")
 # Features that mean nothing without another, and bring it along.
@@ -32,14 +34,38 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
 # These bring others along, or make a real server wait, so they are switched on half as often.
 _SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle", "canaries"}
 # These only allow another feature one more value, so they are on wherever the target has them.
-_ALWAYS_ON: frozenset[Feature] = frozenset({"no-deadline"})
+_ALWAYS_ON: frozenset[Feature] = frozenset({"no-deadline", "no-main-task"})
+
+# For varying a scenario: an ingredient, and the feature that draws more of its kind.
+_FEATURE_OF: dict[str, Feature] = {
+    "job.type=batch": "batch", "job.type=system": "system", "job.type=sysbatch": "sysbatch",
+    "group=several": "groups", "task=several": "tasks", "task.cores": "cores",
+    "port": "dynamic-ports", "port.static": "static-ports", "device_ask": "devices",
+    "constraint": "constraints", "constraint.operator=distinct_hosts": "distinct-hosts",
+    "constraint.operator=distinct_property": "distinct-property",
+    "affinity": "affinity", "spread": "spread", "group.sticky": "sticky",
+    "group.update.max_parallel": "deployments", "group.update.canary": "canaries",
+    "group.reschedule.unlimited": "reschedule", "group.reschedule.attempts": "reschedule",
+    "group.disconnect.lost_after_s": "disconnects", "report.status=failed": "failures",
+    "node_down": "node-down", "set_eligible": "eligibility", "set_meta": "meta-changes",
+    "update_node": "node-changes", "drain": "drains", "scale": "scaling", "stop_job": "stopping",
+    "update_task": "updates", "update_group": "updates", "update_job": "updates",
+    "evaluate": "evaluate", "dry_run": "dry-run", "stop_alloc": "alloc-stop", "wait": "timers",
+    "set_preemption": "preemption", "together": "bursts", "add_workload": "elastic",
+}  # fmt: skip
+
+
+def features_in(events: Iterable[Event]) -> frozenset[Feature]:
+    """The main features that a scenario uses."""
+    return frozenset(_FEATURE_OF[it] for it in ingredients(events) if it in _FEATURE_OF)
 
 
 def swarm(
-    source: Source, supported: frozenset[Feature], always: Iterable[Feature] = ()
+    source: Source, supported: frozenset[Feature], always: Collection[Feature] = ()
 ) -> frozenset[Feature]:
-    """The features of one scenario, from those that the target supports."""
-    percent = source.pick((15, 25, 25, 35, 55))
+    """The features of one scenario, from those that the target supports. Beside those that are
+    `always` on, the others are on half as often."""
+    percent = source.pick((15, 25, 25, 35, 55)) // (2 if always else 1)
     chosen = {
         feature
         for feature in sorted(supported - _ALWAYS_ON)

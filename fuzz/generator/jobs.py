@@ -85,7 +85,7 @@ class JobDraw(Draw):
         return Group(
             name,
             count=self.pick({"system": (1,), "sysbatch": (1, 1, 2)}.get(kind, (1, 2, 2, 3, 4))),
-            tasks=tuple(self.task(each) for each in names),
+            tasks=tuple(self.task(each, kind) for each in names),
             disk_mb=self.disk_mb(),
             ports=self.ports(),
             constraints=self.constraints(),
@@ -98,7 +98,7 @@ class JobDraw(Draw):
             spreads=self.spreads(kind),
         )
 
-    def task(self, name: str) -> Task:
+    def task(self, name: str, kind: JobType) -> Task:
         cores = self.pick_with("cores", (0, 1, 1, 2))
         return Task(
             name,
@@ -110,6 +110,7 @@ class JobDraw(Draw):
             lifecycle="main" if name == "main" else self.lifecycle(),
             memory_max_mb=1000 if self.maybe("memory-max", 2) else 0,
             devices=self.devices() if name == "main" or self.one_in(3) else (),
+            affinities=self.affinities(kind, 6),
         )
 
     def edit(self, job: Job, group: Group, new_config: str) -> ev.JobChange:
@@ -133,7 +134,7 @@ class JobDraw(Draw):
             (None, lambda: replace(of_group, constraints=self.constraints())),
             ("constraints", lambda: replace(of_task, constraints=self.task_constraints())),
             ("cores", lambda: replace(of_task, cores=pick((1, 2)))),
-            ("lifecycle", lambda: replace(of_task, lifecycle=self.lifecycle())),
+            ("lifecycle", lambda: replace(of_task, lifecycle=self.lifecycle(task, group))),
             ("drivers", lambda: replace(of_task, driver=pick(("docker", "exec")))),
             ("disk", lambda: replace(of_group, disk_mb=self.disk_mb())),
             ("static-ports", lambda: replace(of_group, ports=self.ports())),
@@ -146,6 +147,8 @@ class JobDraw(Draw):
             ("sticky", lambda: replace(of_group, sticky=not group.sticky)),
             ("affinity", lambda: replace(of_group, affinities=self.affinities(job.type))),
             ("spread", lambda: replace(of_job, spreads=self.spreads(job.type))),
+            ("affinity", lambda: replace(of_job, affinities=self.affinities(job.type))),
+            ("spread", lambda: replace(of_group, spreads=self.spreads(job.type))),
             ("pools", lambda: replace(of_job, pool=self.pool())),
             ("memory-max", lambda: replace(of_task, memory_max_mb=pick((1000, 0, 2000)))),
             ("devices", lambda: replace(of_task, devices=self.devices())),
@@ -165,7 +168,10 @@ class JobDraw(Draw):
     def disk_mb(self) -> int:
         return self.pick_with("disk", (100, 300, 500))
 
-    def lifecycle(self) -> Lifecycle:
+    def lifecycle(self, task: Task | None = None, group: Group | None = None) -> Lifecycle:
+        mains = [it for it in group.tasks if it.lifecycle == "main"] if group else []
+        if mains == [task] and "no-main-task" not in self.features:
+            return "main"
         return self.pick_with("lifecycle", _LIFECYCLES)
 
     def devices(self) -> tuple[DeviceAsk, ...]:

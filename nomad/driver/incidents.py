@@ -11,6 +11,9 @@ from allocheck.spec.model import Incident
 _FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", re.MULTILINE)
 # Nomad writes an entry and its newline apart, and Go's last words can land between the two.
 _LAST_WORDS = re.compile(r"(?:^|\})((?:panic|fatal error):.*)")
+# From 2.0.0 (pull request 27739), the plan for a job that was purged meanwhile is refused, and the
+# evaluation runs again. That is the mend of a crash, and no fault.
+_JOB_IS_GONE = re.compile(r'job "[^"]*" in namespace "[^"]*" not found')
 _REFUSALS = {
     "port": "ports",
     "cores": "cores",
@@ -40,7 +43,8 @@ def panic_in(log: Sequence[str], *, alone: bool = True) -> Incident | None:
             # What precedes the panic's own frame is the code that recovered from it.
             where = _culprit(str(entry.get("stack_trace", "")).rpartition("\npanic(")[2])
             return Incident("panic", where, f"an evaluation panicked in {where}: {error}")
-        if message == "error invoking scheduler" and "context canceled" not in error:
+        is_harmless = "context canceled" in error or _JOB_IS_GONE.search(error)
+        if message == "error invoking scheduler" and not is_harmless:
             if alone or error in errors:
                 return Incident("panic", _gist(error), f"an evaluation failed: {error}")
             errors.add(error)

@@ -8,7 +8,7 @@ from allocheck.nomad.driver.queries import SOURCE, listed
 from allocheck.nomad.records import jobs, nodes, status
 from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
-from allocheck.nomad.records.evaluations import Evaluation, by_job, read_refusal
+from allocheck.nomad.records.evaluations import Evaluation, by_job, read_metrics, read_refusal
 from allocheck.nomad.records.parsing import parse
 from allocheck.nomad.wire import Http, decode_answer
 from allocheck.spec.model import Alloc, Cluster, Incident, Job, Node, replace
@@ -44,12 +44,13 @@ class Reader:
         waiting = {it.job(base) for it in evaluations if it.status in ("pending", "blocked")}
         # An evaluation that is blocked again keeps its first report, so it does not count.
         latest = (own[-1] for own in of_job.values() if own[-1].modify_index > before.commits)
-        refused = (it for it in latest if it.status == "complete" and it.failures)
+        complete = [it for it in latest if it.status == "complete"]
         return replace(
             after,
             stable=self._stable(after),
             statuses={key: status.read_status(it, key in waiting) for key, it in stubs.items()},
-            refusals={it.job(base): read_refusal(it) for it in refused},
+            refusals={it.job(base): read_refusal(it) for it in complete if it.failures},
+            metrics={it.job(base): read_metrics(it) for it in complete},
             now_s=self._clock(time.time()),
             commits=max([before.commits, http.index, *(it.modify_index for it in evaluations)]),
             incidents=tuple(self._incidents(before, after, evaluations)),

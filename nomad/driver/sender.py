@@ -9,8 +9,10 @@ from allocheck.errors import InputError
 from allocheck.nomad import calls
 from allocheck.nomad.binaries import Version
 from allocheck.nomad.driver.clients import Clients
-from allocheck.nomad.driver.queries import listed
+from allocheck.nomad.driver.queries import SOURCE, listed
 from allocheck.nomad.records.base import Stored, namespace_of
+from allocheck.nomad.records.parsing import parse
+from allocheck.nomad.records.plans import Plan
 from allocheck.nomad.records.settings import SETTINGS_PATH, settings_payload
 from allocheck.nomad.server import cores
 from allocheck.nomad.wire import Http, Json, Refused, Rpc, segment
@@ -18,6 +20,7 @@ from allocheck.spec.intake import recorded, why_no_op
 from allocheck.spec.model import Alloc, Cluster, Rejection
 from allocheck.spec.model import events as ev
 
+_NO_PLAN = Plan({}, [])
 _LONGEST_WAIT_S = 120
 _MOST_SCHEDULERS = 4
 _SCHEDULER_KINDS = ("service", "batch", "system", "sysbatch", "_core")
@@ -33,9 +36,9 @@ class Sender:
         self.node_ids: dict[str, str] = {}  # by name
         self.namespaces = [base]
         self.concurrent = False  # whether the server has several schedulers
-        # Of the last event: the groups that a dry run could not place, what the server refused,
-        # and whether it split the clients' reports into several commits.
-        self.forecast: frozenset[str] = frozenset()
+        # Of the last event: the answer to a dry run, what the server refused, and whether it split
+        # the clients' reports into several commits.
+        self.plan = _NO_PLAN
         self.rejected: tuple[Rejection, ...] = ()
         self.raced = False
         self._clients = Clients(rpc.port)
@@ -43,7 +46,7 @@ class Sender:
         http.call("POST", SETTINGS_PATH, settings_payload(Cluster()))
 
     def send(self, cluster: Cluster, event: ev.Event) -> None:
-        self.forecast, self.rejected, self.raced = frozenset(), (), False
+        self.plan, self.rejected, self.raced = _NO_PLAN, (), False
         self.send_more(cluster, event)
 
     def send_more(self, cluster: Cluster, event: ev.Event) -> None:
@@ -53,7 +56,7 @@ class Sender:
         if isinstance(event, ev.AddNode):
             self.node_ids[event.node.name] = calls.node_id(self._base, event.node.name)
         elif isinstance(event, ev.DryRun):
-            self.forecast = frozenset(answers[-1]["FailedTGAllocs"] or ())
+            self.plan = parse(Plan, answers[-1], SOURCE)
         elif isinstance(event, ev.RunJob):
             namespace = namespace_of(event.job.id, self._base)
             if namespace not in self.namespaces:

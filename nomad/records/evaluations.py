@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import field
 
 from allocheck.nomad.records.base import Record, Stored, unix_time
+from allocheck.spec.model import metrics as model
 
 _DIMENSIONS = {"port": "ports", "network": "ports", "device": "devices", "core": "cores"}
 
@@ -41,6 +42,7 @@ class Evaluation(Stored):
     escaped_computed_class: bool
     class_eligibility: dict[str, bool]
     failures: dict[str, Metrics] = field(name="FailedTGAllocs")  # by group
+    queued_allocations: dict[str, int]
 
     @property
     def due_at(self) -> float | None:
@@ -57,6 +59,23 @@ def read_refusal(evaluation: Evaluation) -> dict[str, frozenset[str]]:
         )
         for group, metrics in evaluation.failures.items()
     }
+
+
+def read_metrics(evaluation: Evaluation) -> model.Metrics:
+    failures = {
+        group: model.Failure(
+            {name: count for name, count in it.nodes_available.items() if count},
+            it.nodes_evaluated,
+            it.nodes_filtered,
+            sum(it.constraint_filtered.values()),
+            it.nodes_exhausted,
+            sum(it.dimension_exhausted.values()),
+            1 + it.coalesced_failures,
+        )
+        for group, it in evaluation.failures.items()
+    }
+    queued = {group: count for group, count in evaluation.queued_allocations.items() if count}
+    return model.Metrics(failures, queued, bool(evaluation.blocked_eval))
 
 
 def by_job(evaluations: Iterable[Evaluation], base: str = "default") -> dict[str, list[Evaluation]]:

@@ -11,8 +11,8 @@
 have. Pass over them until preemption/elastic.py.
 
 To look up when you meet them: `choices.py` (where Nomad is free to choose), `releases.py` (where
-its releases differ on purpose), `constants.py`, `records.py` (`replace`), and `ranges.py` with
-`validity/` (what a server refuses to register).
+its releases differ on purpose), `constants.py`, `records.py` (`replace`), `metrics.py` (what a
+server says of its own work), and `ranges.py` with `validity/` (what a server refuses to register).
 """
 
 from allocheck.spec.model.allocs import *

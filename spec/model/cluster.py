@@ -20,9 +20,10 @@ from typing import Literal, NamedTuple
 from allocheck.spec.model.allocs import Alloc
 from allocheck.spec.model.deployments import Deployment
 from allocheck.spec.model.jobs import Job, JobType
+from allocheck.spec.model.metrics import Metrics, Planned
 from allocheck.spec.model.nodes import Node
 from allocheck.spec.model.records import replace
-from allocheck.spec.model.releases import NEWEST, Release
+from allocheck.spec.model.releases import USUAL, Release
 
 Algorithm = Literal["binpack", "spread"]
 # For the checks. In order: an exception, a Go panic, evaluations without end, a plan refused too
@@ -79,7 +80,7 @@ class Cluster:
     queue: tuple[str, ...] = ()  # jobs awaiting evaluation, oldest first; none at rest
     now_s: int = 0
     commits: int = 0
-    release: Release = NEWEST
+    release: Release = USUAL
     choice_seed: int = 0  # see choices.py
     # By "node/resource", wherever a workload reserves that resource.
     accounts: Mapping[str, Account] = field(default_factory=dict)
@@ -89,9 +90,7 @@ class Cluster:
     # Also of the last event alone: by job and group, what the nodes were said to be short of.
     refusals: Mapping[str, Mapping[str, frozenset[str]]] = field(default_factory=dict)
     deployments: Mapping[str, Deployment] = field(default_factory=dict)  # by ID, oldest first
-    stable: Mapping[str, Job] = field(
-        default_factory=dict
-    )  # by ID, the last version to deploy well
+    stable: Mapping[str, Job] = field(default_factory=dict)  # the last version to deploy well
     statuses: Mapping[str, JobStatus] = field(default_factory=dict)
     algorithm: Algorithm = "binpack"
     oversubscription: bool = False  # whether `memory_max_mb` is granted
@@ -99,6 +98,9 @@ class Cluster:
     # last event it rejected.
     concurrent: bool = False
     rejected: tuple[Rejection, ...] = ()
+    # Likewise: by job, the metrics of the event's last evaluation; by group, a dry run's counts.
+    metrics: Mapping[str, Metrics] = field(default_factory=dict)
+    planned: Mapping[str, Planned] = field(default_factory=dict)
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
         """All of a job's allocations, oldest first. On releases where they outlive a purge, that

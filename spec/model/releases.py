@@ -1,7 +1,7 @@
 """Releases: where Nomad changed its behaviour on purpose.
 
 A cluster carries the row of the release that it stands for, and the chapters ask that row wherever
-releases differ. The examples show the newest. A fault that a release fixed is no entry here: the
+releases differ. The examples show 1.11. A fault that a release fixed is no entry here: the
 spec states the promise, and the older releases broke it.
 
 >>> release_of((1, 9, 7)).system_deployments, release_of((1, 11, 3)).system_deployments
@@ -40,9 +40,12 @@ class Release:
     # pull request 18701 in 1.5.10 and 1.6.3 until the disconnect block of 1.8.0, and again from
     # 27053 in 1.11.2.
     disconnect_awaits_delay: bool = True
+    # Whether a job reads `running` while it has an active deployment, even with nothing live.
+    # Begun in 2.0.1 by pull request 27852.
+    deployment_keeps_running: bool = False
 
 
-LAST_KNOWN = (1, 11, 3)
+LAST_KNOWN = (2, 0, 6)  # as its development build was on 21 August 2026
 _OLDEST = Release(
     (1, 3, 14),
     purge_deletes_allocs=False,
@@ -63,13 +66,17 @@ _CHANGES: tuple[tuple[tuple[int, int, int], dict[str, Any]], ...] = (
     ((1, 11, 0), dict.fromkeys(_NEW_IN_1_11, True)),
     ((1, 11, 1), {"unplaced_failure_reads_stop": False}),
     ((1, 11, 2), {"disconnect_awaits_delay": True}),
+    ((2, 0, 1), {"deployment_keeps_running": True}),
 )
 RELEASES = tuple(
     accumulate(_CHANGES, lambda row, new: replace(row, since=new[0], **new[1]), initial=_OLDEST)
 )
-NEWEST = RELEASES[-1]
 
 
 def release_of(version: tuple[int, int, int]) -> Release:
     """The row for a version; for one outside the table, the nearest row."""
     return next((row for row in reversed(RELEASES) if row.since <= version), RELEASES[0])
+
+
+# What a cluster is unless it says otherwise. Stored files leave it out, so it never changes.
+USUAL = release_of((1, 11, 3))

@@ -52,7 +52,7 @@ def _statuses(cluster: Cluster) -> dict[str, JobStatus]:
     for job in cluster.jobs.values():
         allocs = cluster.allocs_of(job.id)
         waiting = job.id in cluster.blocked or any(it.follow_up_at_s is not None for it in allocs)
-        statuses[job.id] = status_of(job, allocs, waiting)
+        statuses[job.id] = status_of(cluster, job, waiting)
     return statuses
 
 

@@ -25,7 +25,11 @@ from allocheck.spec.model import Alloc, Group, Job, Node, replace
 
 def is_destructive(alloc: Alloc, group: Group) -> bool:
     """Counts, priority, constraints, preferences, policies and lifecycles change in place."""
-    return _restarts_for(alloc.ask) != _restarts_for(group)
+    return needs_restart(alloc.ask, group)
+
+
+def needs_restart(old: Group, new: Group) -> bool:
+    return _restarts_for(old) != _restarts_for(new)
 
 
 def updated_in_place(alloc: Alloc, job: Job) -> Alloc:

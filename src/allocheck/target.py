@@ -17,7 +17,7 @@ Feature = Literal[
     "deployments", "canaries", "system-deployments", "drains", "alloc-stop", "timers",
     "disconnects", "reconnect-strategies", "sticky", "memory-max", "addresses", "topology",
     "devices", "device-ids", "namespaces", "pools", "wildcards", "node-changes", "prefixes",
-    "affinity", "spread", "algorithms", "all-at-once", "bursts", "no-deadline",
+    "affinity", "spread", "algorithms", "all-at-once", "bursts", "no-deadline", "no-main-task",
 ]  # fmt: skip
 ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 

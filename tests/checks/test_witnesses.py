@@ -15,7 +15,7 @@ from allocheck.nomad.features import Unsupported, features_of, require
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Port
 from allocheck.spec.model import events as ev
-from allocheck.spec.model.releases import NEWEST, RELEASES
+from allocheck.spec.model.releases import RELEASES, USUAL
 from tests.builders import job
 
 ROOT = Path(__file__).parents[2]
@@ -44,7 +44,7 @@ def least_features(needs):
 def test_each_way_of_meeting_a_witnesses_needs_reaches_it():
     by_features = {}
     for witness in WITNESSES:
-        for features in least_features((*witness.needs, *witness.release_needs(NEWEST))):
+        for features in least_features((*witness.needs, *witness.release_needs(USUAL))):
             by_features.setdefault(features, set()).add(witness.id)
     misses = {key: missed(Implementation(), key, ids) for key, ids in by_features.items()}
     assert {key: ids for key, ids in misses.items() if ids} == {}
@@ -53,7 +53,7 @@ def test_each_way_of_meeting_a_witnesses_needs_reaches_it():
 def test_so_it_does_where_a_release_has_other_needs():
     for witness in WITNESSES:
         rows = {witness.release_needs(release): release for release in RELEASES}
-        del rows[witness.release_needs(NEWEST)]
+        del rows[witness.release_needs(USUAL)]
         for needs, release in rows.items():
             for features in least_features((*witness.needs, *needs)):
                 opening = [ev.Vary(0, release.since)]

@@ -13,7 +13,6 @@ from allocheck.spec.model import events as ev
 from allocheck.target import ALL_FEATURES
 
 # Only job files have these.
-NEVER_DRAWN = {Task: {"affinities"}}
 
 
 @cache
@@ -44,4 +43,4 @@ def test_every_field_of_a_job_is_drawn_away_from_its_default(kind):
         if field.default is not MISSING
         and all(getattr(record, field.name) == field.default for record in records)
     }
-    assert unused == NEVER_DRAWN.get(kind, set())
+    assert not unused

@@ -20,7 +20,7 @@ from allocheck.fuzz.generator.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.spec.model import Group, JobSpec
 from allocheck.spec.model.events import RunJob
-from allocheck.spec.model.releases import NEWEST, RELEASES
+from allocheck.spec.model.releases import RELEASES, USUAL
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
 from tests.builders import node
@@ -92,7 +92,7 @@ def test_judging_only_touched_nodes_misses_nothing():
     assert len(broken & BY_NODE) >= 2
 
 
-@pytest.mark.parametrize("release", [row for row in RELEASES if row != NEWEST])
+@pytest.mark.parametrize("release", [row for row in RELEASES if row != USUAL])
 def test_older_releases_agree(release):
     assert agree(Judge(Implementation(release), Reference(release)), 2, 15)
 

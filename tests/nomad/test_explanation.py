@@ -55,12 +55,12 @@ def test_a_crash_reads_the_same_at_debug_level_and_leaves_an_account(nomad):
     fault = known_faults()["system-reconnect-crash"]
     with explaining(nomad("1.11.3")) as judge:
         runs = (judge.play(read_scenario(fault.scenario)) for _ in range(10))
-        [crash] = next(run.violations for run in runs if run.violations)
+        # A reconnect is a race, which the scenario can also lose in other ways.
+        assert any(run.violation(fault.causes[0].rule) for run in runs)
         account = judge.target.account()
         judge.target.explain(False)
         judge.play([node(), job()])
         quiet, log = judge.target.account(), judge.target.log()
-    assert crash.rule == fault.causes[0].rule
     assert any("plan for node rejected: node=n1" in line for line in account)
     assert "it exited in Deployment.HasPlacedCanaries" in account[-1]
     assert quiet[0].startswith("evaluation 1") and '"debug"' not in log

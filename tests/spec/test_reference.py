@@ -9,7 +9,7 @@ from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Cluster, Disconnect, HostNetwork, Port, Reschedule, Reserved
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import canonical
-from allocheck.spec.model.releases import NEWEST, RELEASES, release_of
+from allocheck.spec.model.releases import RELEASES, release_of
 from allocheck.spec.reference.commit import commit
 from allocheck.spec.reference.intake import take_in
 from allocheck.spec.reference.propose import propose
@@ -116,7 +116,7 @@ def test_releases_differ_on_outdated_system_allocations_of_ineligible_nodes():
 
 
 def test_a_version_outside_the_table_takes_the_nearest_row():
-    assert (release_of((0, 1, 0)), release_of((9, 0, 0))) == (RELEASES[0], NEWEST)
+    assert (release_of((0, 1, 0)), release_of((9, 0, 0))) == (RELEASES[0], RELEASES[-1])
 
 
 def test_the_applier_refuses_a_stale_plan_and_asks_for_another():

@@ -8,10 +8,11 @@ import pytest
 from allocheck.checks.findings import finding_of, provenance_of
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.targets.choice import TargetChoice
+from allocheck.nomad.binaries import version_in
 from allocheck.reports.store import Store
 from allocheck.spec.model import Port, Reserved
 from allocheck.spec.model import events as ev
-from allocheck.triage.catalogue import REPLAYED, fault_named, faults_of, known_faults, version_in
+from allocheck.triage.catalogue import REPLAYED, fault_named, faults_of, known_faults
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import hits_in
 from allocheck.triage.identity import cause_of, identified

@@ -3,7 +3,6 @@
 The catalogue only labels findings. The generator never reads it.
 """
 
-import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from itertools import product
 from pathlib import Path
 
 from allocheck.codec import decode
+from allocheck.nomad.binaries import version_in
 from allocheck.triage.identity import Cause, rules_of
 
 _FOLDER = Path(__file__).parent
@@ -57,7 +57,10 @@ class KnownFault:
 
     def is_expected_on(self, version: tuple[int, ...]) -> bool:
         """Whether this release has the fault. One that was not replayed is taken to be like the
-        last before it that was, up to the fix."""
+        last before it that was, up to the fix. A development build may come from before a fix as
+        well as after, so it may have any fault of the release before it."""
+        if version[3:] and self.is_expected_on(version[:3]):
+            return True
         for number, fix in enumerate(map(version_in, self.fixed_in)):
             if version >= fix and (number == 0 or version[:2] == fix[:2]):
                 return False
@@ -105,8 +108,3 @@ def faults_of(version: tuple[int, ...] | None) -> list[KnownFault]:
 def causes_in(version: tuple[int, ...] | None) -> dict[Cause, str]:
     """The causes of this release's faults, each with the ID of its findings."""
     return {it: fault.id_under(it.rule) for fault in faults_of(version) for it in fault.causes}
-
-
-def version_in(text: str) -> tuple[int, ...]:
-    """The numbers of a version that is written out, as `1.9.7` is in faults.toml."""
-    return tuple(map(int, re.findall("[0-9]{1,9}", text)[:3]))

@@ -27,6 +27,7 @@ from allocheck.spec.model import (
     Update,
 )
 from allocheck.spec.model import events as ev
+from allocheck.spec.model.metrics import Failure, Metrics, Planned
 from tests.builders import (
     ALWAYS,
     HOUR,
@@ -123,6 +124,22 @@ def with_status(**changes):
     return lambda c: replace(c, statuses={"web": replace(c.statuses["web"], **changes)})
 
 
+def with_metrics(**said):
+    return lambda c: replace(c, metrics={"web": Metrics(**said)})
+
+
+def with_failure(**changes):
+    failure = replace(FULL, **changes)
+    return with_metrics(failures={"app": failure}, queued={"app": 1}, names_blocked=True)
+
+
+def with_plan(**said):
+    return lambda c: replace(c, planned={"app": Planned(**said)})
+
+
+FULL = Failure({"dc1": 1}, evaluated=1, exhausted=1, exhaustion_reasons=1)
+TOO_BIG = [node(), job(memory_mb=2000)]
+RESTART = [node(), job(), ev.DryRun(release())]
 GPUS = node(devices=(Device(("a", "b", "c"), unhealthy=("c",)),))
 GPU = (DeviceAsk(),)
 ROLLING = job(count=2, update=Update(1))
@@ -299,6 +316,17 @@ CASES = [
     ),
     ("score.not-worse", [*RACKS, job(affinities=SHY)], change_newest(node="n1")),
     ("score.sticky", [*RACKS, job(sticky=True), release()], change_newest(node="n2")),
+    ("score.reported", [node(), job()], with_metrics()),
+    ("status.metrics", TOO_BIG, with_failure(exhaustion_reasons=0)),
+    ("status.metrics", TOO_BIG, with_failure(evaluated=2)),
+    ("status.metrics", TOO_BIG, with_failure(available={"dc1": 2})),
+    ("status.queued", TOO_BIG, with_failure(unplaced=2)),
+    ("status.queued", TOO_BIG, with_metrics(failures={"app": FULL}, queued={"app": 1})),
+    ("status.plan", [node(), ev.DryRun(job(count=2))], with_plan(create=1)),
+    ("status.plan", [node(), job(count=2), ev.DryRun(job())], with_plan(in_place=1)),
+    ("status.plan", [node(), job(), ev.DryRun(job())], with_plan(in_place=1)),
+    ("status.plan", RESTART, with_plan(in_place=1, restarts={"main": True})),
+    ("status.plan", RESTART, with_plan(destructive=1, restarts={"main": False})),
     ("status.job", [node(), job()], with_status(status="pending")),
     ("status.summary", [node(), job()], with_status(summary={"app/running": 1})),
     ("status.references", [node()], with_incident("dangling")),
@@ -417,6 +445,21 @@ def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
     first = next(violations_in(replace(step, after=tamper(step.after)), 0, others))
     assert first.rule == rule
     assert first.expected != first.observed
+
+
+@pytest.mark.parametrize(
+    ("events", "report"),
+    [
+        (TOO_BIG, with_failure()),
+        ([node(), ev.DryRun(job(count=2))], with_plan(create=2)),
+        ([node(), job(count=2), ev.DryRun(job())], with_plan(destroy=1, in_place=1)),
+        ([node(), job(), ev.DryRun(job())], with_plan(ignore=1)),
+        (RESTART, with_plan(destructive=1, restarts={"main": True})),
+    ],
+)
+def test_a_servers_true_counts_break_no_rule(events, report):
+    step = last_step(*events)
+    assert list(violations_in(replace(step, after=report(step.after)), 0)) == []
 
 
 def test_every_rule_has_a_case():

@@ -1,0 +1,19 @@
+"""The vetted corpus: scenarios that reach much of Nomad's scheduler, and break no rule there.
+
+A fresh search keeps finding further ways to faults that Nomad already has, so it would fail a pull
+request that is not to blame. These scenarios passed on an unchanged build, so a breach in one is
+likely the change's doing. `benchmarks/vet_corpus.py` writes the file, one scenario a line, the most
+valuable first.
+"""
+
+from pathlib import Path
+
+from allocheck.fuzz.guidance.corpus import Text
+
+FILE = Path(__file__).with_name("vetted.jsonl")
+VETTED_FROM = (2, 0, 5)  # an older release has faults that these were not chosen to avoid
+
+
+def vetted_scenarios() -> list[Text]:
+    lines = FILE.read_text(encoding="utf-8").splitlines()
+    return [Text(f"{FILE.name}: line {number}", it) for number, it in enumerate(lines, 1)]

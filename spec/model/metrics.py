@@ -1,0 +1,43 @@
+"""For the checks: what a real server says of its own work. The scheduler decides nothing by these.
+
+`nomad job status` explains a failed placement by counting the nodes that it looked at, and `nomad
+job plan` counts what a change would do. Operators act on both, so both must be true.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Failure:
+    """How the search for one group's node went, where it found none."""
+
+    available: Mapping[str, int] = field(default_factory=dict)  # ready nodes, by datacenter
+    evaluated: int = 0
+    filtered: int = 0  # as unsuitable
+    filter_reasons: int = 0  # the sum over each reason's own count
+    exhausted: int = 0  # as full
+    exhaustion_reasons: int = 0
+    unplaced: int = 1  # allocations
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Of an evaluation that has run. Both tables are by group."""
+
+    failures: Mapping[str, Failure] = field(default_factory=dict)
+    queued: Mapping[str, int] = field(default_factory=dict)  # allocations that it left waiting
+    names_blocked: bool = False  # whether it names the blocked evaluation that follows it
+
+
+@dataclass(frozen=True)
+class Planned:
+    """What a dry run says that it would do to one group's allocations."""
+
+    create: int = 0
+    destroy: int = 0
+    ignore: int = 0
+    in_place: int = 0
+    destructive: int = 0
+    canary: int = 0
+    restarts: Mapping[str, bool] = field(default_factory=dict)  # by changed task

@@ -1,0 +1,165 @@
+"""Guided and aimed search."""
+
+import random
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.fuzz.engines.play import guided, play_generated, unjudged_steps
+from allocheck.fuzz.generator import generate
+from allocheck.fuzz.generator.features import _FEATURE_OF
+from allocheck.fuzz.generator.mutation import Mutator
+from allocheck.fuzz.generator.source import RandomSource
+from allocheck.fuzz.guidance.corpus import Corpus
+from allocheck.fuzz.guidance.marks import Entry, Guide
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.validity import event_problem
+from allocheck.target import ALL_FEATURES
+from allocheck.triage.ingredients import ingredients
+from allocheck.triage.scenario_file import read_scenario
+from tests.builders import job, node
+
+PLANTED = Path(__file__).parents[1] / "planted"
+QUICK = ("fuzz", "--steps", "300", "--seed", "1", "--workers", "1", "--json")
+PARENTS = tuple(tuple(guided(RandomSource(1, it), ALL_FEATURES)) for it in range(150))
+
+
+def test_varied_scenarios_are_valid_new_and_break_no_rule():
+    varied = set()
+    with closing(TargetChoice().open()) as judge:
+        for number in range(100):
+            run = play_generated(judge, RandomSource(2, number), Mutator(PARENTS).generate)
+            assert (run.violations, run.no_ops) == ([], {})
+            assert not any(map(event_problem, run.events))
+            varied.add(repr(tuple(run.events)))
+    assert len(varied.difference(map(repr, PARENTS))) > 95
+
+
+def test_each_ingredient_that_switches_a_feature_on_is_one_that_scenarios_have():
+    assert _FEATURE_OF.keys() <= set().union(*map(ingredients, PARENTS))
+
+
+def test_features_are_concentrated_on():
+    def drains(**aim):
+        def generator(*arguments):
+            return generate(*arguments, **aim)
+
+        steps = (unjudged_steps(RandomSource(1, n), ALL_FEATURES, generator) for n in range(60))
+        return sum(isinstance(step.event, ev.Drain) for each in steps for step in each)
+
+    assert drains(always={"drains"}) > 5 * drains()
+
+
+def entry(name, *marks):
+    return Entry((node(name),), frozenset(marks))
+
+
+def test_the_corpus_keeps_only_what_adds_a_mark_and_what_it_has_not_weighed(tmp_path):
+    earlier = Corpus(tmp_path)
+    for each in (entry("a", 1), entry("b", 1), entry("c", 2), entry("d", 3)):
+        earlier.add(each, keep_on_disk=True)
+    later = Corpus(tmp_path)
+    names = {read_scenario(Path(it.source))[0].node.name: it.source for it in later.stored()}
+    assert names.keys() == {"a", "c", "d"}
+    later.note_played([names["a"], names["c"]])
+    later.add(entry("a", 1), keep_on_disk=True)
+    later.add(entry("e", 1, 2), keep_on_disk=True)
+    later.minimise()
+    assert {read_scenario(it)[0].node.name for it in tmp_path.iterdir()} == {"d", "e"}
+
+
+def test_scenarios_that_reach_a_changed_line_are_favoured(tmp_path):
+    def share(changed):
+        corpus, draw = Corpus(tmp_path, frozenset(changed)), random.Random(1)
+        for number in range(10):
+            corpus.add(entry(f"n{number}", number), keep_on_disk=False)
+        picks = Counter(corpus.pick(draw, 1)[0][0].node.name for _ in range(200))
+        return picks["n7"] / 200
+
+    assert share([]) < 0.2 < 0.6 < share([7])
+
+
+def test_an_entry_ends_before_the_first_violation():
+    with closing(TargetChoice(faults=("index-from-one",)).open()) as judge:
+        run = judge.play([node(), job()])
+    assert run.violations
+    assert Guide(("code", "model")).entry(run, frozenset({5})) == Entry((node(),), frozenset())
+
+
+def test_a_guided_search_leaves_a_corpus_that_the_next_one_plays(cli, tmp_path):
+    assert cli(*QUICK, "--engine", "guided").status == 0
+    [kept, *_] = (tmp_path / ".allocheck" / "corpus" / "scenarios").iterdir()
+    for other in _:
+        other.unlink()
+    kept.write_text((PLANTED / "wildcard-as-prefix.json").read_text())
+    flags = ("--engine", "guided", "--fault", "wildcard-as-prefix", "--steps", "1")
+    done = cli(*QUICK, *flags)
+    assert (done.status, done.json["scenarios"]) == (1, 1)
+    kept.write_text("{")
+    done = cli(*QUICK, *flags)
+    assert done.status == 2
+    assert kept.name in done.err
+
+
+def test_around_stays_near_its_scenario(cli):
+    fault = "distinct-property-reschedule"
+    done = cli(*QUICK, "--fault", fault, "--around", PLANTED / f"{fault}.json", "--max-findings", 1)
+    assert [it["rule"] for it in done.json["findings"]] == ["constraints.distinct-property"]
+    assert sum(done.json["hits"].values()) > 5
+
+
+def test_only_the_chosen_rules_are_judged(cli):
+    flags = (
+        "--fault",
+        "index-from-one,memory-max-always",
+        "--features",
+        "memory-max",
+        "--steps",
+        1000,
+    )
+
+    def rules(*chosen):
+        done = cli(*QUICK, *flags, *chosen, "--out", "-".join(chosen))
+        return {it["rule"] for it in done.json["findings"]}
+
+    assert rules("--rules", "Capacity") == {"capacity.memory-max"}
+    assert rules("--skip-rules", "agreement,capacity.memory-max") == {"count.names"}
+
+
+def test_a_finding_of_a_skipped_rule_is_not_called_fixed(cli):
+    flags = (*QUICK, "--fault", "index-from-one")
+    assert cli(*flags).status == 1
+    done = cli(*flags, "--rules", "ports")
+    assert (done.status, done.json["fixed"]) == (0, [])
+
+
+def test_max_findings_ends_the_search_and_junit_has_its_times(cli, tmp_path):
+    faults = "index-from-one,speculative-commit,disk-unchecked"
+    done = cli(
+        "fuzz", "--time", "1h", "--seed", 1, "--fault", faults, "--max-findings", 1, "--json"
+    )
+    assert (done.status, len(done.json["findings"])) == (1, 1)
+    junit = ElementTree.parse(tmp_path / ".allocheck" / "report" / "junit.xml")
+    run, finding = (float(it.get("time")) for it in junit.iter("testcase"))
+    assert 0 < finding <= run == float(junit.getroot().get("time"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (("--features", "premption"), 'did you mean "preemption"?'),
+        (("--rules", "cores.exlusive"), 'did you mean "cores.exclusive"?'),
+        (("--rules", "cores", "--skip-rules", "cores"), "leave no rule"),
+        (("--max-findings", "0"), "--max-findings '0': expected a whole number"),
+        (("--around", "absent.json"), "absent.json: cannot read it"),
+        (("--changed", "/dev/null"), "counts no coverage"),
+    ],
+)
+def test_a_bad_aim_is_refused(cli, flags, said):
+    done = cli("fuzz", *flags)
+    assert done.status == 2
+    assert said in done.err
