@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from allocheck.nomad.binaries import version_in
-from allocheck.triage.catalogue import REPLAYED, KnownFault, known_faults
+from allocheck.triage.catalogue import MAIN_REVISION, REPLAYED, KnownFault, known_faults
 from allocheck.triage.scenario_file import read_scenario
 
 HUNTS = Path(__file__).resolve().parent / "hunts.json"
@@ -45,8 +45,8 @@ def hunt_of(result: dict) -> dict:
 
 def table(faults: list[KnownFault], hunts: list[dict]) -> str:
     rows = [
-        "| Fault | Rule | Releases | Fixed in | Events | Blind search |",
-        "|---|---|---|---|---|---|",
+        "| Fault | Rule | Releases | Fixed in | On main | Events | Blind search |",
+        "|---|---|---|---|---|---|---|",
     ]
     for fault in faults:
         times, chances = sightings(fault, hunts)
@@ -59,6 +59,7 @@ def table(faults: list[KnownFault], hunts: list[dict]) -> str:
             f"`{fault.causes[0].rule}`",
             releases(fault),
             ", ".join(fault.fixed_in),
+            "yes" if REPLAYED[-1] in fault.faulty else "no",
             len(read_scenario(fault.scenario)),
             found,
         )
@@ -79,12 +80,13 @@ def page() -> str:
     for target, its in by_release.items():
         seconds, steps = (sum(hunt[key] for hunt in its) for key in ("seconds", "steps"))
         effort += f"| {target} | {len(its)} | {seconds / 60:.0f} | {steps:,} |\n"
-    newest = sum(REPLAYED[-1] in it.faulty for it in new)
+    on_main = [sum(REPLAYED[-1] in it.faulty for it in some) for some in (known, new)]
     return f"""# Track record
 
 `make track-record` writes this page from the [catalogue](nomad.md#the-catalogue) and from
 `benchmarks/hunts.json`. "Releases" are those that show a fault, of
-{", ".join(REPLAYED)}. "Blind search" gives the soonest hit, and in how
+{", ".join(REPLAYED)}.
+The last is the main branch, at revision {MAIN_REVISION}. "Blind search" gives the soonest hit, and in how
 many of the hunts on those releases there was one. A hit counts only if it could be told from the
 release's other faults.
 
@@ -99,12 +101,13 @@ x86_64 machine with 2 cores, beside other work, so steps say more than minutes.
 ## Faults that were known beforehand
 
 The blind search found {found} of these {len(known)} within 15 minutes on a release that has them.
+The main branch still has {on_main[0]}.
 
 {table(known, hunts)}
 
 ## Other faults
 
-{newest} of these {len(new)} are in {REPLAYED[-1]}.
+The main branch still has {on_main[1]} of these {len(new)}.
 That each is a fault is model-labelled, and we have put none to Nomad's maintainers.
 `triage/catalogue/faults.toml` gives what it breaks, and its cause. Those that every hunt missed
 were met in unrecorded runs, or by reading Nomad's source.

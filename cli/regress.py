@@ -26,6 +26,7 @@ def run(arguments: Namespace, output: Output) -> int:
     if target.nomad is None:
         raise InputError("regress: it needs --nomad VERSION|PATH")
     faults, other = _chosen(arguments.only), other_binary(arguments, target, output)
+    faults = [it for it in faults if not it.is_masked_on(target.nomad.version)]
     recorder = begin(arguments, target)
     output.notify(f"Replaying {len(faults)} catalogued faults on {target.label}")
     with deferred_interrupts() as interrupted:

@@ -22,7 +22,8 @@ from allocheck.triage.identity import Cause
 from allocheck.triage.regression import Regress
 from allocheck.triage.replay import NAMING_S
 
-NEWEST, LEAST_SHARE = version_in(REPLAYED[-1]), 0.95
+INSTALLABLE = [it for it in REPLAYED if it.startswith("1.")]  # from conda-forge
+NEWEST, LEAST_SHARE = version_in(INSTALLABLE[-1]), 0.95
 _FAULTS_A_SERVER = 8
 
 
@@ -32,6 +33,12 @@ class Outcome:
     shows: bool
     label: str = ""  # the other entry that it was taken for, if any
     is_known: bool = False  # under the newest release's baseline
+
+
+def last_with(fault: KnownFault) -> str:
+    """The last installable release that has it, or nothing."""
+    having = (it for it in reversed(INSTALLABLE) if fault.is_expected_on(version_in(it)))
+    return next(having, "")
 
 
 def owners(version: tuple[int, ...], but: KnownFault) -> dict[Cause, str]:
@@ -59,15 +66,15 @@ class LeaveOut:
             unit = Examine(hit, NAMING_S, (), causes, settled, confirms=False, is_wary=True)
             return listed.get(unit.run(judge, cancelled).cause, "")
 
-        label = named_by(owners(version_in(fault.faulty[-1]), fault))
+        label = named_by(owners(version_in(last_with(fault)), fault))
         is_known = not fault.is_expected_on(NEWEST) and bool(named_by(owners(NEWEST, fault)))
         return Outcome(fault, True, label, is_known)
 
 
 def outcomes(faults: list[KnownFault]) -> list[Outcome]:
     by_release, futures = defaultdict(list), []
-    for fault in sorted(faults, key=lambda it: -it.runs):
-        by_release[fault.faulty[-1]].append(fault)
+    for fault in sorted(filter(last_with, faults), key=lambda it: -it.runs):
+        by_release[last_with(fault)].append(fault)
     with ExitStack() as pools:
         for release, own in by_release.items():
             target = choose_target(nomad=release)
@@ -84,7 +91,7 @@ def main() -> int:
     hidden = [it.fault.name for it in mended if it.is_known]
     mislabelled = [f"{it.fault.name} as {it.label}" for it in shown if it.label]
     print(f"Did not show: {', '.join(it.fault.name for it in every if not it.shows) or 'none'}.")
-    print(f"New under {REPLAYED[-1]}'s baseline: {len(mended) - len(hidden)} of {len(mended)}.")
+    print(f"New under {INSTALLABLE[-1]}'s baseline: {len(mended) - len(hidden)} of {len(mended)}.")
     print(f"Known under it: {', '.join(hidden) or 'none'}.")
     print(f"With another's label, of {len(shown)}: {', '.join(mislabelled) or 'none'}.")
     return 1 if mislabelled or len(hidden) > (1 - LEAST_SHARE) * len(mended) else 0

@@ -156,7 +156,7 @@ def _is_settled(cluster: Cluster, job: Job, allocs: list[Alloc]) -> bool:
         for it in allocs
         if it.desired == "run"
         or fills_slot(it, job)
-        or job.type == "sysbatch"
+        or job.type in ("batch", "sysbatch")  # whose ended allocations count as left alone
         or it.client == "unknown"
     )
 

@@ -125,12 +125,7 @@ def _worse(
     if len(found) < 2:
         return None
     after, job, group = step.after, alloc.job, alloc.ask
-    penalised = failed_on(step.previous(alloc))
-    scored = {
-        it.node.name: terms(after, job, group, it.node, grant, holders, penalised)
-        for it in found
-        if isinstance(grant := offer(it.node, group, it.holders), Grant)
-    }
+    scored = _terms_by_node(step, alloc, holders, found)
     bar = score(scored[alloc.node]) + TOLERANCE
     better = [it for it in found if score(scored[it.node.name]) > bar]
     # The scheduler takes the best of those that it compares, and may not have met the others.
@@ -152,6 +147,17 @@ def _worse(
     )
 
 
+def _terms_by_node(
+    step: Step, alloc: Alloc, holders: list[Alloc], found: list[Candidate]
+) -> dict[str, dict[str, int]]:
+    penalised = failed_on(step.previous(alloc))
+    return {
+        it.node.name: terms(step.after, alloc.job, alloc.ask, it.node, grant, holders, penalised)
+        for it in found
+        if isinstance(grant := offer(it.node, alloc.ask, it.holders), Grant)
+    }
+
+
 def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
     name = candidate.node.name
     if step.event == NodeUp(name) and step.before.nodes[name].status == "disconnected":
@@ -163,7 +169,8 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
 
 @step_rule(
     "score.reported",
-    "The score on a service or batch allocation's record is its node's, within 0.01.",
+    "The best score on a service or batch allocation's record is that of its own node, or of a "
+    "better one with room, within 0.01.",
     rank=7020,
     evidence="Docs, `alloc status`: placement metrics; disconnect block: `best_score` goes by it.",
     exemptions=(*_OF_SCORES, TOO_MANY_ORDERS, NO_ORDER_FITS),
@@ -185,9 +192,13 @@ def _misreported(
     chosen = next(it for it in found if it.node.name == alloc.node)
     job, group, penalised = alloc.job, alloc.ask, failed_on(step.previous(alloc))
     own = terms(step.after, job, group, chosen.node, alloc.grant, holders, penalised)
-    if abs(score(own) - alloc.score) <= TOLERANCE:
+    # A node that scores nothing or less may be passed over, though it turns out to be the best.
+    better = [
+        it for it in _terms_by_node(step, alloc, holders, found).values() if score(it) > score(own)
+    ]
+    if any(abs(score(it) - alloc.score) <= TOLERANCE for it in (own, *better)):
         return None
-    if any(it.stopping and it.job.id == job.id for it in chosen.holders):
+    if any(it.stopping and it.job.id == job.id for each in found for it in each.holders):
         return STOPPED_AGAIN
     if _spreads_evenly_after_a_stop(step, alloc):
         return EVEN_SPREAD

@@ -6,14 +6,15 @@ likely the change's doing. `benchmarks/vet_corpus.py` writes the file, one scena
 valuable first.
 """
 
+import lzma
 from pathlib import Path
 
 from allocheck.fuzz.guidance.corpus import Text
 
-FILE = Path(__file__).with_name("vetted.jsonl")
+FILE = Path(__file__).with_name("vetted.jsonl.xz")
 VETTED_FROM = (2, 0, 5)  # an older release has faults that these were not chosen to avoid
 
 
 def vetted_scenarios() -> list[Text]:
-    lines = FILE.read_text(encoding="utf-8").splitlines()
+    lines = lzma.decompress(FILE.read_bytes()).decode().splitlines()
     return [Text(f"{FILE.name}: line {number}", it) for number, it in enumerate(lines, 1)]

@@ -11,9 +11,9 @@ from allocheck.spec.model import Incident
 _FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", re.MULTILINE)
 # Nomad writes an entry and its newline apart, and Go's last words can land between the two.
 _LAST_WORDS = re.compile(r"(?:^|\})((?:panic|fatal error):.*)")
-# From 2.0.0 (pull request 27739), the plan for a job that was purged meanwhile is refused, and the
-# evaluation runs again. That is the mend of a crash, and no fault.
-_JOB_IS_GONE = re.compile(r'job "[^"]*" in namespace "[^"]*" not found')
+# From 2.0.0 (pull request 27739), the plan for a job that was purged meanwhile is refused, in
+# either of these words, and the evaluation runs again. That is the mend of a crash, and no fault.
+_JOB_IS_GONE = re.compile(r'job "[^"]*" in namespace "[^"]*" not found|plan without job info')
 _REFUSALS = {
     "port": "ports",
     "cores": "cores",

@@ -91,14 +91,14 @@ def to_spec(kind: type[_T], *records: Record, **values: Any) -> _T:
 
 def to_nomad(schema: type[Record], value: object, more: Json | None = None) -> Json:
     """JSON with the value's fields that the schema has, and `more`, which is keyed by Nomad's
-    names and wins. None is left out."""
+    names and wins. None and empty lists are left out, as Nomad's own command leaves them."""
     flat: Json = {}
     more = more or {}
     for name, _, field in _shared(schema, cast(type, type(value))):
         own = None if field.encode_name in more else getattr(value, name)
         if isinstance(own, tuple):
             item = get_args(field.type)[0]
-            own = [to_nomad(item, it) if issubclass(item, Record) else it for it in own]
+            own = [to_nomad(item, it) if issubclass(item, Record) else it for it in own] or None
         flat[field.encode_name] = own * NANOSECONDS if own and name != field.name else own
     return nested({path: it for path, it in (flat | more).items() if it is not None})
 

@@ -60,4 +60,5 @@ def test_the_refusal_of_a_purged_jobs_plan_is_no_panic():
 
     refusal = 'failed to process evaluation: job "web" in namespace "scenario-1" not found'
     assert panic_in(logged(refusal)) is None
+    assert panic_in(logged("cannot submit plan without job info")) is None
     assert panic_in(logged("failed to process evaluation: node not found")).kind == "panic"

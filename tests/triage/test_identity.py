@@ -200,4 +200,12 @@ def test_no_two_faults_of_a_release_share_a_trigger(version):
 @pytest.mark.parametrize("version", REPLAYED)
 def test_no_stated_fix_contradicts_what_was_replayed(version):
     seen = {it.name for it in known_faults().values() if version in it.faulty}
-    assert {it.name for it in faults_of(version_in(version))} == seen
+    masked = {it.name for it in known_faults().values() if it.is_masked_on(version_in(version))}
+    assert {it.name for it in faults_of(version_in(version))} == seen - masked
+
+
+def test_what_a_fix_left_behind_is_known_only_from_that_fix_on():
+    fixed, left = (known_faults()[f"scale-down-{it}"] for it in ("keeps-failed", "goes-by-name"))
+    cause = left.causes[0]
+    for version, fault in (("1.11.3", fixed), ("2.0.4-dev", fixed), ("2.0.4", left)):
+        assert fault_behind(on_nomad(version, cause.rule, cause.trigger)) == fault

@@ -16,8 +16,9 @@ from allocheck.triage.identity import Cause, rules_of
 
 _FOLDER = Path(__file__).parent
 _ISSUES = "https://github.com/hashicorp/nomad/issues"
-# Every scenario was replayed on each of these.
-REPLAYED = ("1.3.14", "1.5.0", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3")
+# Every scenario was replayed on each of these. The last is the main branch, at MAIN_REVISION.
+REPLAYED = ("1.3.14", "1.5.0", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3", "2.0.5", "2.0.6-dev")
+MAIN_REVISION = "aa026cc99c"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class KnownFault:
     runs: int = 5  # clean replays that make a miss under 1% likely
     # Whether it was known before allocheck. Those measure the blind search.
     yardstick: bool = False
+    # A fault with the same trigger. Where a release has that one, this cannot be told from it.
+    masked_by: str = ""
     leaves: tuple[str, ...] = ()  # other rules, under which an audit sees the state that it leaves
     former_names: tuple[str, ...] = ()  # of entries that were this same fault, with their scenarios
     former_ids: tuple[str, ...] = ()  # those that the first release gave it
@@ -59,6 +62,8 @@ class KnownFault:
         """Whether this release has the fault. One that was not replayed is taken to be like the
         last before it that was, up to the fix. A development build may come from before a fix as
         well as after, so it may have any fault of the release before it."""
+        if self.is_masked_on(version):
+            return False
         if version[3:] and self.is_expected_on(version[:3]):
             return True
         for number, fix in enumerate(map(version_in, self.fixed_in)):
@@ -66,6 +71,9 @@ class KnownFault:
                 return False
         earlier = [each for each in REPLAYED if version_in(each) <= version]
         return (earlier or REPLAYED[:1])[-1] in self.faulty
+
+    def is_masked_on(self, version: tuple[int, ...]) -> bool:
+        return bool(self.masked_by) and known_faults()[self.masked_by].is_expected_on(version)
 
     @property
     def scenario(self) -> Path:
