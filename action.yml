@@ -9,7 +9,9 @@ inputs:
     description: The path of the base branch's binary. What it has too does not fail the job.
     default: ""
   baseline:
-    description: Baseline files, one a line. The catalogue of Nomad's known faults always counts.
+    description: >-
+      Baseline files, one a line, in place of any that allocheck.toml names. The catalogue of
+      Nomad's known faults always counts.
     default: ""
   time:
     description: How long to search. Shrinking may add half as much again, or a minute.

@@ -86,9 +86,9 @@ def page() -> str:
 `make track-record` writes this page from the [catalogue](nomad.md#the-catalogue) and from
 `benchmarks/hunts.json`. "Releases" are those that show a fault, of
 {", ".join(REPLAYED)}.
-The last is the main branch, at revision {MAIN_REVISION}. "Blind search" gives the soonest hit, and in how
-many of the hunts on those releases there was one. A hit counts only if it could be told from the
-release's other faults.
+The last is the main branch, at revision {MAIN_REVISION}. "Blind search" gives the soonest hit,
+and in how many of the hunts on those releases there was one. A hit counts only if it could be told
+from the release's other faults.
 
 ## The hunts
 

@@ -1,4 +1,4 @@
-"""Write the vetted corpus, from itself and from the corpora of guided searches.
+"""Write the vetted corpus, from itself, the corpora of guided searches and the fixed faults.
 
     python -m benchmarks.vet_corpus --nomad COVERAGE_BUILD 1.11.3 --corpus .allocheck
 
@@ -21,7 +21,8 @@ from allocheck.fuzz.guidance.marks import Entry, Guide
 from allocheck.fuzz.guidance.vetted import FILE, vetted_scenarios
 from allocheck.fuzz.pool import Pool
 from allocheck.nomad.target import NomadTarget
-from allocheck.triage.scenario_file import format_scenario, parse_scenario
+from allocheck.triage.catalogue import faults_of, known_faults
+from allocheck.triage.scenario_file import format_scenario, parse_scenario, read_scenario
 from allocheck.triage.walk import Scenario
 
 
@@ -77,7 +78,16 @@ def main() -> None:
     texts += (it for out in arguments.corpus for it in Corpus(out / "corpus/scenarios").stored())
     scenarios = list(dict.fromkeys(parse_scenario(it.text, it.source) for it in texts))
     first, *others = arguments.nomad
-    scenarios = [it.events for it in by_value(passing(first, scenarios, arguments.replays))]
+    # So that a gate notices a fault which comes back.
+    present = faults_of(choose_target(nomad=first).nomad_version)
+    fixed = (path for it in known_faults().values() if it not in present for path in it.scenarios)
+    regressions = [
+        it.events for it in passing(first, list(map(read_scenario, fixed)), arguments.replays)
+    ]
+    found = by_value(
+        passing(first, [it for it in scenarios if it not in regressions], arguments.replays)
+    )
+    scenarios = regressions + [it.events for it in found]
     for nomad in others:
         scenarios = [it.events for it in passing(nomad, scenarios, arguments.replays)]
     lines = (json.dumps(json.loads(format_scenario(it))) for it in scenarios)

@@ -42,11 +42,12 @@ def excuse_shared(
     recorder: Recorder,
     other: TargetChoice,
     findings: Sequence[Finding],
+    workers: int | None,
     interrupted: Callable[[], bool],
 ) -> None:
     """A finding that the other binary has too is known."""
     name, units = name_of(other), [Recheck(it, _SECONDS_A_FINDING) for it in findings]
-    with Pool(other, cores() * SERVERS_A_CORE) as pool:
+    with Pool(other, workers or cores() * SERVERS_A_CORE) as pool:
         for result in pool.each(units, interrupted):
             finding = result.finding
             if result.shows:
@@ -75,14 +76,18 @@ def note_gone(recorder: Recorder, other: TargetChoice, faults: Sequence[KnownFau
 
 
 def compare(
-    recorder: Recorder, target: TargetChoice, other: TargetChoice, interrupted: Callable[[], bool]
+    recorder: Recorder,
+    target: TargetChoice,
+    other: TargetChoice,
+    workers: int | None,
+    interrupted: Callable[[], bool],
 ) -> list[str]:
     """After a search: excuse shared findings, and name the catalogued faults that have gone."""
-    excuse_shared(recorder, other, recorder.failing, interrupted)
+    excuse_shared(recorder, other, recorder.failing, workers, interrupted)
     seen = [fault_behind(it) for it in recorder.findings.values()]
     theirs = faults_of(other.nomad_version)
     unseen = [it for it in theirs if it not in seen and it.causes[0].rule not in target.skipped]
-    absent = [it.fault for it in replayed(target, unseen, None, interrupted) if it.is_absent]
-    gone = [it.fault for it in replayed(other, absent, None, interrupted) if it.finding]
+    absent = [it.fault for it in replayed(target, unseen, workers, interrupted) if it.is_absent]
+    gone = [it.fault for it in replayed(other, absent, workers, interrupted) if it.finding]
     note_gone(recorder, other, gone)
     return [fault.name for fault in gone]

@@ -6,6 +6,7 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.subjects import subject_of
 from allocheck.codec import nearest
 from allocheck.errors import InputError
+from allocheck.fuzz.generator.features import features_in
 from allocheck.fuzz.generator.mutation import Mutator
 from allocheck.nomad.binaries import functions_of
 from allocheck.nomad.coverage.diff import Line, blocks_on, changed_lines
@@ -34,7 +35,9 @@ def _features_named(word: str) -> set[Feature]:
     return exact or {it for it in ALL_FEATURES if word in it.split("-")}
 
 
-def neighbourhood_of(arguments: Namespace, features: frozenset[Feature]) -> Mutator | None:
+def neighbourhood_of(
+    arguments: Namespace, target: TargetChoice, features: frozenset[Feature]
+) -> Mutator | None:
     if not arguments.around:
         return None
     if arguments.engine not in (None, "random") or arguments.job:
@@ -42,6 +45,10 @@ def neighbourhood_of(arguments: Namespace, features: frozenset[Feature]) -> Muta
         raise InputError(f"--around: it varies one scenario, so it cannot go with {other}")
     if not (events := subject_of(arguments.around, arguments.out).events):
         raise InputError(f"--around {arguments.around}: the scenario has no events")
+    if lacking := features_in(events) - target.features():
+        raise InputError(
+            f"--around {arguments.around}: {target.label} does not have {min(lacking)}"
+        )
     return Mutator((events,), features)
 
 

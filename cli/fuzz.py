@@ -3,7 +3,7 @@
 import math
 import secrets
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from allocheck.checks.findings import Finding
 from allocheck.checks.targets.choice import TargetChoice
@@ -41,13 +41,16 @@ def run(arguments: Namespace, output: Output) -> int:
     target = target_of(arguments, output)
     other, engines = other_binary(arguments, target, output), _engines(arguments, target)
     features, changed = features_of(arguments, target), change_of(arguments, target)
-    scenarios = neighbourhood_of(arguments, features) or user_jobs(arguments, target, output)
+    scenarios = neighbourhood_of(arguments, target, features) or user_jobs(
+        arguments, target, output
+    )
     # Most witnesses need features that one scenario, or an operator's jobs, do not have.
     witnesses, recorder = [] if scenarios else target.witnesses(), begin(arguments, target)
+    ends_by_itself = arguments.steps or engines == ("vetted",)
     options = Options(
         target,
         seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
-        seconds=arguments.time or (math.inf if arguments.steps else _USUAL_SECONDS),
+        seconds=arguments.time or (math.inf if ends_by_itself else _USUAL_SECONDS),
         engines=engines,
         corpus=arguments.out.absolute() / "corpus",
         steps=arguments.steps,
@@ -63,23 +66,22 @@ def run(arguments: Namespace, output: Output) -> int:
             using = f"{', '.join(engines)}; seed {options.seed}; {plural(workers.size, 'worker')}"
             output.notify(f"Fuzzing {target.label}: {using}")
             campaign = Campaign(options, workers, interrupted)
-            has_enough = _limit(arguments.max_findings, recorder, other, interrupted)
+            has_enough = _limit(arguments, recorder, other, interrupted)
             follow(campaign, recorder, witnesses, output, has_enough)
         if other and not (interrupted() or campaign.has_enough):
             output.notify(f"Comparing with {other.label}")
-            gone = compare(recorder, target, other, interrupted)
+            gone = compare(recorder, target, other, arguments.workers, interrupted)
         cut_short = interrupted()
     stats, entries = campaign.stats, report_findings(recorder, output)
     _tell_coverage(target, stats, changed, recorder, output)
     if stats.edges:
         output.say(f"Coverage: {plural(stats.edges, 'edge')}; the corpus is in {options.corpus}.")
-    if witnesses:
+    if witnesses and stats.steps:
         print_unreached(output.console, witnesses, stats.witnesses)
     print_excused(output.console, stats.excused)
     mishaps = stats.mishaps.most_common(_MOST_MISHAPS_TOLD)
     recorder.note(*(f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps))
-    if vetted := stats.engines["vetted"]:
-        recorder.note(f"{plural(vetted, 'step')} came from the vetted corpus, and were not fresh.")
+    recorder.note(*_caveats(campaign, options, recorder))
     recorder.save(found_after_s=campaign.groups.found_after_s)
     opening = "Interrupted. " * cut_short + "Stopped by --max-findings. " * campaign.has_enough
     summary = (
@@ -87,7 +89,7 @@ def run(arguments: Namespace, output: Output) -> int:
         f"{plural(stats.steps, 'step')} of {plural(stats.scenarios, 'scenario')}, "
         f"in {campaign.seconds:.0f} s of search (seed {options.seed})."
     )
-    status = conclude(recorder, output, summary, _doubt(campaign, cut_short))
+    status = conclude(recorder, output, summary, _doubt(campaign, target, cut_short))
     output.result(
         entries,
         steps=stats.steps,
@@ -108,10 +110,23 @@ def run(arguments: Namespace, output: Output) -> int:
     return 2 if campaign.canary_found is False else status
 
 
-def _doubt(campaign: Campaign, cut_short: bool) -> str:
+def _caveats(campaign: Campaign, options: Options, recorder: Recorder) -> Iterator[str]:
+    if "vetted" in options.engines:
+        played, total = campaign.searches.vetted_played, campaign.searches.vetted_total
+        yield f"{played:,} of the {total:,} vetted scenarios were played."
+    if options.changed and "guided" not in options.engines:
+        yield "Only the guided engine aims at --changed. This run only reports on its lines."
+    for cause in recorder.baseline.unused_intended(recorder.findings.values()):
+        yield f"No finding matched the intended change `{cause}`."
+
+
+def _doubt(campaign: Campaign, target: TargetChoice, cut_short: bool) -> str:
     """Why the run proves less than it should, or nothing."""
-    if campaign.stats.doubt and not (cut_short or campaign.has_enough):
-        return campaign.stats.doubt
+    stats, is_whole = campaign.stats, not (cut_short or campaign.has_enough)
+    if is_whole and stats.doubt:
+        return stats.doubt
+    if is_whole and target.skipped and not any(stats.witnesses[it.id] for it in target.witnesses()):
+        return "no scenario gave the chosen rules anything to judge"
     if campaign.canary_found is False:
         return "the search missed the fault that was planted as a canary, so it may be blind"
     return "it was interrupted" if cut_short else ""
@@ -151,19 +166,19 @@ def _earlier(recorder: Recorder, target: TargetChoice) -> list[Finding]:
 
 
 def _limit(
-    most: int | None,
+    arguments: Namespace,
     recorder: Recorder,
     other: TargetChoice | None,
     interrupted: Callable[[], bool],
 ) -> Callable[[], bool]:
     """Says whether `--max-findings` is reached. What the other binary has too does not count."""
-    compared: set[str] = set()
+    most, compared = arguments.max_findings, set[str]()
 
     def has_enough() -> bool:
         if most and other and len(recorder.failing) >= most:
             fresh = [it for it in recorder.failing if it.id not in compared]
             compared.update(it.id for it in fresh)
-            excuse_shared(recorder, other, fresh, interrupted)
+            excuse_shared(recorder, other, fresh, arguments.workers, interrupted)
         return most is not None and len(recorder.failing) >= most
 
     return has_enough

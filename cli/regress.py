@@ -40,7 +40,8 @@ def run(arguments: Namespace, output: Output) -> int:
             (it.fault, *each) for it in results for each in it.others if not fault_behind(each[1])
         ]
         if other:
-            excuse_shared(recorder, other, [finding for *_, finding in strays], interrupted)
+            unknown = [finding for *_, finding in strays]
+            excuse_shared(recorder, other, unknown, arguments.workers, interrupted)
         if interrupted():
             raise KeyboardInterrupt
 

@@ -52,6 +52,7 @@ class Searches:
         self.corpus = Corpus(options.corpus / "scenarios", options.changed)
         self._is_guided = "guided" in options.engines
         self._vetted = vetted_scenarios() if "vetted" in options.engines else []
+        self.vetted_total, self.vetted_played = len(self._vetted), 0
         self._stored = self.corpus.stored() if self._is_guided else []
         self.units = self._next_scenario = self._guided_units = 0
         self._has_atheris_run = False
@@ -134,6 +135,7 @@ class Searches:
     def finished(self, unit: AnySearch, seconds: float, stats: Stats) -> None:
         engine = unit.provenance.engine
         self._budget.charge(engine, seconds)
+        self.vetted_played += len(stats.played) if engine == "vetted" else 0
         self.corpus.note_played(stats.played)
         for entry in stats.entries:
             self.corpus.add(entry, keep_on_disk=engine != "vetted")

@@ -59,7 +59,9 @@ class Report:
     @property
     def headline(self) -> str:
         counts = Counter(it.standing for it in self.entries)
-        return ", ".join(f"{count} {word}" for word, count in counts.items()) or "no findings"
+        parts = [f"{count} {word}" for word, count in counts.items()]
+        parts += ["could not decide"] * any(it.error for it in self.runs)
+        return ", ".join(parts) or "no findings"
 
 
 def read_report(store: Store) -> Report:

@@ -22,7 +22,10 @@ def coverage_in_words(coverage: Coverage) -> Iterator[str]:
         elif changed.reached:
             yield "Every changed line that counts coverage was reached."
         else:
-            yield "No changed line counts coverage, so the search was not aimed."
+            yield (
+                "No changed line counts coverage, so the search was not aimed. A diff's paths must "
+                "start at the root of the repository."
+            )
         if changed.uncounted:
             yield f"Changed lines that count no coverage: {_listed(changed.uncounted)}"
 

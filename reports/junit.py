@@ -6,6 +6,7 @@ A run's time is its length. A finding's is how long the search took to hit it.
 from xml.etree import ElementTree
 
 from allocheck.reports.contents import Report
+from allocheck.reports.coverage import coverage_in_words
 from allocheck.reports.markdown import story
 from allocheck.reports.text import printable
 
@@ -23,7 +24,12 @@ def render_junit(report: Report) -> str:
         ElementTree.SubElement(element, outcome or "system-out", detail).text = text
 
     for run in report.runs:
-        name, said = f"{run.command} on {run.target}", printable(run.summary)
+        lines = [
+            run.summary,
+            *run.notes,
+            *(coverage_in_words(run.coverage) if run.coverage else ()),
+        ]
+        name, said = f"{run.command} on {run.target}", "\n".join(map(printable, lines))
         case("allocheck", name, run.seconds, "error" if run.error else None, run.error, said)
     found_after_s = {
         key: it for run in report.history[::-1] for key, it in run.found_after_s.items()

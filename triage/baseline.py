@@ -43,10 +43,13 @@ class Baseline:
         return self.reasons.get(finding.id) or by_cause or self.rules.get(finding.violation.rule)
 
     def _why_intended(self, cause: Cause) -> str | None:
-        covering = (
-            it for it in self.intended if it.rule == cause.rule and it.trigger <= cause.trigger
-        )
+        covering = (it for it in self.intended if _covers(it, cause))
         return next((f"intended: {self.intended[it]}" for it in covering), None)
+
+    def unused_intended(self, findings: Iterable[Finding]) -> list[Cause]:
+        """Such an entry is misspelt or stale, and might excuse a later regression."""
+        causes = list(filter(None, map(cause_of, findings)))
+        return [it for it in self.intended if not any(_covers(it, cause) for cause in causes)]
 
     def read(self, baselines: Sequence[str]) -> Iterator[tuple[Path, str, Accepted]]:
         """Take in the IDs of those that are files. Gives each entry, with its file and its ID."""
@@ -88,6 +91,10 @@ class Baseline:
                 f"{path}: {finding_id} is an ID of the first release with no scenario to go by, "
                 f"so it makes every breach of {' and '.join(rules)} known. {advice}"
             )
+
+
+def _covers(intended: Cause, cause: Cause) -> bool:
+    return intended.rule == cause.rule and intended.trigger <= cause.trigger
 
 
 def _check_ingredients(causes: Iterable[Cause], place: str) -> None:

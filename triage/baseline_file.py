@@ -69,13 +69,15 @@ def _parse(text: str, path: Path) -> tuple[dict[str, Accepted], list[Intended]]:
 def _intended(row: Any, place: str) -> Intended:
     if isinstance(row, dict):  # the trigger may be one text, as reports print it
         row = {
-            k: it.split() if k.lower() == "trigger" and isinstance(it, str) else it
+            k: it.replace(",", " ").split()
+            if k.lower() == "trigger" and isinstance(it, str)
+            else it
             for k, it in row.items()
         }
     entry = decode(Intended, row, place)
     if not entry.reason.strip():
         raise InputError(f"{place}: it needs a reason, as text")
-    if not entry.trigger:
+    if not "".join(entry.trigger).strip():
         raise InputError(
             f"{place}: trigger: it needs an ingredient; --skip-rules drops a whole rule"
         )

@@ -1,10 +1,11 @@
 """The lines that a diff changes, and the blocks that lie on them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from unidiff.errors import UnidiffParseError
-from unidiff.patch import Hunk, PatchSet
+from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
@@ -15,18 +16,28 @@ Line = tuple[str, int]  # a file, from the root of its repository, and a line of
 
 def changed_lines(path: Path) -> list[Line]:
     """Of a unified diff's Go files, tests aside. An empty diff changes nothing."""
-    text = read_text(path, 100 * MIB)
+    # A diff holds each file's own bytes, and a file of another kind must not stop the gate.
+    sections = re.split(r"(?m)^(?=diff )", read_text(path, 100 * MIB, errors="replace"))
+    text = "".join(it for it in sections if not re.match(r"diff (?!.*\.go\b)", it))
     try:
-        files = PatchSet(text)
+        patched = PatchSet(text)
     except UnidiffParseError as error:
         raise InputError(f"--changed {path}: not a unified diff: {str(error).strip()}") from None
-    if text.strip() and not files:
+    if text.strip() and not (patched or sections[1:]):
         raise InputError(f"--changed {path}: not a unified diff, such as `git diff` writes")
+    files: dict[str, PatchedFile] = {}
+    for file in patched:
+        name = file.path.strip('"')
+        if not name.endswith(".go") or name.endswith("_test.go") or file.is_removed_file:
+            continue
+        if files.setdefault(name, file) is not file:
+            raise InputError(
+                f"--changed {path}: it changes {name} twice, so its line numbers disagree; "
+                "give one diff of the whole branch"
+            )
     return [
-        (file.path, number)
-        for file in files
-        if file.path.endswith(".go")
-        and not (file.path.endswith("_test.go") or file.is_removed_file)
+        (name, number)
+        for name, file in files.items()
         for number in sorted({it for hunk in file for it in _lines_of(hunk)})
     ]
 

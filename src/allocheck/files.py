@@ -12,7 +12,7 @@ from allocheck.errors import InputError
 MIB = 1 << 20
 
 
-def read_text(path: Path, limit_bytes: int) -> str:
+def read_text(path: Path, limit_bytes: int, errors: str = "strict") -> str:
     try:
         with path.open("rb") as file:
             data = file.read(limit_bytes + 1)
@@ -20,13 +20,14 @@ def read_text(path: Path, limit_bytes: int) -> str:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     if len(data) > limit_bytes:
         raise InputError(f"{path}: larger than the limit of {limit_bytes // MIB} MiB")
-    return decode_text(data, str(path))
+    return decode_text(data, str(path), errors)
 
 
-def decode_text(data: bytes, source: str) -> str:
+def decode_text(data: bytes, source: str, errors: str = "strict") -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and with any line ending."""
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        text = data.decode(json.detect_encoding(data), errors)
+        return text.replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source}: line {line}: not UTF-8 or UTF-16; save it as UTF-8") from None

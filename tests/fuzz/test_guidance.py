@@ -20,7 +20,7 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
 from allocheck.triage.ingredients import ingredients
-from allocheck.triage.scenario_file import read_scenario
+from allocheck.triage.scenario_file import format_scenario, read_scenario
 from tests.builders import job, node
 
 PLANTED = Path(__file__).parents[1] / "planted"
@@ -128,6 +128,18 @@ def test_only_the_chosen_rules_are_judged(cli):
 
     assert rules("--rules", "Capacity") == {"capacity.memory-max"}
     assert rules("--skip-rules", "agreement,capacity.memory-max") == {"count.names"}
+
+
+def test_rules_that_had_nothing_to_judge_are_no_pass(cli, tmp_path):
+    (tmp_path / "plain.json").write_text(format_scenario([node(), job()]))
+    done = cli(*QUICK, "--around", "plain.json", "--rules", "reconnect", "--steps", 20)
+    assert done.status == 2
+    assert "could not decide" in (tmp_path / ".allocheck/report/summary.md").read_text()[:40]
+
+
+def test_the_vetted_corpus_breaks_no_rule_on_the_implementation(cli):
+    done = cli(*QUICK, "--engine", "vetted")
+    assert (done.status, list(done.json["steps_by_engine"])) == (0, ["vetted"])
 
 
 def test_a_finding_of_a_skipped_rule_is_not_called_fixed(cli):

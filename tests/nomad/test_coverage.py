@@ -138,6 +138,19 @@ def test_a_diff_reads_the_same_however_it_was_saved(tmp_path, encoding):
     assert changed_lines(path) == [(FILE, 4), (FILE, 10), (FILE, 18), (FILE, 19)]
 
 
+def test_files_of_other_kinds_do_not_spoil_a_diff(tmp_path):
+    other = b"diff --git a b.txt a b.txt\n--- a b.txt\n+++ a b.txt\n@@ -1 +1 @@\n-caf\xe9\n+a\rb\n"
+    own = f"diff --git a/{FILE} b/{FILE}\n{DIFF[DIFF.index('--- ') :]}".encode()
+    (path := tmp_path / "change.diff").write_bytes(other + own + other)
+    assert changed_lines(path) == [(FILE, 4), (FILE, 10), (FILE, 18), (FILE, 19)]
+
+
+def test_a_series_of_patches_to_one_file_is_refused(tmp_path):
+    (path := tmp_path / "change.diff").write_text(DIFF + DIFF)
+    with pytest.raises(InputError, match=f"it changes {FILE} twice"):
+        changed_lines(path)
+
+
 @pytest.mark.parametrize("text", ["a list of files", DIFF[:-30]])
 def test_what_is_no_diff_is_refused(tmp_path, text):
     (path := tmp_path / "change.diff").write_text(text)

@@ -5,7 +5,7 @@ import pytest
 from allocheck.errors import InputError
 from allocheck.triage.baseline import load_baseline
 from allocheck.triage.baseline_file import Accepted, accept, read_entries
-from tests.fuzz.test_guidance import PLANTED
+from tests.fuzz.test_guidance import PLANTED, QUICK
 
 HEAD = 'format = "allocheck-baseline/2"\n'
 
@@ -54,3 +54,9 @@ def test_accepting_a_finding_keeps_it(tmp_path, text):
     known, changes = read_entries(path)
     assert (known, len(changes)) == (entries, 1)
     assert intended() in path.read_text()
+
+
+def test_a_search_names_an_entry_that_matched_nothing(cli, tmp_path):
+    (tmp_path / "baseline.toml").write_text(HEAD + intended())
+    done = cli(*QUICK, "--baseline", "baseline.toml")
+    assert done.status == 0 and "No finding matched the intended change" in done.err
