@@ -1,4 +1,4 @@
-"""Write the vetted corpus, from itself, the corpora of guided searches and the fixed faults.
+"""Write the vetted corpus: from itself, guided searches, the witnesses and the fixed faults.
 
     python -m benchmarks.vet_corpus --nomad COVERAGE_BUILD 1.11.3 --corpus .allocheck
 
@@ -9,21 +9,34 @@ coverage and the model's states give the order. Run it again after adding a rule
 import argparse
 import json
 import lzma
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets.choice import choose_target
+from allocheck.checks.targets.choice import TargetChoice, choose_target
+from allocheck.checks.witnesses import witnessed
 from allocheck.errors import InputError, TargetError
+from allocheck.fuzz.engines.play import unjudged_steps
+from allocheck.fuzz.generator import generate
+from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Corpus, covering
 from allocheck.fuzz.guidance.marks import Entry, Guide
 from allocheck.fuzz.guidance.vetted import FILE, vetted_scenarios
 from allocheck.fuzz.pool import Pool
+from allocheck.nomad.server import cores
 from allocheck.nomad.target import NomadTarget
-from allocheck.triage.catalogue import faults_of, known_faults
+from allocheck.spec.model.releases import release_of
+from allocheck.triage.catalogue import known_faults
 from allocheck.triage.scenario_file import format_scenario, parse_scenario, read_scenario
 from allocheck.triage.walk import Scenario
+
+_SERVERS_A_CORE = 10  # many of these scenarios wait for timers
+_EACH, _MOST_TRIES = 2, 400  # scenarios for each witness
 
 
 @dataclass(frozen=True)
@@ -52,20 +65,38 @@ class Vet:
 
 
 def passing(nomad: str, scenarios: Sequence[Scenario], replays: int) -> list[Entry]:
-    with Pool(choose_target(nomad=nomad)) as pool:
+    with Pool(choose_target(nomad=nomad), cores() * _SERVERS_A_CORE) as pool:
         kept = list(filter(None, pool.each([Vet(it, replays) for it in scenarios], lambda: False)))
     print(f"{nomad}: {len(kept)} of {len(scenarios)} passed {replays} replays", flush=True)
     return kept
 
 
+def witnessing(target: TargetChoice) -> Iterator[Scenario]:
+    """Generated scenarios that end as they reach a witness on the implementation. A search of a
+    slow server seldom gets to the rare ones."""
+    features, seen = target.features(), Counter[str]()
+    for witness in target.witnesses():
+        needs = (*witness.needs, *witness.release_needs(release_of(target.nomad_version)))
+        wanted = frozenset().union(*({it} if isinstance(it, str) else it for it in needs))
+        generator = partial(generate, always=wanted & features)
+        for number in takewhile(lambda _, it=witness.id: seen[it] < _EACH, range(_MOST_TRIES)):
+            events, source = [], RandomSource(zlib.crc32(witness.id.encode()), number)
+            for step in unjudged_steps(source, features, generator):
+                events.append(step.event)
+                if witness.id in witnessed(step):
+                    seen[witness.id] += 1
+                    yield tuple(events)
+                    break
+
+
 def by_value(entries: Sequence[Entry]) -> Iterator[Entry]:
     """Those that reach every code block, then those that reach every mark, and so again and again.
     A search that is cut short has then seen the most."""
-    left = {it.events: it for it in entries if it.marks}
+    left = {id(it.events): it for it in entries if it.marks}  # an event need not be hashable
     while left:
         code = [Entry(it.events, frozenset(n for n in it.marks if n >= 0)) for it in left.values()]
-        yield from (left.pop(it.events) for it in covering(code))
-        yield from (left.pop(it.events) for it in covering(list(left.values())))
+        yield from (left.pop(id(it.events)) for it in covering(code))
+        yield from (left.pop(id(it.events)) for it in covering(list(left.values())))
 
 
 def main() -> None:
@@ -76,18 +107,20 @@ def main() -> None:
     arguments = parser.parse_args()
     texts = vetted_scenarios()
     texts += (it for out in arguments.corpus for it in Corpus(out / "corpus/scenarios").stored())
-    scenarios = list(dict.fromkeys(parse_scenario(it.text, it.source) for it in texts))
     first, *others = arguments.nomad
-    # So that a gate notices a fault which comes back.
-    present = faults_of(choose_target(nomad=first).nomad_version)
-    fixed = (path for it in known_faults().values() if it not in present for path in it.scenarios)
-    regressions = [
-        it.events for it in passing(first, list(map(read_scenario, fixed)), arguments.replays)
+    target = choose_target(nomad=first)
+    # The scenarios of fixed faults go first, so that a gate notices one that comes back.
+    fixed = (it for it in known_faults().values() if not it.is_expected_on(target.nomad_version))
+    foremost = [read_scenario(path) for it in fixed for path in it.scenarios]
+    candidates = [
+        *foremost,
+        *witnessing(target),
+        *(parse_scenario(it.text, it.source) for it in texts),
     ]
-    found = by_value(
-        passing(first, [it for it in scenarios if it not in regressions], arguments.replays)
-    )
-    scenarios = regressions + [it.events for it in found]
+    distinct = {format_scenario(it): it for it in candidates}
+    entries = passing(first, list(distinct.values()), arguments.replays)
+    scenarios = [it.events for it in entries if it.events in foremost]
+    scenarios += (it.events for it in by_value(entries) if it.events not in foremost)
     for nomad in others:
         scenarios = [it.events for it in passing(nomad, scenarios, arguments.replays)]
     lines = (json.dumps(json.loads(format_scenario(it))) for it in scenarios)
