@@ -16,6 +16,7 @@ from allocheck.fuzz.generator.mutation import Mutator
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Corpus
 from allocheck.fuzz.guidance.marks import Entry, Guide
+from allocheck.fuzz.guidance.vetted import vetted_scenarios
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
@@ -137,9 +138,11 @@ def test_rules_that_had_nothing_to_judge_are_no_pass(cli, tmp_path):
     assert "could not decide" in (tmp_path / ".allocheck/report/summary.md").read_text()[:40]
 
 
-def test_the_vetted_corpus_breaks_no_rule_on_the_implementation(cli):
+def test_a_run_says_how_much_of_the_vetted_corpus_it_played(cli):
     done = cli(*QUICK, "--engine", "vetted")
     assert (done.status, list(done.json["steps_by_engine"])) == (0, ["vetted"])
+    played, total = done.json["scenarios"], len(vetted_scenarios())
+    assert 0 < played < total and f"{played} of the {total:,} vetted scenarios" in done.err
 
 
 def test_a_finding_of_a_skipped_rule_is_not_called_fixed(cli):
