@@ -2,6 +2,12 @@
 
 `nomad job status` explains a failed placement by counting the nodes that it looked at, and `nomad
 job plan` counts what a change would do. Operators act on both, so both must be true.
+
+Here three nodes were looked at: one broke a constraint, and two were full.
+
+>>> failure = Failure(available={"dc1": 3}, evaluated=3, filtered=1, exhausted=2)
+>>> failure.filtered + failure.exhausted == failure.evaluated
+True
 """
 
 from collections.abc import Mapping

@@ -124,7 +124,7 @@ def test_only_the_chosen_rules_are_judged(cli):
     )
 
     def rules(*chosen):
-        done = cli(*QUICK, *flags, *chosen, "--out", "-".join(chosen))
+        done = cli(*QUICK, *flags, *chosen, "--out", chosen[1])
         return {it["rule"] for it in done.json["findings"]}
 
     assert rules("--rules", "Capacity") == {"capacity.memory-max"}

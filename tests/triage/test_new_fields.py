@@ -36,7 +36,7 @@ def running(**fields):
             running(tasks=(Task(),)),
             "task.shutdown_delay_s",
             "a task with shutdown delay",
-            "shutdown delay s 7",
+            "shutdown delay 7 s",
         ),
         (
             running(ports=(Port("http", mapped_to=80),)),
