@@ -27,7 +27,7 @@ def changed_lines(path: Path) -> list[Line]:
         raise InputError(f"--changed {path}: not a unified diff, such as `git diff` writes")
     files: dict[str, PatchedFile] = {}
     for file in patched:
-        name = file.path.strip('"')
+        name = file.path.strip('" ')
         if not name.endswith(".go") or name.endswith("_test.go") or file.is_removed_file:
             continue
         if files.setdefault(name, file) is not file:
