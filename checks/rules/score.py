@@ -51,6 +51,11 @@ MOVED = Exemption(
     "The job's datacenters or pool have changed since the predecessor was placed.",
     "Source: `findPreferredNode` then has no preference.",
 )
+STOPPING_UNCOUNTED = Exemption(
+    "stopping-not-counted",
+    "The release is older than 1.4.0, and an allocation on a node with room is still stopping.",
+    "Pull request 10446: until then, `AllocsFit` left out what had been told to stop.",
+)
 _OF_SCORES = (OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN)
 _OF_NODES = (RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS)
 
@@ -173,7 +178,7 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
     "better one with room, within 0.01.",
     rank=7020,
     evidence="Docs, `alloc status`: placement metrics; disconnect block: `best_score` goes by it.",
-    exemptions=(*_OF_SCORES, TOO_MANY_ORDERS, NO_ORDER_FITS),
+    exemptions=(*_OF_SCORES, STOPPING_UNCOUNTED, TOO_MANY_ORDERS, NO_ORDER_FITS),
     severity="minor",
     harmless=True,
 )
@@ -198,8 +203,11 @@ def _misreported(
     ]
     if any(abs(score(it) - alloc.score) <= TOLERANCE for it in (own, *better)):
         return None
-    if any(it.stopping and it.job.id == job.id for each in found for it in each.holders):
+    stopping = {it.job.id for each in found for it in each.holders if it.stopping}
+    if job.id in stopping:
         return STOPPED_AGAIN
+    if stopping and not step.after.release.scores_stopping:
+        return STOPPING_UNCOUNTED
     if _spreads_evenly_after_a_stop(step, alloc):
         return EVEN_SPREAD
     expected = f"{alloc.name} scores {_in_words(own)} on {alloc.node}"

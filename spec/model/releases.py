@@ -43,6 +43,9 @@ class Release:
     # Whether a job reads `running` while it has an active deployment, even with nothing live.
     # Begun in 2.0.1 by pull request 27852.
     deployment_keeps_running: bool = False
+    # For the checks: whether a node's score counts allocations that were told to stop and still
+    # run. Begun in 1.4.0 by pull request 10446.
+    scores_stopping: bool = True
 
 
 LAST_KNOWN = (2, 0, 6)  # as its development build was on 21 August 2026
@@ -54,9 +57,11 @@ _OLDEST = Release(
     system_deployments=False,
     retires_drained_batch=False,
     disconnect_awaits_delay=False,
+    scores_stopping=False,
 )
 _NEW_IN_1_11 = ("stops_outdated_on_ineligible", "system_deployments", "retires_drained_batch")
 _CHANGES: tuple[tuple[tuple[int, int, int], dict[str, Any]], ...] = (
+    ((1, 4, 0), {"scores_stopping": True}),
     ((1, 5, 10), {"disconnect_awaits_delay": True}),
     ((1, 6, 0), {"deployments_fail_early": True, "disconnect_awaits_delay": False}),
     ((1, 6, 3), {"disconnect_awaits_delay": True}),

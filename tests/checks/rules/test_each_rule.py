@@ -28,6 +28,7 @@ from allocheck.spec.model import (
 )
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.metrics import Failure, Metrics, Planned
+from allocheck.spec.model.releases import release_of
 from tests.builders import (
     ALWAYS,
     HOUR,
@@ -460,6 +461,14 @@ def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
 def test_a_servers_true_counts_break_no_rule(events, report):
     step = last_step(*events)
     assert list(violations_in(replace(step, after=report(step.after)), 0)) == []
+
+
+@pytest.mark.parametrize(("version", "broken"), [((1, 3, 14), []), ((1, 4, 0), ["score.reported"])])
+def test_a_score_counts_what_is_stopping_from_1_4(version, broken):
+    step = last_step(node(), job("old"), ev.StopJob("old"), job())
+    after = replace(with_metrics()(step.after), release=release_of(version))
+    rules = [it for it in RULES if it.family == "score"]
+    assert [it.rule for it in violations_in(replace(step, after=after), 0, rules)] == broken
 
 
 def test_every_rule_has_a_case():
