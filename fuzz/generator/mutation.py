@@ -41,14 +41,14 @@ class Mutator:
             tail = _spliced(source, head, source.pick(self.parents))
         elif source.one_in(3):
             tail = ()
-        yield from _with_subjects(head, look)
+        yield from with_subjects(head, look)
         yield from drawn_events(draw, look, source.pick((1, 2, 4)), self.features)
-        yield from _with_subjects(tail[: max(0, max(_MOST_KEPT, len(events)) - cut)], look)
+        yield from with_subjects(tail[: max(0, max(_MOST_KEPT, len(events)) - cut)], look)
         if cut + len(tail) < _MOST_KEPT:
             yield from drawn_events(draw, look, source.pick((2, 4, 8)), self.features)
 
 
-def _with_subjects(events: Iterable[ev.Event], look: Look) -> Iterator[ev.Event]:
+def with_subjects(events: Iterable[ev.Event], look: Look) -> Iterator[ev.Event]:
     for event in events:
         event = effective(look(), event)
         if not why_no_op(look(), event):

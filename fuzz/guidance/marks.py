@@ -39,12 +39,14 @@ class Guide:
         if "model" in self.signals:
             # Each state is new once more in a scenario that reaches the change.
             salts = (0, 1) if blocks & self.changed else (0,)
-            states = {it for n in steps for it in _states(run.events[n], *run.clusters[n : n + 2])}
+            states = {
+                it for n in steps for it in model_states(run.events[n], *run.clusters[n : n + 2])
+            }
             marks.update(-1 - zlib.crc32(it.encode(), salt) for it in states for salt in salts)
         return Entry(tuple(run.events[index] for index in steps), frozenset(marks))
 
 
-def _states(event: Event, before: Cluster, after: Cluster) -> Iterator[str]:
+def model_states(event: Event, before: Cluster, after: Cluster) -> Iterator[str]:
     """For each job that a step changed: the kind of event, how the job stands, and each kind of
     change among its allocations. Names and numbers are left out, so that the states run out."""
     changes: dict[str, set[str]] = {job_id: set() for job_id in before.blocked ^ after.blocked}

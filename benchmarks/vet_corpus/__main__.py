@@ -1,6 +1,6 @@
-"""Write the vetted corpus: from itself, guided searches, the witnesses and the fixed faults.
+"""Write the vetted corpus: from itself, the fixed faults, and the corpora of other searches.
 
-    python -m benchmarks.vet_corpus --nomad COVERAGE_BUILD 1.11.3 --corpus .allocheck
+    python -m benchmarks.vet_corpus --nomad COVERAGE_BUILD 1.11.3 --corpus .allocheck simulated
 
 A scenario is kept if it breaks no rule in any replay on any of the binaries. The first binary's
 coverage and the model's states give the order. Run it again after adding a rule or a feature.
@@ -9,34 +9,27 @@ coverage and the model's states give the order. Run it again after adding a rule
 import argparse
 import json
 import lzma
-import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import takewhile
+from itertools import accumulate
 from pathlib import Path
 
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets.choice import TargetChoice, choose_target
-from allocheck.checks.witnesses import witnessed
+from allocheck.checks.rules.step import Step
+from allocheck.checks.targets.choice import choose_target
 from allocheck.errors import InputError, TargetError
-from allocheck.fuzz.engines.play import unjudged_steps
-from allocheck.fuzz.generator import generate
-from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Corpus, covering
-from allocheck.fuzz.guidance.marks import Entry, Guide
+from allocheck.fuzz.guidance.marks import Entry
 from allocheck.fuzz.guidance.vetted import FILE, vetted_scenarios
 from allocheck.fuzz.pool import Pool
 from allocheck.nomad.server import cores
 from allocheck.nomad.target import NomadTarget
-from allocheck.spec.model.releases import release_of
 from allocheck.triage.catalogue import known_faults
 from allocheck.triage.scenario_file import format_scenario, parse_scenario, read_scenario
 from allocheck.triage.walk import Scenario
+from benchmarks.vet_corpus.simulated import entry_of
 
 _SERVERS_A_CORE = 10  # many of these scenarios wait for timers
-_EACH, _MOST_TRIES = 2, 400  # scenarios for each witness
 
 
 @dataclass(frozen=True)
@@ -58,9 +51,11 @@ class Vet:
             except TargetError:
                 judge.close()
                 return None
-            reached.append(Guide(("code", "model")).entry(run, judge.target.coverage()).marks)
             if run.violations:
                 return None
+            steps = map(Step, run.clusters, run.events, run.clusters[1:])
+            played = (it for number, it in enumerate(steps) if number not in run.no_ops)
+            reached.append(entry_of(played).marks | judge.target.coverage())
         return Entry(self.events, frozenset.intersection(*reached))
 
 
@@ -69,24 +64,6 @@ def passing(nomad: str, scenarios: Sequence[Scenario], replays: int) -> list[Ent
         kept = list(filter(None, pool.each([Vet(it, replays) for it in scenarios], lambda: False)))
     print(f"{nomad}: {len(kept)} of {len(scenarios)} passed {replays} replays", flush=True)
     return kept
-
-
-def witnessing(target: TargetChoice) -> Iterator[Scenario]:
-    """Generated scenarios that end as they reach a witness on the implementation. A search of a
-    slow server seldom gets to the rare ones."""
-    features, seen = target.features(), Counter[str]()
-    for witness in target.witnesses():
-        needs = (*witness.needs, *witness.release_needs(release_of(target.nomad_version)))
-        wanted = frozenset().union(*({it} if isinstance(it, str) else it for it in needs))
-        generator = partial(generate, always=wanted & features)
-        for number in takewhile(lambda _, it=witness.id: seen[it] < _EACH, range(_MOST_TRIES)):
-            events, source = [], RandomSource(zlib.crc32(witness.id.encode()), number)
-            for step in unjudged_steps(source, features, generator):
-                events.append(step.event)
-                if witness.id in witnessed(step):
-                    seen[witness.id] += 1
-                    yield tuple(events)
-                    break
 
 
 def by_value(entries: Sequence[Entry]) -> Iterator[Entry]:
@@ -103,25 +80,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nomad", nargs="+", required=True, metavar="VERSION|PATH")
     parser.add_argument("--corpus", nargs="*", default=[], type=Path, help="output folders")
-    parser.add_argument("--replays", type=int, default=3)
+    parser.add_argument("--replays", type=int, default=8)
+    # More than two cores play in three minutes.
+    parser.add_argument("--steps", type=int, default=20_000)
     arguments = parser.parse_args()
     texts = vetted_scenarios()
     texts += (it for out in arguments.corpus for it in Corpus(out / "corpus/scenarios").stored())
-    first, *others = arguments.nomad
+    first = arguments.nomad[0]
     target = choose_target(nomad=first)
     # The scenarios of fixed faults go first, so that a gate notices one that comes back.
     fixed = (it for it in known_faults().values() if not it.is_expected_on(target.nomad_version))
     foremost = [read_scenario(path) for it in fixed for path in it.scenarios]
-    candidates = [
-        *foremost,
-        *witnessing(target),
-        *(parse_scenario(it.text, it.source) for it in texts),
-    ]
+    candidates = [*foremost, *(parse_scenario(it.text, it.source) for it in texts)]
     distinct = {format_scenario(it): it for it in candidates}
-    entries = passing(first, list(distinct.values()), arguments.replays)
+    entries = passing(first, list(distinct.values()), 1)
     scenarios = [it.events for it in entries if it.events in foremost]
     scenarios += (it.events for it in by_value(entries) if it.events not in foremost)
-    for nomad in others:
+    sums = accumulate(map(len, scenarios))
+    scenarios = [it for it, steps in zip(scenarios, sums, strict=True) if steps <= arguments.steps]
+    for nomad in arguments.nomad:
         scenarios = [it.events for it in passing(nomad, scenarios, arguments.replays)]
     lines = (json.dumps(json.loads(format_scenario(it))) for it in scenarios)
     FILE.write_bytes(lzma.compress("\n".join(lines).encode()))

@@ -1,0 +1,1 @@
+"""Writing the vetted corpus, which a gate plays."""
