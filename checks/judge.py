@@ -18,7 +18,7 @@ from allocheck.spec.model.events import Event
 from allocheck.target import Target
 
 # After one of these the cluster cannot be trusted to be whole, so nothing more is judged.
-_FINAL = ("intake.", "evaluation.no-crash", "evaluation.no-panic", "evaluation.comes-to-rest")
+_FINAL = ("intake.", "evaluation.no-", "evaluation.comes-to-rest", "evaluation.finishes")
 _MOST_BREACHES_A_RULE = 20  # in one step
 
 

@@ -14,7 +14,7 @@ from allocheck.nomad.driver.incidents import crash_in, out_of_attempts, panic_in
 from allocheck.nomad.driver.names import Names
 from allocheck.nomad.driver.queries import get
 from allocheck.nomad.driver.reader import Reader
-from allocheck.nomad.driver.rest import Restless, RestWatcher
+from allocheck.nomad.driver.rest import Restless, RestWatcher, Stalled
 from allocheck.nomad.driver.sender import Sender
 from allocheck.nomad.features import features_of
 from allocheck.nomad.records.evaluations import Evaluation
@@ -30,6 +30,7 @@ from allocheck.target import Target
 
 # A server keeps every scenario's records, so it is replaced before they slow it down or swell it.
 _SCENARIOS_A_SERVER = 50
+_FEW_NODES = 10  # on which no evaluation takes seconds
 _SECOND_LOOK_AFTER_S = 0.03
 _WATCHERS_ACT_S = 1.6
 _PATIENCE_S = 3  # for something that is expected, since the last thing happened
@@ -190,6 +191,9 @@ class _Driver:
         except Restless:
             self._broken = True
             incidents = [Incident("restless", "loop", "they were still coming after half a minute")]
+        except Stalled as stalled:
+            self._broken = True
+            incidents = [Incident("stalled", "pending", f"{stalled} stays pending")]
         except (Refused, Unreachable) as error:
             incidents = [self._cause_of(error)]
         self.cluster = replace(self.cluster, incidents=(*self.cluster.incidents, *incidents))
@@ -215,8 +219,9 @@ class _Driver:
         """Gives the evaluations."""
         sender, changed_at = self._sender, time.monotonic()
         is_racing = sender.concurrent or sender.raced
+        is_small = len(sender.node_ids) <= _FEW_NODES
         while True:
-            evaluations = self._rest.wait(concurrent=is_racing)
+            evaluations = self._rest.wait(concurrent=is_racing, is_small=is_small)
             if self._has_panicked():
                 return evaluations
             earlier = self.cluster
@@ -279,7 +284,7 @@ class _Driver:
             if self._has_panicked():
                 return False
             self._begin_scenario()
-        except (TargetError, Restless):
+        except (TargetError, Restless, Stalled):
             return False
         return True
 

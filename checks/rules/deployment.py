@@ -61,6 +61,26 @@ def counters(step: Step) -> Iterator[Verdict]:
                 yield Breach(expected, f"it counts {words(said)}")
 
 
+@step_rule(
+    "deployment.described",
+    "A new deployment's description says whether its canaries await an operator, or promote "
+    "themselves.",
+    rank=8012,
+    evidence="Docs, `deployment status`: the description of a deployment with canaries.",
+    harmless=True,
+    severity="minor",
+)
+def described(step: Step) -> Iterator[Verdict]:
+    for deployment in (it for it in _active(step.after) if it.id not in step.before.deployments):
+        job = step.after.jobs[deployment.job]
+        waiting = [name for name, it in deployment.groups.items() if it.canarying]
+        is_automatic = all(deployments.policy(job, name).auto_promote for name in waiting)
+        true = "none" if not waiting else "automatic" if is_automatic else "manual"
+        if deployment.awaits not in (None, true):
+            expected = f"the deployment of {job.id} says that its promotion is {true}"
+            yield Breach(expected, f"it says {deployment.awaits}")
+
+
 @rest_rule(
     "deployment.current",
     "At rest, only the present version of a running job has an active deployment.",

@@ -61,6 +61,17 @@ def comes_to_rest(step: Step) -> Iterator[Breach]:
 
 
 @state_rule(
+    "evaluation.finishes",
+    "An evaluation that is due runs to an end: it does not stay pending.",
+    rank=1045,
+    evidence="Docs, how scheduling works: the broker delivers each evaluation at least once.",
+    severity="critical",
+)
+def finishes(step: Step) -> Iterator[Breach]:
+    return incidents(step, "stalled", "every evaluation is processed")
+
+
+@state_rule(
     "evaluation.right-scheduler",
     "A job is evaluated by the scheduler for its type.",
     rank=1050,

@@ -1,44 +1,38 @@
-"""The `status` rules for a real server's own counts: an evaluation's metrics, and a dry run's."""
+"""The `status` rules for a real server's own account of an evaluation."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Set
+from operator import attrgetter
 
-from allocheck.checks.rules.allocs import is_known_live
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
-from allocheck.checks.rules.exemptions import RECONNECTING_NODE, STALE_SNAPSHOT
-from allocheck.checks.rules.missing import missing
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, RECONNECTING_NODE, STALE_SNAPSHOT
 from allocheck.checks.rules.step import Step
-from allocheck.spec.allocation.feasibility import covers
-from allocheck.spec.allocation.job_events import with_job
-from allocheck.spec.allocation.slots import fills_slot
-from allocheck.spec.model import Alloc, Cluster, Group, Job, replace
-from allocheck.spec.model.events import DryRun, NodeUp, job_id_of
-from allocheck.spec.model.metrics import Failure, Metrics, Planned
-from allocheck.spec.rollouts.limits import deploys
-from allocheck.spec.rollouts.updates import needs_restart
+from allocheck.spec.allocation.devices import order_matters
+from allocheck.spec.allocation.distinct import limits
+from allocheck.spec.allocation.feasibility import constraints_of, covers, unsuitable
+from allocheck.spec.model import Job, Node
+from allocheck.spec.model.events import NodeUp
+from allocheck.spec.model.metrics import Blocked, Failure, Metrics
 
 OLDER_REACH = Exemption(
     "older-version-searched",
-    "The job has allocations of a version with other datacenters or another pool, whose "
-    "replacements are sought there.",
-    "Source: `computePlacements` changes its nodes for a downgraded job.",
+    "The job is being deployed, and has allocations of another version, whose replacements are "
+    "sought by that version's terms.",
+    "Source: `computePlacements` changes its job and its nodes for a downgraded placement.",
 )
-UNSETTLED = Exemption(
-    "group-unsettled",
-    "The group of a dry run has an allocation that is failed, finished, unknown, outdated, a "
-    "canary or on a node that takes no work, or its deployment is halted.",
-    "Docs, `job plan`: they define the counts only for creating, updating and destroying.",
-)
+_UNIQUE = re.compile(r"\$\{(node\.|attr\.|meta\.)?unique\.")
+_DOUBTS = (STALE_SNAPSHOT, RECONNECTING_NODE, OLDER_REACH, DEVICE_ORDER)
 _DOCS = "Docs, `job status` and `eval status`: placement failures, and queued allocations."
 
 
 @step_rule(
     "status.metrics",
     "The report of a failed placement adds up: it has looked at each ready node in the job's "
-    "reach, and gives one reason for each.",
+    "reach, gives one reason for each, and calls filtered those that do not suit.",
     rank=8022,
     evidence=_DOCS,
-    exemptions=(STALE_SNAPSHOT, RECONNECTING_NODE, OLDER_REACH),
+    exemptions=_DOUBTS,
     harmless=True,
     severity="minor",
 )
@@ -53,7 +47,7 @@ def metrics(step: Step) -> Iterator[Verdict]:
                 expected = f"{subject} accounts for the {it.evaluated} nodes that it evaluated"
                 yield Breach(expected, f"{it.filtered} are filtered, and {it.exhausted} exhausted")
             elif not job.per_node:  # whose nodes are searched one at a time
-                yield from _wrong_nodes(step, job, subject, it)
+                yield from _wrong_nodes(step, job, name, it)
 
 
 def _reports(step: Step) -> Iterator[tuple[Job, Metrics]]:
@@ -61,21 +55,37 @@ def _reports(step: Step) -> Iterator[tuple[Job, Metrics]]:
     return ((jobs[key], it) for key, it in step.after.metrics.items() if key in jobs)
 
 
-def _wrong_nodes(step: Step, job: Job, subject: str, said: Failure) -> Iterator[Verdict]:
-    nodes = (it for it in step.after.nodes.values() if it.takes_work and covers(job, it))
-    ready = Counter(it.datacenter for it in nodes)
-    if (ready, ready.total()) == (said.available, said.evaluated):
-        return
-    reaches = {(it.job.datacenters, it.job.pool) for it in step.after.allocs_of(job.id)}
-    if step.is_racing:
-        yield STALE_SNAPSHOT
-    elif isinstance(step.event, NodeUp):
-        yield RECONNECTING_NODE
-    elif reaches - {(job.datacenters, job.pool)} and step.after.deployment_of(job.id):
-        yield OLDER_REACH
-    else:
+def _searched(step: Step, job: Job) -> list[Node]:
+    return [it for it in step.after.nodes.values() if it.takes_work and covers(job, it)]
+
+
+def _wrong_nodes(step: Step, job: Job, name: str, said: Failure) -> Iterator[Verdict]:
+    nodes, subject = _searched(step, job), f"the failure of {job.id}.{name}"
+    if (Counter(it.datacenter for it in nodes), len(nodes)) != (said.available, said.evaluated):
         observed = f"it evaluated {said.evaluated}, of {sum(said.available.values())} available"
-        yield Breach(f"{subject} has looked at {ready.total()} nodes", observed)
+        breach = Breach(f"{subject} has looked at {len(nodes)} nodes", observed)
+        yield _why_other_nodes(step, job, attrgetter("datacenters", "pool")) or breach
+    elif group := job.group(name):
+        unsuited = sum(bool(unsuitable(job, group, it)) for it in nodes)
+        # A distinct limit filters more, by where the plan had got to.
+        if said.filtered < unsuited or (said.filtered > unsuited and not any(limits(job, group))):
+            expected = f"{subject} filters {unsuited} unsuitable nodes"
+            yield _why_other_verdicts(step, job) or Breach(expected, f"it filters {said.filtered}")
+
+
+def _why_other_nodes(step: Step, job: Job, terms: Callable[[Job], object]) -> Exemption | None:
+    """Why the search may have met other nodes than it would now, or gone by other `terms`."""
+    if step.is_racing:
+        return STALE_SNAPSHOT
+    if isinstance(step.event, NodeUp):
+        return RECONNECTING_NODE
+    has_older = any(terms(it.job) != terms(job) for it in step.after.allocs_of(job.id))
+    return OLDER_REACH if has_older and step.after.deployment_of(job.id) else None
+
+
+def _why_other_verdicts(step: Step, job: Job) -> Exemption | None:
+    may_starve = any(order_matters(node, it) for node in _searched(step, job) for it in job.groups)
+    return _why_other_nodes(step, job, attrgetter("spec")) or (DEVICE_ORDER if may_starve else None)
 
 
 @step_rule(
@@ -101,96 +111,36 @@ def queued(step: Step) -> Iterator[Verdict]:
 
 
 @step_rule(
-    "status.plan",
-    "A dry run counts rightly the allocations that it would create, destroy, update and leave "
-    "alone, and says of each changed task whether it would restart.",
-    rank=8032,
-    evidence="Docs, `job plan`: the annotations of its diff.",
-    exemptions=(UNSETTLED,),
+    "status.blocked",
+    "A service or batch job's blocked evaluation says truly whether its constraints escape node "
+    "classes, and if they do not, which classes are eligible.",
+    rank=8026,
+    evidence="Docs, HTTP API: an evaluation's `EscapedComputedClass` and `ClassEligibility`. "
+    "Source: `unblock` wakes it by these.",
+    exemptions=_DOUBTS,
     harmless=True,
     severity="minor",
 )
-def plan(step: Step) -> Iterator[Verdict]:
-    if not (isinstance(step.event, DryRun) and step.after.planned):
-        return
-    cluster, job_id = step.after, job_id_of(step.event.change)
-    trial = with_job(replace(cluster, commits=cluster.commits + 1), step.event.change)
-    old, job = cluster.jobs.get(job_id), trial.jobs[job_id]
-    for group in job.groups:
-        said, subject = cluster.planned.get(group.name, Planned()), f"{job_id}.{group.name}"
-        if old and (was := old.group(group.name)):
-            yield from _wrong_restarts(subject, was, group, said)
-        own = [it for it in cluster.allocs_of(job_id) if it.group == group.name]
-        if not _is_settled(cluster, job, own):
-            yield UNSETTLED
-            continue
-        live = [it for it in own if it.live]
-        for words, counted, allowed in _bounds(trial, job, group, live, said):
-            if counted not in allowed:
-                amount = allowed[0] if len(allowed) == 1 else f"{allowed[0]} to {allowed[-1]}"
-                expected = f"the dry run of {subject} would {words} {amount}"
-                yield Breach(expected, f"it counts {counted}")
-                break
+def blocked(step: Step) -> Iterator[Verdict]:
+    for job, said in _reports(step):
+        if said.blocked and said.failures and not job.per_node:
+            wrong = _wrong_classes(step, job, said.blocked, said.failures.keys())
+            yield from (_why_other_verdicts(step, job) or it for it in wrong)
 
 
-def _wrong_restarts(subject: str, old: Group, new: Group, said: Planned) -> Iterator[Breach]:
-    for was, task in ((a, b) for a in old.tasks for b in new.tasks if a.name == b.name):
-        restarts = needs_restart(replace(old, tasks=(was,)), replace(old, tasks=(task,)))
-        if said.restarts.get(task.name, False) != restarts:
-            words = ("changes in place", "restarts")
-            expected = f"the dry run says that task {task.name} of {subject} {words[restarts]}"
-            yield Breach(expected, f"it says that it {words[not restarts]}")
-
-
-def _is_settled(cluster: Cluster, job: Job, allocs: list[Alloc]) -> bool:
-    deployment = cluster.deployment_of(job.id)
-    if deployment and (
-        deployment.status != "running" or any(it.canaries for it in deployment.groups.values())
-    ):
-        return False
-    return all(
-        is_known_live(it)
-        and (it.job, it.canary, it.migration) == (cluster.jobs.get(job.id), False, "none")
-        and cluster.nodes[it.node].takes_work
-        and covers(job, cluster.nodes[it.node])
-        for it in allocs
-        if it.desired == "run"
-        or fills_slot(it, job)
-        or job.type in ("batch", "sysbatch")  # whose ended allocations count as left alone
-        or it.client == "unknown"
-    )
-
-
-def _bounds(
-    trial: Cluster, job: Job, group: Group, live: list[Alloc], said: Planned
-) -> Iterator[tuple[str, int, range]]:
-    """Each count in words, what the dry run gives for it, and what it may be."""
-
-    def exactly(count: int) -> range:
-        return range(count, count + 1)
-
-    kept = (
-        sum(it.index < group.count for it in live) if job.per_node else min(len(live), group.count)
-    )
-    restarts = bool(kept) and needs_restart(live[0].ask, group)
-    is_paced = deploys(trial, job, group)
-    yield "destroy", said.destroy, exactly(len(live) - kept)
-    yield "keep or update", said.ignore + said.in_place + said.destructive, exactly(kept)
-    if restarts:
-        yield "update in place", said.in_place, exactly(0)
-    if kept and live[0].job.spec != job.spec and not is_paced:
-        yield "leave as they are", said.ignore, exactly(0)
-    if kept and live[0].job.version == job.version:
-        yield "leave as they are", said.ignore, exactly(kept)
-    if job.per_node:
-        vacant = sum(it.group.name == group.name for it in missing(trial, job.id))
-        yield "create", said.create, range(vacant + 1)
-        return
-    canaries = group.update.canary if is_paced and kept else 0
-    # An update in place that no longer fits needs a restart too, and so canaries.
-    yield "place as canaries", said.canary, exactly(canaries) if restarts else range(canaries + 1)
-    create = 0 if said.canary else group.count - kept
-    yield "create", said.create, exactly(create)
-    if restarts and is_paced:
-        budget = 0 if canaries else max(0, group.update.max_parallel - create)
-        yield "replace", said.destructive, exactly(min(kept, budget))
+def _wrong_classes(step: Step, job: Job, said: Blocked, failed: Set[str]) -> Iterator[Breach]:
+    subject = f"the blocked evaluation of {job.id}"
+    constraints = (it for group in job.groups for it in constraints_of(job, group))
+    escapes = any(_UNIQUE.match(side) for it in constraints for side in (it.attribute, it.value))
+    if said.escaped != escapes:
+        words = ("goes by node classes", "escapes node classes")
+        yield Breach(f"{subject} {words[escapes]}", f"it {words[said.escaped]}")
+    # Only a group that failed has been tried on every node.
+    for node in () if said.escaped or escapes else _searched(step, job):
+        suited = {it.name for it in job.groups if not unsuitable(job, it, node)}
+        eligible = said.eligible.get(node.name)
+        if (suited & failed and not eligible) or (not suited and eligible is not False):
+            expected = f"{subject} has the class of {node.name} as {'' if suited else 'in'}eligible"
+            yield Breach(
+                expected, "it has no verdict" if eligible is None else "it has the opposite"
+            )

@@ -39,8 +39,10 @@ def of_node(node: Node) -> Node:
     """The drain, workloads and recorded ports are left out too: they have rules of their own."""
     speeds = node.core_speeds or (node.core_mhz,) * len(node.cores)
     pairs = sorted(zip(node.cores, speeds, strict=True))
+    implied = {f"driver.{name}" for name in node.drivers}
     return replace(
         node,
+        attributes={key: it for key, it in node.attributes.items() if key not in implied},
         cores=tuple(core for core, _ in pairs),
         core_speeds=tuple(mhz for _, mhz in pairs),
         core_mhz=0,

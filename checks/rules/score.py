@@ -14,6 +14,7 @@ from allocheck.spec.allocation.slots import Slot
 from allocheck.spec.model import Alloc, Grant
 from allocheck.spec.model.constants import SCORE_ONE
 from allocheck.spec.model.events import NodeUp
+from allocheck.spec.model.metrics import Metrics
 
 TOLERANCE = SCORE_ONE // 100  # the table of powers is good to a seventh of this
 
@@ -175,7 +176,7 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
 @step_rule(
     "score.reported",
     "The best score on a service or batch allocation's record is that of its own node, or of a "
-    "better one with room, within 0.01.",
+    "better one with room, within 0.01. So is each term that it records for its own node.",
     rank=7020,
     evidence="Docs, `alloc status`: placement metrics; disconnect block: `best_score` goes by it.",
     exemptions=(*_OF_SCORES, STOPPING_UNCOUNTED, TOO_MANY_ORDERS, NO_ORDER_FITS),
@@ -198,10 +199,11 @@ def _misreported(
     job, group, penalised = alloc.job, alloc.ask, failed_on(step.previous(alloc))
     own = terms(step.after, job, group, chosen.node, alloc.grant, holders, penalised)
     # A node that scores nothing or less may be passed over, though it turns out to be the best.
-    better = [
-        it for it in _terms_by_node(step, alloc, holders, found).values() if score(it) > score(own)
-    ]
-    if any(abs(score(it) - alloc.score) <= TOLERANCE for it in (own, *better)):
+    others = _terms_by_node(step, alloc, holders, [it for it in found if it is not chosen])
+    scores = [score(own), *(score(it) for it in others.values() if score(it) > score(own))]
+    said = step.after.metrics.get(job.id, Metrics()).terms.get(alloc.id, {})
+    untrue = {name: it for name, it in said.items() if abs(it - own.get(name, 0)) > TOLERANCE}
+    if not untrue and any(abs(it - alloc.score) <= TOLERANCE for it in scores):
         return None
     stopping = {it.job.id for each in found for it in each.holders if it.stopping}
     if job.id in stopping:
@@ -211,7 +213,8 @@ def _misreported(
     if _spreads_evenly_after_a_stop(step, alloc):
         return EVEN_SPREAD
     expected = f"{alloc.name} scores {_in_words(own)} on {alloc.node}"
-    return Breach(expected, f"its record says {alloc.score / SCORE_ONE:.2f}")
+    parts = "".join(f", {name} {value / SCORE_ONE:.2f}" for name, value in untrue.items())
+    return Breach(expected, f"its record says {alloc.score / SCORE_ONE:.2f}{parts}")
 
 
 def _spreads_evenly_after_a_stop(step: Step, alloc: Alloc) -> bool:

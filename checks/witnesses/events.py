@@ -62,6 +62,11 @@ def _dry_run_preempting(step: Step, event: ev.Event) -> object:
     return isinstance(event, ev.DryRun) and {"service", "batch"} & step.after.preemption
 
 
+@the_event("purity.dry-run-regroups", "a dry run added or removed a group", "dry-run", "groups")
+def _dry_run_regroups(step: Step, event: ev.Event) -> object:
+    return isinstance(event, ev.DryRun) and isinstance(event.change, ev.AddGroup | ev.RemoveGroup)
+
+
 @the_event(
     "agreement.choice",
     "both sides placed an allocation on a cluster of several nodes",

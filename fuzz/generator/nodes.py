@@ -16,6 +16,9 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
     if features & {"distinct-property", "affinity", "spread"}:
         meta["rack"] = pick(("a", "b", "c"))
     attributes = {"release": pick(properties.VERSIONS)} if described else {}
+    drivers = ("docker", "exec") if draw.maybe("drivers", 2) else ("exec",)
+    if "docker" not in drivers and draw.maybe("drivers", 2):
+        attributes["driver.docker"] = "1"  # detected, but not healthy
     narrow = draw.maybe("dynamic-ports", 2)
     return NodeSpec(
         name,
@@ -28,7 +31,7 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
         reserved=_reserved(draw, cores) if draw.maybe("reserved", 2) else Reserved(),
         dynamic_ports=_few_ports(draw) if narrow else NodeSpec.dynamic_ports,
         networks=_networks(draw),
-        drivers=("docker", "exec") if draw.maybe("drivers", 2) else ("exec",),
+        drivers=drivers,
         attributes={key: value for key, value in attributes.items() if not draw.one_in(8)},
         meta={key: value for key, value in meta.items() if not draw.one_in(8)},
         overcommit=pick(((3, 2), (4, 3), (2, 3))) if draw.maybe("elastic", 2) else (1, 1),

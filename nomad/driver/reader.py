@@ -8,10 +8,18 @@ from allocheck.nomad.driver.queries import SOURCE, listed
 from allocheck.nomad.records import jobs, nodes, status
 from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
-from allocheck.nomad.records.evaluations import Evaluation, by_job, read_metrics, read_refusal
+from allocheck.nomad.records.evaluations import (
+    Evaluation,
+    by_job,
+    read_blocked,
+    read_metrics,
+    read_refusal,
+    read_terms,
+)
 from allocheck.nomad.records.parsing import parse
 from allocheck.nomad.wire import Http, decode_answer
 from allocheck.spec.model import Alloc, Cluster, Incident, Job, Node, replace
+from allocheck.spec.model.metrics import Metrics
 
 _EXPIRY = "max-disconnect-timeout"
 
@@ -21,7 +29,7 @@ class Reader:
         """The first namespace stands for the default one. The list may grow."""
         self._http, self._namespaces, self._base = http, namespaces, namespaces[0]
         self._started = time.time()
-        self._nodes: dict[bytes, Node] = {}  # by the server's answer
+        self._nodes: dict[bytes, tuple[Node, str]] = {}  # with its class, by the server's answer
         self._jobs: dict[tuple[str, int | None], Job] = {}  # by ID and version
         self._allocs: dict[str, tuple[Placement, Alloc]] = {}  # by ID
 
@@ -31,7 +39,9 @@ class Reader:
         """`before` is the cluster before the event."""
         http, namespaces, base = self._http, self._namespaces, self._base
         # Every node is read again: a record can change in memory with no new index.
-        after = replace(before, nodes={name: self._node(it) for name, it in node_ids.items()})
+        found = {name: self._node(it) for name, it in node_ids.items()}
+        after = replace(before, nodes={name: node for name, (node, _) in found.items()})
+        classes = {name: computed for name, (_, computed) in found.items()}
         stubs = {it.job(base): it for it in listed(http, status.JobStub, "jobs", namespaces)}
         current = {key: self._job(key, it.job_modify_index) for key, it in stubs.items()}
         deploys = any(it.update.max_parallel for job in self._jobs.values() for it in job.groups)
@@ -50,7 +60,7 @@ class Reader:
             stable=self._stable(after),
             statuses={key: status.read_status(it, key in waiting) for key, it in stubs.items()},
             refusals={it.job(base): read_refusal(it) for it in complete if it.failures},
-            metrics={it.job(base): read_metrics(it) for it in complete},
+            metrics={it.job(base): self._metrics(it, evaluations, classes) for it in complete},
             now_s=self._clock(time.time()),
             commits=max([before.commits, http.index, *(it.modify_index for it in evaluations)]),
             incidents=tuple(self._incidents(before, after, evaluations)),
@@ -59,11 +69,21 @@ class Reader:
     def _clock(self, unix_s: float) -> int:
         return round(unix_s - self._started)
 
-    def _node(self, node_id: str) -> Node:
+    def _metrics(
+        self, evaluation: Evaluation, every: Sequence[Evaluation], classes: Mapping[str, str]
+    ) -> Metrics:
+        blocked = (read_blocked(it, classes) for it in every if it.id == evaluation.blocked_eval)
+        placed = (it for it, _ in self._allocs.values() if it.eval_id == evaluation.id)
+        terms = {it.id: own for it in placed if (own := read_terms(it.metrics, it.node_id))}
+        return replace(read_metrics(evaluation), blocked=next(blocked, None), terms=terms)
+
+    def _node(self, node_id: str) -> tuple[Node, str]:
         data = self._http.fetch("GET", f"node/{node_id}")
         if data not in self._nodes:
-            node = nodes.read_node(parse(nodes.Node, decode_answer(data), SOURCE), self._clock)
-            self._nodes[data] = replace(node, id="")  # a scenario knows it by name alone
+            record = parse(nodes.Node, decode_answer(data), SOURCE)
+            # A scenario knows it by name alone.
+            node = replace(nodes.read_node(record, self._clock), id="")
+            self._nodes[data] = node, record.computed_class
         return self._nodes[data]
 
     def _job(self, job_id: str, version: int | None, embedded: bytes = b"") -> Job:

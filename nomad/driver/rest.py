@@ -22,10 +22,16 @@ _OTHERS_FINISH_S = 0.05  # of several schedulers, another may be at work when th
 _POLL = "100ms"  # how long a blocking query waits before the log is looked at again
 # By the timeout, more commits than this mean a loop; fewer mean a machine that is too slow.
 _COMMITS_OF_A_LOOP = 1000
+# A server that answers this many blocking queries has had the CPU for any small evaluation.
+_POLLS_OF_A_STALL = 50
 
 
 class Restless(Exception):
     """The scheduler is still committing, long after the event."""
+
+
+class Stalled(Exception):
+    """The server keeps answering, but an evaluation that is due gets no further."""
 
 
 class RestWatcher:
@@ -38,19 +44,23 @@ class RestWatcher:
     def evaluations(self) -> list[Evaluation]:
         return listed(self._http, Evaluation, "evaluations", self._namespaces)
 
-    def wait(self, *, concurrent: bool = False) -> list[Evaluation]:
-        """The evaluations, at rest or as soon as the scheduler is in trouble."""
+    def wait(self, *, concurrent: bool = False, is_small: bool = True) -> list[Evaluation]:
+        """The evaluations, at rest or as soon as the scheduler is in trouble. Only on a cluster
+        that `is_small` can a stall be told from a long evaluation."""
         http, deadline = self._http, time.monotonic() + _TIMEOUT_S
         evaluations = self.evaluations()
-        first_index = http.index
+        first_index, idle_polls = http.index, 0
         while not self._in_trouble():
             if time.monotonic() > deadline:
                 if http.index - first_index > _COMMITS_OF_A_LOOP:
                     raise Restless
                 raise TargetError(f"Nomad made no progress for {_TIMEOUT_S} s")
             if runnable := next(filter(_is_runnable, evaluations), None):
+                if is_small and idle_polls >= _POLLS_OF_A_STALL:
+                    raise Stalled(f"the {runnable.triggered_by} evaluation of {runnable.job_id}")
                 query = {"index": http.index, "wait": _POLL}
                 evaluations = listed(http, Evaluation, "evaluations", [runnable.namespace], **query)
+                idle_polls = idle_polls + 1 if http.index == query["index"] else 0
                 if len(self._namespaces) > 1:
                     evaluations = self.evaluations()
             elif not any(map(_may_wake, evaluations)):

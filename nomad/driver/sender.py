@@ -20,7 +20,7 @@ from allocheck.spec.intake import recorded, why_no_op
 from allocheck.spec.model import Alloc, Cluster, Rejection
 from allocheck.spec.model import events as ev
 
-_NO_PLAN = Plan({}, [])
+_NO_PLAN = Plan({}, [], {}, [])
 _LONGEST_WAIT_S = 120
 _MOST_SCHEDULERS = 4
 _SCHEDULER_KINDS = ("service", "batch", "system", "sysbatch", "_core")

@@ -1,13 +1,18 @@
 """Evaluations, and the metrics in which a scheduler says how it searched for a node."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import field
 
 from allocheck.nomad.records.base import Record, Stored, unix_time
 from allocheck.spec.model import metrics as model
+from allocheck.spec.model.constants import SCORE_ONE
 
 _DIMENSIONS = {"port": "ports", "network": "ports", "device": "devices", "core": "cores"}
+_TERMS = {
+    "binpack": "fit", "job-anti-affinity": "anti-affinity", "node-reschedule-penalty": "penalty",
+    "node-affinity": "affinity", "allocation-spread": "spread",
+}  # fmt: skip
 
 
 class NodeScore(Record):
@@ -76,6 +81,19 @@ def read_metrics(evaluation: Evaluation) -> model.Metrics:
     }
     queued = {group: count for group, count in evaluation.queued_allocations.items() if count}
     return model.Metrics(failures, queued, bool(evaluation.blocked_eval))
+
+
+def read_blocked(evaluation: Evaluation, classes: Mapping[str, str]) -> model.Blocked:
+    """`classes` has each node's computed class."""
+    verdicts = evaluation.class_eligibility
+    eligible = {node: verdicts[it] for node, it in classes.items() if it in verdicts}
+    return model.Blocked(evaluation.escaped_computed_class, eligible)
+
+
+def read_terms(metrics: Metrics, node_id: str) -> dict[str, int]:
+    """Empty where the node is not among the best few, which alone are recorded."""
+    scores = next((it.scores for it in metrics.scores if it.node_id == node_id), {})
+    return {it: round(scores.get(key, 0) * SCORE_ONE) for key, it in _TERMS.items() if scores}
 
 
 def by_job(evaluations: Iterable[Evaluation], base: str = "default") -> dict[str, list[Evaluation]]:

@@ -109,6 +109,7 @@ class Node(Record, kw_only=True):
     resources: Needed[Resources] = field(name="NodeResources")
     reserved: Reserved = field(name="ReservedResources")
     node_max_allocs: int
+    computed_class: str
     modify_index: int
 
 
@@ -189,6 +190,9 @@ def _read_ports(text: str) -> tuple[int, ...]:
 def node_payload(node: model.NodeSpec, node_id: str, secret: str, status: str = "ready") -> Json:
     """Shaped as a Linux client's, with the forms of both older and newer releases."""
     reserved_ports = {"Networks.ReservedHostPorts": _ports_text(node.reserved.ports)}
+    # A driver that has turned unhealthy is still among the attributes.
+    named = (key.partition(".") for key in node.attributes)
+    detected = [name for scope, _, name in named if scope == "driver" and "." not in name]
     more = {
         "ID": node_id,
         "SecretID": secret,
@@ -196,7 +200,10 @@ def node_payload(node: model.NodeSpec, node_id: str, secret: str, status: str = 
         # A client lists its drivers among its attributes too, which puts them in its class.
         "Attributes": {**node.attributes, **{f"driver.{name}": "1" for name in node.drivers}},
         "Meta": dict(node.meta),
-        "Drivers": {name: {"Detected": True, "Healthy": True} for name in node.drivers},
+        "Drivers": {
+            name: {"Detected": True, "Healthy": name in node.drivers}
+            for name in (*node.drivers, *detected)
+        },
         "NodeResources": _resources_payload(node),
         "ReservedResources": to_nomad(Reserved, node.reserved, reserved_ports),
     }

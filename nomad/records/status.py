@@ -21,6 +21,7 @@ class DeploymentState(Record):
 
 class Deployment(Stored):
     status: str
+    status_description: str
     job_create_index: int
     version: int = field(name="JobSpecModifyIndex")
     groups: dict[str, DeploymentState | None] = field(name="TaskGroups")
@@ -57,7 +58,10 @@ def read_deployment(record: Deployment, job_id: str, clock: Clock) -> model.Depl
     # One that waits for another region is as good as paused.
     is_plain = record.status in ("running", "failed", "successful", "cancelled")
     status = record.status if is_plain else "paused"
-    return to_spec(model.Deployment, record, job=job_id, groups=groups, status=status)
+    said = record.status_description
+    awaits = "automatic" if "automatic" in said else "manual" if "promotion" in said else "none"
+    values = {"job": job_id, "groups": groups, "status": status, "awaits": awaits if said else None}
+    return to_spec(model.Deployment, record, **values)
 
 
 def _read_rollout(record: DeploymentState, clock: Clock) -> model.Rollout:

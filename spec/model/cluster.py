@@ -26,11 +26,12 @@ from allocheck.spec.model.records import replace
 from allocheck.spec.model.releases import USUAL, Release
 
 Algorithm = Literal["binpack", "spread"]
-# For the checks. In order: an exception, a Go panic, evaluations without end, a plan refused too
-# often, a job given to the wrong kind of scheduler, an index out of date, a reference to nothing.
+# For the checks. In order: an exception, a Go panic, evaluations without end, one that hangs, a
+# plan refused too often, the wrong kind of scheduler, a stale index, a reference to nothing.
 IncidentKind = Literal[
-    "crash", "panic", "restless", "plan-attempts", "wrong-scheduler", "stale-index", "dangling"
-]
+    "crash", "panic", "restless", "stalled", "plan-attempts", "wrong-scheduler", "stale-index",
+    "dangling",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)

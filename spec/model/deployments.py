@@ -9,7 +9,7 @@ True
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 DeploymentStatus = Literal["running", "paused", "failed", "successful", "cancelled"]
@@ -39,6 +39,8 @@ class Deployment:
     version: int
     groups: Mapping[str, Rollout]
     status: DeploymentStatus = "running"
+    # For the checks: the promotion that a real server's description says that it awaits.
+    awaits: Literal["none", "manual", "automatic"] | None = field(default=None, compare=False)
 
     @property
     def active(self) -> bool:

@@ -28,12 +28,24 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Blocked:
+    """What a blocked evaluation waits for. Nodes that are described alike form a class, and it
+    sleeps through changes to a class that is not eligible."""
+
+    escaped: bool = False  # a constraint names what is unique to a node, so classes tell nothing
+    eligible: Mapping[str, bool] = field(default_factory=dict)  # by node, the verdict on its class
+
+
+@dataclass(frozen=True)
 class Metrics:
-    """Of an evaluation that has run. Both tables are by group."""
+    """Of an evaluation that has run. The first two tables are by group."""
 
     failures: Mapping[str, Failure] = field(default_factory=dict)
     queued: Mapping[str, int] = field(default_factory=dict)  # allocations that it left waiting
     names_blocked: bool = False  # whether it names the blocked evaluation that follows it
+    blocked: Blocked | None = None  # that one
+    # By each allocation that it placed, the terms of its node's score.
+    terms: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,3 +59,7 @@ class Planned:
     destructive: int = 0
     canary: int = 0
     restarts: Mapping[str, bool] = field(default_factory=dict)  # by changed task
+    # "create" or "destroy", by task that comes or goes with its group. "" stands for the count.
+    forces: Mapping[str, str] = field(default_factory=dict)
+    preemptions: int = 0
+    victims: tuple[str, ...] = ()  # of the whole job's plan

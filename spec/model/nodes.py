@@ -93,6 +93,7 @@ class NodeSpec:
     reserved: Reserved = Reserved()
     dynamic_ports: tuple[int, int] = (20000, 32000)  # both ends included
     networks: tuple[HostNetwork, ...] = (HostNetwork(),)
+    # The healthy ones. One that is only detected is an attribute, such as `driver.docker`.
     drivers: tuple[str, ...] = ("exec",)
     attributes: Mapping[str, str] = field(default_factory=dict)
     meta: Mapping[str, str] = field(default_factory=dict)

@@ -27,7 +27,7 @@ from allocheck.spec.model import (
     Update,
 )
 from allocheck.spec.model import events as ev
-from allocheck.spec.model.metrics import Failure, Metrics, Planned
+from allocheck.spec.model.metrics import Blocked, Failure, Metrics, Planned
 from allocheck.spec.model.releases import release_of
 from tests.builders import (
     ALWAYS,
@@ -52,6 +52,10 @@ DYNAMIC = (Port("http"),)
 RACKS = [node(meta={"rack": "a"}), node("n2", meta={"rack": "b"})]
 EVICTION = [node(), PREEMPT, job("low", priority=10, memory_mb=800), job(memory_mb=800)]
 VM = ev.AddWorkload("n1", "vm", 400, 800)
+SCALE_DOWN = [node(), job(count=2), ev.DryRun(job())]
+NEW = {"": "create", "main": "create"}
+FILTERED = {"filtered": 1, "filter_reasons": 1, "exhausted": 0, "exhaustion_reasons": 0}
+NOT_N1 = (Constraint("${node.unique.name}", "!=", "n1"),)
 RESCHEDULE = [node(), job(reschedule=ALWAYS), fail()]
 
 
@@ -127,6 +131,15 @@ def with_status(**changes):
 
 def with_metrics(**said):
     return lambda c: replace(c, metrics={"web": Metrics(**said)})
+
+
+def with_terms(**terms):
+    return lambda c: with_metrics(terms={newest(c).id: terms})(c)
+
+
+def with_blocked(changes=(), **said):
+    waiting = {"queued": {"app": 1}, "names_blocked": True, "blocked": Blocked(**said)}
+    return with_metrics(failures={"app": replace(FULL, **dict(changes))}, **waiting)
 
 
 def with_failure(**changes):
@@ -318,16 +331,34 @@ CASES = [
     ("score.not-worse", [*RACKS, job(affinities=SHY)], change_newest(node="n1")),
     ("score.sticky", [*RACKS, job(sticky=True), release()], change_newest(node="n2")),
     ("score.reported", [node(), job()], with_metrics()),
+    ("score.reported", [node(), job(disconnect=Disconnect(HOUR))], with_terms(penalty=-1_000_000)),
     ("status.metrics", TOO_BIG, with_failure(exhaustion_reasons=0)),
     ("status.metrics", TOO_BIG, with_failure(evaluated=2)),
     ("status.metrics", TOO_BIG, with_failure(available={"dc1": 2})),
+    ("status.metrics", TOO_BIG, with_failure(**FILTERED)),
+    ("status.metrics", [node(), job(driver="java")], with_failure()),
+    ("status.blocked", TOO_BIG, with_blocked(escaped=True)),
+    ("status.blocked", TOO_BIG, with_blocked(eligible={"n1": False})),
+    ("status.blocked", [node(), job(driver="java")], with_blocked(FILTERED)),
+    ("status.blocked", [node(), job(constraints=NOT_N1)], with_blocked(FILTERED)),
     ("status.queued", TOO_BIG, with_failure(unplaced=2)),
     ("status.queued", TOO_BIG, with_metrics(failures={"app": FULL}, queued={"app": 1})),
-    ("status.plan", [node(), ev.DryRun(job(count=2))], with_plan(create=1)),
-    ("status.plan", [node(), job(count=2), ev.DryRun(job())], with_plan(in_place=1)),
+    ("status.plan", [node(), ev.DryRun(job(count=2))], with_plan(create=1, forces=NEW)),
+    ("status.plan", [node(), ev.DryRun(job())], with_plan(create=1, forces={"": "create"})),
+    ("status.plan", [node(), job(count=2), ev.DryRun(job())], with_plan(in_place=1, destroy=1)),
+    ("status.plan", SCALE_DOWN, with_plan(in_place=1, forces={"": "destroy"})),
+    ("status.victims", [*EVICTION[:-1], ev.DryRun(EVICTION[-1])], with_plan(create=1, forces=NEW)),
+    ("status.victims", [node(), ev.DryRun(job())], with_plan(create=1, forces=NEW, preemptions=1)),
+    (
+        "status.victims",
+        [node(), job("db"), ev.DryRun(job())],
+        with_plan(create=1, forces=NEW, preemptions=1, victims=("db.app[0]@n1#0",)),
+    ),
     ("status.plan", [node(), job(), ev.DryRun(job())], with_plan(in_place=1)),
     ("status.plan", RESTART, with_plan(in_place=1, restarts={"main": True})),
     ("status.plan", RESTART, with_plan(destructive=1, restarts={"main": False})),
+    ("deployment.described", [node(), job(update=Update(1))], change_deployment(awaits="manual")),
+    ("evaluation.finishes", [node()], with_incident("stalled")),
     ("status.job", [node(), job()], with_status(status="pending")),
     ("status.summary", [node(), job()], with_status(summary={"app/running": 1})),
     ("status.references", [node()], with_incident("dangling")),
@@ -452,8 +483,11 @@ def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
     ("events", "report"),
     [
         (TOO_BIG, with_failure()),
-        ([node(), ev.DryRun(job(count=2))], with_plan(create=2)),
-        ([node(), job(count=2), ev.DryRun(job())], with_plan(destroy=1, in_place=1)),
+        ([node(), ev.DryRun(job(count=2))], with_plan(create=2, forces=NEW)),
+        (SCALE_DOWN, with_plan(destroy=1, in_place=1, forces={"": "destroy"})),
+        (TOO_BIG, with_blocked(eligible={"n1": True})),
+        ([node(), job(driver="java")], with_blocked(FILTERED, eligible={"n1": False})),
+        ([node(), job(constraints=NOT_N1)], with_blocked(FILTERED, escaped=True)),
         ([node(), job(), ev.DryRun(job())], with_plan(ignore=1)),
         (RESTART, with_plan(destructive=1, restarts={"main": True})),
     ],
