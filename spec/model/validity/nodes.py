@@ -44,5 +44,7 @@ def node_problems(node: NodeSpec) -> Iterator[str]:
             ipaddress.IPv4Address(network.address)
         except ValueError:
             yield f"networks.address: {network.address!r} is not an IPv4 address"
-    if any(re.fullmatch(r"driver\.[^.]*", key) for key in node.attributes):
-        yield "attributes: those of drivers follow from `drivers`"
+    if any(
+        re.fullmatch(r"driver\.[^.]*", key) and it != "1" for key, it in node.attributes.items()
+    ):
+        yield 'attributes: that of a detected driver is "1"'
