@@ -126,21 +126,28 @@ class Judge:
         """A `skipped` rule is never reported. If the others rely on it, its breach ends the run."""
         self.target, self.reference, self._skipped = target, reference, skipped
         self._rules = [it for it in rules or RULES if it.id not in skipped or _is_final(it)]
-        self._agreeing = False
+        self._agreeing, self._unreported = False, skipped
         self.run = Run([Cluster()])
 
     def start(self) -> Run:
         self.run = Run([self.target.reset()])
-        self._agreeing = self.reference is not None
+        self._agreeing, self._unreported = self.reference is not None, self._skipped
         if self.reference is not None:
             self.reference.reset()
         return self.run
 
     def play(
-        self, events: Iterable[Event], *, look_twice: bool = True, to_the_end: bool = False
+        self,
+        events: Iterable[Event],
+        *,
+        look_twice: bool = True,
+        to_the_end: bool = False,
+        expected: frozenset[str] = frozenset(),
     ) -> Run:
-        """Unless `to_the_end`, it stops at the first harmful violation."""
+        """Unless `to_the_end`, it stops at the first harmful violation. Breaches of the `expected`
+        rules are not reported."""
         run = self.start()
+        self._unreported |= expected
         for event in events:
             self.apply(event, look_twice=look_twice)
             if run.is_over or (run.ended and not to_the_end):
@@ -186,7 +193,7 @@ class Judge:
         told = set(map(_likeness, (*run.violations, *run.later)))
         try:
             for violation in _all_violations(step, index, self._rules, True, excused):
-                if _likeness(violation) not in told and violation.rule not in self._skipped:
+                if _likeness(violation) not in told and violation.rule not in self._unreported:
                     (later if has_ended else found).append(violation)
                     has_ended |= _is_harmful(violation)
                 if _is_final(RULES_BY_ID[violation.rule]):

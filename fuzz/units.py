@@ -96,13 +96,13 @@ class Search:
         return stats
 
     def _plays(self, judge: Judge, stats: Stats) -> Iterator[Callable[[], Run]]:
-        def replay(source: str, events: Scenario) -> Run:
-            run = judge.play(events, to_the_end=True)
-            stats.played.append(source)
+        def replay(given: Text, events: Scenario) -> Run:
+            run = judge.play(events, to_the_end=True, expected=given.breaks)
+            stats.played.append(given.source)
             return run
 
-        for source, text in self.given:
-            yield partial(replay, source, parse_scenario(text, source))
+        for given in self.given:
+            yield partial(replay, given, parse_scenario(given.text, given.source))
         seed = self.provenance.seed
         numbers: Iterable[int] = self.scenarios
         generator = self.generator or partial(generate, always=self.features)

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Set
+from itertools import product, starmap
 from operator import attrgetter
 
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.exemptions import DEVICE_ORDER, RECONNECTING_NODE, STALE_SNAPSHOT
 from allocheck.checks.rules.step import Step
-from allocheck.spec.allocation.devices import order_matters
+from allocheck.spec.allocation.devices import IDS, asks_of, matching, order_matters, unmet_ask
 from allocheck.spec.allocation.distinct import limits
 from allocheck.spec.allocation.feasibility import constraints_of, covers, unsuitable
-from allocheck.spec.model import Job, Node
+from allocheck.spec.model import Group, Job, Node, replace
 from allocheck.spec.model.events import NodeUp
 from allocheck.spec.model.metrics import Blocked, Failure, Metrics
 
@@ -21,8 +22,15 @@ OLDER_REACH = Exemption(
     "sought by that version's terms.",
     "Source: `computePlacements` changes its job and its nodes for a downgraded placement.",
 )
+DEVICES_ADDED_UP = Exemption(
+    "devices-added-up",
+    "A node has a model that matches each of a group's device asks, but too few instances that "
+    "would do. It may count as full, rather than as unsuitable.",
+    "Source: `hasDevices` adds up the instances of all matching models, whatever their IDs, and "
+    "leaves the rest to `createOffer`.",
+)
 _UNIQUE = re.compile(r"\$\{(node\.|attr\.|meta\.)?unique\.")
-_DOUBTS = (STALE_SNAPSHOT, RECONNECTING_NODE, OLDER_REACH, DEVICE_ORDER)
+_DOUBTS = (STALE_SNAPSHOT, RECONNECTING_NODE, OLDER_REACH, DEVICE_ORDER, DEVICES_ADDED_UP)
 _DOCS = "Docs, `job status` and `eval status`: placement failures, and queued allocations."
 
 
@@ -84,8 +92,22 @@ def _why_other_nodes(step: Step, job: Job, terms: Callable[[Job], object]) -> Ex
 
 
 def _why_other_verdicts(step: Step, job: Job) -> Exemption | None:
-    may_starve = any(order_matters(node, it) for node in _searched(step, job) for it in job.groups)
-    return _why_other_nodes(step, job, attrgetter("spec")) or (DEVICE_ORDER if may_starve else None)
+    pairs = list(product(_searched(step, job), job.groups))
+    if doubt := _why_other_nodes(step, job, attrgetter("spec")):
+        return doubt
+    if any(starmap(order_matters, pairs)):
+        return DEVICE_ORDER
+    return DEVICES_ADDED_UP if any(starmap(_is_short_of_devices, pairs)) else None
+
+
+def _is_short_of_devices(node: Node, group: Group) -> bool:
+    """Whether it has the right models, but too few of the right instances."""
+    loose = (
+        replace(ask, constraints=tuple(it for it in ask.constraints if it.attribute != IDS))
+        for ask in asks_of(group)
+    )
+    has_models = all(any(matching(ask, it) for it in node.devices) for ask in loose)
+    return has_models and unmet_ask(node, group) is not None
 
 
 @step_rule(

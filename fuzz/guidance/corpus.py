@@ -5,6 +5,7 @@ the stored scenarios again.
 """
 
 import hashlib
+import heapq
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +26,7 @@ class Text(NamedTuple):
 
     source: str
     text: str
+    breaks: frozenset[str] = frozenset()  # harmless rules that an unchanged build breaks on it
 
 
 class Corpus:
@@ -77,13 +79,19 @@ class Corpus:
 
 def covering(entries: Sequence[Entry]) -> Iterator[Entry]:
     """Few entries that have all the marks between them, the most for its cost first."""
-    left = [(entry, set(entry.marks)) for entry in entries]
-    while left := [it for it in left if it[1]]:
-        best, marks = max(left, key=lambda it: len(it[1]) / _cost(it[0]))
-        yield best
-        gained = frozenset(marks)
-        for _, own in left:
-            own -= gained
+    # An entry's worth only falls, so it is counted again only when it comes to the top.
+    heap, covered = (
+        sorted((-len(it.marks) / _cost(it), n) for n, it in enumerate(entries)),
+        set[int](),
+    )
+    while heap:
+        was, number = heapq.heappop(heap)
+        entry = entries[number]
+        if (worth := -len(entry.marks - covered) / _cost(entry)) == was != 0:
+            covered |= entry.marks
+            yield entry
+        elif worth:
+            heapq.heappush(heap, (worth, number))
 
 
 def _cost(entry: Entry) -> int:

@@ -2,8 +2,11 @@
 
 A fresh search keeps finding further ways to faults that Nomad already has, so it would fail a pull
 request that is not to blame. These scenarios passed on an unchanged build, so a breach in one is
-likely the change's doing. `benchmarks/vet_corpus.py` writes the file, one scenario a line, the most
-valuable first.
+likely the change's doing.
+
+`benchmarks/vet_corpus/` writes the file, the most valuable scenario first. A line has the harmless
+rules that the unchanged build did break on it, a tab, and the scenario. Were those scenarios left
+out, one wrong counter of Nomad's would keep the gate away from a whole feature.
 """
 
 import lzma
@@ -17,4 +20,7 @@ VETTED_FROM = (2, 0, 5)  # an older release has faults that these were not chose
 
 def vetted_scenarios() -> list[Text]:
     lines = lzma.decompress(FILE.read_bytes()).decode().splitlines()
-    return [Text(f"{FILE.name}: line {number}", it) for number, it in enumerate(lines, 1)]
+    return [
+        Text(f"{FILE.name}: line {number}", text, frozenset(breaks.split()))
+        for number, (breaks, _, text) in enumerate((it.rpartition("\t") for it in lines), 1)
+    ]
