@@ -84,7 +84,8 @@ class Examine:
                     break
         is_shrunk = cause not in self.settled
         if cause and is_shrunk:
-            cause = _polished(experiment, cause)
+            # Shrinking may slide from one known cause into another.
+            cause = _polished(experiment, cause) or self._match(experiment)
         cause = cause or Cause(experiment.best.violation.rule, experiment.ingredients)
         best = replace(experiment.best, reproduced=experiment.hits, replays=experiment.replays)
         finding = with_trigger(replace(best, shrunk=is_shrunk), cause.trigger)

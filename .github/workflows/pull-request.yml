@@ -19,7 +19,8 @@ jobs:
           python-version: "3.11"
       - run: .ci/run
 
-  # A change of a rule or of the driver must raise no alarm on scenarios that passed before it.
+  # A change of the driver must raise no alarm. The corpus is vetted on 2.x, of which there is no
+  # package, so only rules that 1.11.3 keeps are applied.
   gate:
     runs-on: ubuntu-latest
     timeout-minutes: 20
@@ -29,4 +30,4 @@ jobs:
         with:
           nomad: 1.11.3
           baseline: allocheck-baseline.toml
-          arguments: --engine vetted
+          arguments: --engine vetted --rules intake,capacity,purity

@@ -25,7 +25,7 @@ class Diff(Record):
 
 class GroupDiff(Record):
     name: str
-    updates: dict[str, int]
+    updates: dict[str, float]  # a count that has gone below 0 wraps round, beyond our integers
     fields: list[Diff]
     tasks: list[Diff]
 
@@ -45,7 +45,7 @@ def read_planned(plan: Plan) -> dict[str, Planned]:
     """As `nomad job plan` prints it."""
     return {
         group.name: Planned(
-            **{name: group.updates.get(it, 0) for name, it in _COUNTS.items()},
+            **{name: int(group.updates.get(it, 0)) for name, it in _COUNTS.items()},
             restarts={
                 it.name: _RESTARTS in it.annotations for it in group.tasks if it.type == "Edited"
             },

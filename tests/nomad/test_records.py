@@ -7,6 +7,7 @@ from allocheck.nomad.inputs.jobs import submitted_job
 from allocheck.nomad.records import jobs, nodes
 from allocheck.nomad.records.base import job_id_in, namespace_of
 from allocheck.nomad.records.parsing import parse
+from allocheck.nomad.records.plans import Plan, read_planned
 from allocheck.spec.model import Disconnect, Node, NodeSpec, Port, Reserved, Task, Update, split_id
 from allocheck.spec.model.releases import LAST_KNOWN
 from tests.builders import ALWAYS, job
@@ -90,3 +91,8 @@ def test_the_digest_that_captures_store_does_not_change():
     document = {"ID": "web", "Meta": {"k": "v"}, "TaskGroups": [group]}
     own = submitted_job(document, "file", LAST_KNOWN, "default")
     assert own.job.groups[0].tasks[0].config == "929b2853acfe"
+
+
+def test_a_count_that_has_wrapped_round_is_read_and_left_to_the_rules():
+    answer = {"Diff": {"TaskGroups": [{"Name": "app", "Updates": {"create": 2**64 - 1}}]}}
+    assert read_planned(parse(Plan, answer, "answer"))["app"].create > 2**63
