@@ -4,6 +4,7 @@
 
 FOLDER holds a binary named `unchanged`, and one more for each regression. With `--changed`, each
 has its diff beside it, as NAME.diff. Prints a line of JSON for each, and then the share caught.
+Each run's output is kept under FOLDER/runs.
 Name `unchanged`, with `--runs 10`, to see how often the gate passes a build that it should.
 """
 
@@ -13,40 +14,42 @@ import os
 import secrets
 import subprocess
 import sys
-import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+
+from allocheck.checks.targets.choice import choose_target
+from allocheck.triage.scenario_file import read_scenario
 
 UNCHANGED = "unchanged"
+_REPLAYS = 8
 
 
-def allocheck(*arguments: object) -> tuple[int, dict[str, Any]]:
-    command = [sys.executable, "-m", "allocheck", *map(str, arguments), "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    return done.returncode, json.loads(done.stdout or "{}") | {"said": done.stderr.strip()}
+def breaks_too(binary: Path, scenario: Path, rule: str) -> bool:
+    judge, events = choose_target(nomad=str(binary)).open(), read_scenario(scenario)
+    with closing(judge):
+        runs = (judge.play(events) for _ in range(_REPLAYS))
+        return any(it.rule == rule for run in runs for it in run.violations)
 
 
-def gate(binary: Path, seconds: int, seed: int, diff: Path | None) -> dict[str, object]:
+def gate(binary: Path, seconds: int, seed: int, diff: Path | None, out: Path) -> dict[str, object]:
     """`caught` takes a new finding that the unchanged build lacks, reported before time is up."""
-    with tempfile.TemporaryDirectory() as out:
-        flags = ["--baseline", "catalogue", "--out", out]
-        search = ["--time", f"{seconds}s", "--seed", seed, "--max-findings", 1]
-        search += ["--changed", diff] if diff else []
-        began = time.monotonic()
-        status, report = allocheck("fuzz", "--nomad", binary, *flags, *search)
-        took_s = round(time.monotonic() - began)
-        row = {"name": binary.name, "seed": seed, "seconds": took_s, "steps": report.get("steps")}
-        if status != 1:
-            why = {"why": report["said"].splitlines()[-1:]} if status else {}
-            return row | {"result": "could not run" if status else "passed"} | why
-        new = next(it for it in report["findings"] if not it["known"])
-        row |= {"rule": new["rule"], "trigger": new["trigger"]}
-        unchanged = binary.with_name(UNCHANGED)
-        _, again = allocheck("replay", new["id"], "--nomad", unchanged, *flags)
-        if binary == unchanged or any(it["rule"] == new["rule"] for it in again["findings"]):
-            return row | {"result": "failed on a fault of the unchanged build"}
-        return row | {"result": "caught" if took_s <= seconds else "caught late"}
+    flags = ["--nomad", binary, "--baseline", "catalogue", "--out", out, "--json"]
+    flags += ["--time", f"{seconds}s", "--seed", seed, "--max-findings", 1]
+    flags += ["--changed", diff] if diff else []
+    command, began = [sys.executable, "-m", "allocheck", "fuzz", *map(str, flags)], time.monotonic()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    took_s, report = round(time.monotonic() - began), json.loads(done.stdout or "{}")
+    row = {"name": binary.name, "seed": seed, "seconds": took_s, "steps": report.get("steps")}
+    if done.returncode != 1:
+        why = {"why": done.stderr.splitlines()[-1:]} if done.returncode else {}
+        return row | {"result": "could not run" if done.returncode else "passed"} | why
+    new = next(it for it in report["findings"] if not it["known"])
+    row |= {"rule": new["rule"], "trigger": new["trigger"]}
+    unchanged = binary.with_name(UNCHANGED)
+    if binary == unchanged or breaks_too(unchanged, Path(new["scenario"]), new["rule"]):
+        return row | {"result": "failed on a fault of the unchanged build"}
+    return row | {"result": "caught" if took_s <= seconds else "caught late"}
 
 
 def main() -> None:
@@ -58,10 +61,11 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1)
     arguments = parser.parse_args()
     folder, results = arguments.folder.absolute(), []
-    every = (it.name for it in folder.iterdir() if os.access(it, os.X_OK) and it.name != UNCHANGED)
-    for name in (arguments.names or sorted(every)) * arguments.runs:
+    every = (it.name for it in folder.iterdir() if it.is_file() and os.access(it, os.X_OK))
+    for name in (arguments.names or sorted(set(every) - {UNCHANGED})) * arguments.runs:
         diff = folder / f"{name}.diff" if arguments.changed else None
-        row = gate(folder / name, arguments.seconds, secrets.randbelow(10**6), diff)
+        seed = secrets.randbelow(10**6)
+        row = gate(folder / name, arguments.seconds, seed, diff, folder / "runs" / f"{name}-{seed}")
         print(json.dumps(row), flush=True)
         results.append(row["result"])
     for result in dict.fromkeys(results):

@@ -4,6 +4,8 @@ import math
 import secrets
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping
+from hashlib import sha256
+from pathlib import Path
 
 from allocheck.checks.findings import Finding
 from allocheck.checks.targets.choice import TargetChoice
@@ -16,6 +18,7 @@ from allocheck.cli.progress import follow
 from allocheck.cli.targets import target_of
 from allocheck.cli.user_jobs import user_jobs
 from allocheck.errors import InputError
+from allocheck.files import write_atomically
 from allocheck.fuzz.budget import suitable_engines
 from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.engines.atheris_search import require_atheris
@@ -32,6 +35,7 @@ from allocheck.reports.recorder import Recorder
 from allocheck.reports.terminal import print_excused, print_unreached
 from allocheck.reports.words import plural
 from allocheck.triage.baseline import is_catalogue
+from allocheck.triage.scenario_file import format_scenario
 
 _USUAL_SECONDS = 60
 _MOST_MISHAPS_TOLD = 10
@@ -82,6 +86,7 @@ def run(arguments: Namespace, output: Output) -> int:
     mishaps = stats.mishaps.most_common(_MOST_MISHAPS_TOLD)
     recorder.note(*(f"Replaced {plural(count, 'time')}: {what}" for what, count in mishaps))
     recorder.note(*_caveats(campaign, options, recorder))
+    rare = _keep_rare(stats, arguments.out, recorder)
     recorder.save(found_after_s=campaign.groups.found_after_s)
     opening = "Interrupted. " * cut_short + "Stopped by --max-findings. " * campaign.has_enough
     summary = (
@@ -104,10 +109,25 @@ def run(arguments: Namespace, output: Output) -> int:
         unreached=[each.id for each in witnesses if not stats.witnesses[each.id]],
         fixed=[key for key, it in recorder.record.verdicts.items() if it.standing == "fixed"],
         gone=gone,
+        rare=rare,
         replaced=stats.mishaps.total(),
         canary=campaign.canary_found,
     )
     return 2 if campaign.canary_found is False else status
+
+
+def _keep_rare(stats: Stats, out: Path, recorder: Recorder) -> list[dict[str, str]]:
+    kept = []
+    for rule, events in stats.rare:
+        text = format_scenario(events)
+        path = out / "rare" / f"{rule}-{sha256(text.encode()).hexdigest()[:8]}.json"
+        write_atomically(path, text)
+        recorder.note(
+            f"{path} broke {rule} in a minority of five runs. Vetting cannot rule that out for "
+            "an unchanged build, so it does not fail the run."
+        )
+        kept.append({"rule": rule, "scenario": str(path)})
+    return kept
 
 
 def _caveats(campaign: Campaign, options: Options, recorder: Recorder) -> Iterator[str]:

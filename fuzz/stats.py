@@ -11,6 +11,7 @@ from allocheck.fuzz.guidance.marks import Entry
 from allocheck.triage.backlog import keep
 from allocheck.triage.hits import Bucket, Hit, hits_in
 from allocheck.triage.identity import Cause
+from allocheck.triage.walk import Scenario
 
 
 def plainness(finding: Finding) -> tuple[bool, int]:
@@ -33,6 +34,8 @@ class Stats:
     hits: dict[Bucket, list[Hit]] = field(default_factory=dict)  # the shortest few
     entries: list[Entry] = field(default_factory=list)  # scenarios that reached something new
     played: list[str] = field(default_factory=list)  # the sources of the given scenarios
+    # Vetted scenarios that broke a rule in only a minority of runs, each after that rule.
+    rare: list[tuple[str, Scenario]] = field(default_factory=list)
 
     def count(
         self, run: Run, judge: Judge, provenance: Provenance, causes: Collection[Cause]

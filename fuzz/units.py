@@ -22,6 +22,7 @@ from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Text
 from allocheck.fuzz.guidance.marks import Guide
+from allocheck.fuzz.guidance.vetted import usual_run
 from allocheck.fuzz.stats import Stats
 from allocheck.nomad.target import NomadTarget
 from allocheck.target import Feature
@@ -97,7 +98,11 @@ class Search:
 
     def _plays(self, judge: Judge, stats: Stats) -> Iterator[Callable[[], Run]]:
         def replay(given: Text, events: Scenario) -> Run:
-            run = judge.play(events, to_the_end=True, expected=given.breaks)
+            play = partial(judge.play, events, to_the_end=True, expected=given.breaks)
+            first = play()
+            run = usual_run(first, play) if self.provenance.engine == "vetted" else first
+            if run is not first:
+                stats.rare.append((first.violations[0].rule, events))
             stats.played.append(given.source)
             return run
 

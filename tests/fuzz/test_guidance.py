@@ -8,15 +8,19 @@ from xml.etree import ElementTree
 
 import pytest
 
+from allocheck.checks.findings import provenance_of
+from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
+from allocheck.checks.targets.reference import Reference
 from allocheck.fuzz.engines.play import guided, play_generated, unjudged_steps
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.generator.features import _FEATURE_OF
 from allocheck.fuzz.generator.mutation import Mutator
 from allocheck.fuzz.generator.source import RandomSource
-from allocheck.fuzz.guidance.corpus import Corpus
+from allocheck.fuzz.guidance.corpus import Corpus, Text
 from allocheck.fuzz.guidance.marks import Entry, Guide
 from allocheck.fuzz.guidance.vetted import vetted_scenarios
+from allocheck.fuzz.units import Search
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
@@ -178,3 +182,25 @@ def test_a_bad_aim_is_refused(cli, flags, said):
     done = cli("fuzz", *flags)
     assert done.status == 2
     assert said in done.err
+
+
+@pytest.mark.parametrize(
+    ("runs", "counts"),
+    [(".", False), ("xxx", True), ("x..xx", True), ("x...", False), ("x.x..", False)],
+)
+def test_a_breach_of_a_vetted_scenario_counts_if_most_of_five_runs_show_one(runs, counts):
+    class Moody(Reference):
+        turns = iter(runs)
+
+        def reset(self):
+            self.is_deaf = next(self.turns) == "x"
+            return super().reset()
+
+        def apply(self, event):
+            return self._cluster if self.is_deaf else super().apply(event)
+
+    given = Text("line 1", format_scenario([node("n1")]))
+    search = Search(provenance_of(TargetChoice(), "vetted", 0), range(0), 60, given=(given,))
+    stats = search.run(Judge(Moody()), lambda: False)
+    assert (bool(stats.hits), list(Moody.turns)) == (counts, [])
+    assert [rule for rule, _ in stats.rare] == ["intake.node"] * ("x" in runs and not counts)
