@@ -12,9 +12,10 @@ from allocheck.checks.rules.step import Step
 from allocheck.checks.violations import Violation, violation_of
 from allocheck.checks.witnesses import witnessed
 from allocheck.errors import AllocheckError
-from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Cluster, Incident, replace
 from allocheck.spec.model.events import Event
+from allocheck.spec.reference.intake import effective
 from allocheck.target import Target
 
 # After one of these the cluster cannot be trusted to be whole, so nothing more is judged.

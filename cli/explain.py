@@ -7,6 +7,7 @@ from pathlib import Path
 from allocheck.cli.inputs import Inputs, tell_gaps
 from allocheck.cli.output import Output
 from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.jobs import OwnJob
 from allocheck.operators.explain import explain
 from allocheck.operators.subjects import job_named, no_such_job
 from allocheck.reports.operators import explanation_entry, print_explanation
@@ -21,11 +22,12 @@ def run(arguments: Namespace, output: Output) -> int:
     capture = inputs.cluster()
     if os.path.exists(arguments.subject) and not os.path.isdir(arguments.subject):
         own = inputs.job(Path(arguments.subject), capture.version)
-        job, not_modelled = own.job, own.not_modelled
     elif found := job_named(capture.cluster, arguments.subject, inputs.namespace):
-        job, not_modelled = found, capture.not_modelled.get(found.id, ())
+        own = OwnJob(found, capture.not_modelled.get(found.id, ()))
     else:
         raise no_such_job(capture.cluster, arguments.subject)
+    own = own.as_placed(knows_volumes=capture.knows_volumes)
+    job, not_modelled = own.job, own.not_modelled
     explanation = explain(capture, job.spec, arguments.runs or _RUNS, arguments.seed or 0)
     print_explanation(output.console, explanation, whole=arguments.all)
     if explanation.contested:

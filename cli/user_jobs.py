@@ -29,7 +29,12 @@ def user_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> Use
         raise InputError(f"--job: only the random engine takes job files, not {arguments.engine}")
     inputs = Inputs(arguments, output)
     version = target.nomad.version if target.nomad else LAST_KNOWN
-    read = {path: inputs.job(Path(path), version) for path in arguments.job}
+    capture = inputs.cluster() if arguments.snapshot else None
+    knows_volumes = capture is None or capture.knows_volumes
+    read = {
+        path: inputs.job(Path(path), version).as_placed(knows_volumes=knows_volumes)
+        for path in arguments.job
+    }
     jobs = tuple(adapted(it.job.spec, version, path) for path, it in read.items())
     for path, job in zip(read, jobs, strict=True):
         if sum(it.id == job.id for it in jobs) > 1:
@@ -38,7 +43,6 @@ def user_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> Use
             require(version, job)
         except Unsupported as error:
             raise InputError(f"{path}: {error}".replace("the scenario", "the job")) from None
-    capture = inputs.cluster() if arguments.snapshot else None
     cluster = capture.cluster if capture else Cluster()
     clusters = picked_for(jobs, cluster.nodes.values()) if capture else made_for(jobs)
     for node in clusters[0]:

@@ -8,6 +8,7 @@ from allocheck.cli.output import Output
 from allocheck.errors import InputError
 from allocheck.nomad.inputs.jobs import OwnJob
 from allocheck.operators.subjects import copies_of, nodes_by, nodes_named, scaling
+from allocheck.operators.trials import without_parents
 from allocheck.operators.what_if import Change, WhatIf
 from allocheck.reports.operators import outcomes_entry, print_outcomes
 from allocheck.reports.words import plural
@@ -23,8 +24,9 @@ def run(arguments: Namespace, output: Output) -> int:
         raise InputError(f"what if what? Give {', '.join(f'--{it}' for it in _FLAGS)} or --each")
     inputs = Inputs(arguments, output)
     capture = inputs.cluster()
-    jobs = [inputs.job(Path(each), capture.version) for each in arguments.run or ()]
-    change, cluster = _change(arguments, capture.cluster, jobs, inputs.namespace)
+    read = (inputs.job(Path(each), capture.version) for each in arguments.run or ())
+    jobs = [it.as_placed(knows_volumes=capture.knows_volumes) for it in read]
+    change, cluster = _change(arguments, without_parents(capture), jobs, inputs.namespace)
     changes = _each(change, cluster, arguments.each) if arguments.each else [change]
     runs = arguments.runs or (_RUNS_OF_EACH if arguments.each else _RUNS)
     what_if, entries, harmful = WhatIf(capture, runs, arguments.seed or 0), [], 0

@@ -35,6 +35,7 @@ class AllocTable:
         self.canary: dict[bool, Rows] = defaultdict(int)
         self.deployment: dict[str | None, Rows] = defaultdict(int)
         self.healthy: dict[bool | None, Rows] = defaultdict(int)
+        self.collected: dict[bool, Rows] = defaultdict(int)
 
     def store(self, journal: Journal, alloc: Alloc) -> None:
         row = self._row_of.get(alloc.id)
@@ -58,6 +59,7 @@ class AllocTable:
         self.canary[alloc.canary] ^= bit
         self.deployment[alloc.deployment] ^= bit
         self.healthy[alloc.healthy] ^= bit
+        self.collected[alloc.collected] ^= bit
 
     def values(self) -> Iterable[Alloc]:
         """Oldest first."""

@@ -70,7 +70,7 @@ class Watcher:
         state, stable = self.state, self.job_state.stable
         if stable is not None and stable.spec != self.job.spec:
             state.commits += 1
-            state.store_job(stable.id, replace(stable, version=state.commits))
+            state.store_version(stable)
 
     def promote(self) -> None:
         for name, rollout in self.rollouts.items():

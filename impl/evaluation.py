@@ -12,6 +12,7 @@ from allocheck.impl.state import State
 from allocheck.impl.task_group import TaskGroup, restart_fields
 from allocheck.spec.model import Alloc, Attempt, Grant, Group, Job, alloc_id, replace
 from allocheck.spec.model.choices import Choose
+from allocheck.spec.model.constants import LEAST_KILL_TIMEOUT_S
 
 _Work = TypeVar("_Work")
 _BLANK = Alloc("", Job("", ()), "", 0, "", Grant((), 0))  # copying it is four times as fast
@@ -64,6 +65,10 @@ class Evaluation:
             else:
                 self.state.vacate(alloc)
             self._mark(replace(alloc, client="lost"), "stop")
+            wait_s = stops_itself(alloc)
+            if wait_s and alloc.desired == "run" and alloc.group in self.job_state.groups:
+                at_s = self.state.now_s + wait_s
+                self.state.write(replace(self.state.allocs[alloc.id], follow_up_at_s=at_s))
 
     def _on_unreachable_nodes(self, rows: Rows) -> list[Alloc]:
         nodes = self.state.unreachable
@@ -112,7 +117,7 @@ class Evaluation:
                 for workload in host.node.workloads.values():
                     host.ledger(workload.resource).remove(state.journal, workload)
             self._mark(alloc, "stop")
-            if not permitted(state, self.job_state, ask, [host], in_place=True):
+            if not permitted(state, self.job_state, ask, alloc.index, [host], in_place=True):
                 return False
             kept = reserve_again(host, ask.group, tasks)
             if kept is None or not _may_claim_ports(host, alloc, ask):
@@ -142,11 +147,12 @@ class Evaluation:
                 choose("node", [only.node.name])  # keeps step with the reference's choices
             tried = [only]
         else:
-            if self._ranking is None or self._ranking.ask is not ask:
-                self._ranking = Ranking(state, self.job_state, ask, choose)
+            # What a volume allows depends on the index, and on each earlier placement.
+            if self._ranking is None or self._ranking.ask is not ask or ask.group.volumes:
+                self._ranking = Ranking(state, self.job_state, ask, index, choose)
             if best := self._ranking.best(previous):
                 self._ranking.changed.add(best[0].node.name)
-            tried = [] if best else self.feasible(ask, self._ranking.samples())
+            tried = [] if best else self.feasible(ask, index, self._ranking.samples())
         if best is None:
             self.refuse(ask, tried)
             return False
@@ -183,10 +189,10 @@ class Evaluation:
         earlier = self.unplaced.get(ask.group.name, frozenset())
         self.unplaced[ask.group.name] = earlier.union(reasons)
 
-    def feasible(self, ask: TaskGroup, hosts: Iterable[NodeState]) -> list[NodeState]:
+    def feasible(self, ask: TaskGroup, index: int, hosts: Iterable[NodeState]) -> list[NodeState]:
         """The nodes that could take the group if they had room."""
         ready = (host for host in hosts if host.node.takes_work)
-        return permitted(self.state, self.job_state, ask, ready, in_place=False)
+        return permitted(self.state, self.job_state, ask, index, ready, in_place=False)
 
     def in_turn(self, work: dict[str, list[_Work]]) -> Iterator[tuple[TaskGroup, list[_Work]]]:
         """Each group that has work, in the chosen order."""
@@ -195,6 +201,15 @@ class Evaluation:
             name = self.choose("group", tuple(waiting)) if self.choose else waiting[0]
             waiting.remove(name)
             yield self.job_state.groups[name], work[name]
+
+
+def stops_itself(alloc: Alloc) -> int:
+    """The seconds in which a client that is cut off stops and kills it, or 0."""
+    group = alloc.ask
+    kill_s = max([LEAST_KILL_TIMEOUT_S] + [task.kill_timeout_s for task in group.tasks])
+    return (
+        group.disconnect.stop_on_client_after_s and group.disconnect.stop_on_client_after_s + kill_s
+    )
 
 
 def take_grant(

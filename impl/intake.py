@@ -1,24 +1,31 @@
 """Intake: storing what an event says, and queueing the jobs that it concerns.
 
-It is the only file of the implementation that tells one kind of event from another, apart from
-the scheduler's test for a dry run. It is given only events whose subjects exist.
+It is given only events whose subjects exist.
 """
 
 from collections.abc import Iterable
 
+from allocheck.impl import history
 from allocheck.impl.backoff import within_budget
 from allocheck.impl.deployment_watcher import Watcher
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.predicates import reaches
 from allocheck.impl.state import State
-from allocheck.spec.model import Alloc, Draining, Job, JobSpec, Node, Workload, replace
+from allocheck.impl.task_group import is_too_old
+from allocheck.spec.model import Alloc, Draining, Job, JobSpec, Node, Rejection, Workload, replace
 from allocheck.spec.model import events as ev
+from allocheck.spec.model.constants import STALE_INDEX
 from allocheck.spec.model.releases import release_of
 
 
 def record(state: State, event: ev.Event) -> None:
     """Each event of a burst is a commit of its own."""
-    for each in event.events if isinstance(event, ev.Together) else (event,):
+    events = event.events if isinstance(event, ev.Together) else (event,)
+    enforced, state.rejected = [history.index_read(state, it) for it in events], []
+    for position, (each, read) in enumerate(zip(events, enforced, strict=True)):
+        if read and history.has_changed(state, *read):
+            state.rejected.append(Rejection(position, STALE_INDEX))
+            continue
         state.commits += 1
         state.enqueue(record_one(state, each))
 
@@ -28,7 +35,9 @@ def record_one(state: State, event: ev.Event) -> set[str]:
     if isinstance(event, ev.AllocEvent):
         return _record_alloc_event(state, event)
     if isinstance(event, ev.JobChange):
-        return {register(state, event)}
+        return _if_scheduled(state, register(state, event))
+    if isinstance(event, ev.ChildEvent):
+        return history.launch(state, event)
     if isinstance(event, ev.NodeEvent):
         return record_node_event(state, event)
     if isinstance(event, ev.LedgerEvent):
@@ -59,6 +68,11 @@ def record_one(state: State, event: ev.Event) -> set[str]:
             state.preemption = frozenset(event.types)
         case ev.Configure():
             state.algorithm, state.oversubscription = event.algorithm, event.oversubscription
+            state.node_limit = event.node_limit
+        case ev.GarbageCollect():
+            history.collect_garbage(state)
+        case ev.RestartServer():
+            history.restore(state)
         case ev.DryRun() | ev.Together():  # neither stores anything itself
             pass
     return set()
@@ -78,10 +92,12 @@ def register(state: State, change: ev.JobChange) -> str:
     """Store a new version, unless the job is as it was. Gives its ID."""
     job_id = ev.job_id_of(change)
     old = state.jobs[job_id].job if job_id in state.jobs else None
+    if isinstance(change, ev.Revert):
+        change = ev.RunJob(history.numbered(state.jobs[job_id], change.version).spec)
     spec = submitted(old, change)
     if isinstance(change, ev.Scale) or old is None or old.stopped or old.spec != spec:
         created = state.commits if old is None else old.created
-        state.store_job(job_id, Job(**vars(spec), version=state.commits, created=created))
+        state.store_version(Job(**vars(spec), created=created))
     return job_id
 
 
@@ -90,23 +106,30 @@ def submitted(old: Job | None, change: ev.JobChange) -> JobSpec:
         return change.job
     if old is None:
         raise LookupError(f"there is no job {change.job} to edit")
-    return ev.edited(old.spec, change)
+    return ev.edited(old.spec, change) if isinstance(change, ev.JobEdit) else old.spec
+
+
+def _if_scheduled(state: State, job_id: str) -> set[str]:
+    job = state.jobs[job_id].job
+    return set() if job and job.is_parent else {job_id}
 
 
 def _stop_job(state: State, event: ev.StopJob) -> set[str]:
+    own = _if_scheduled(state, event.job)
     if event.purge:
         state.purge(event.job)
         if state.release.purge_deletes_allocs and state.delete_allocs(event.job):
-            return {event.job} | state.blocked
+            return own | state.blocked
     elif job := state.jobs[event.job].job:
-        state.store_job(event.job, replace(job, stopped=True, version=state.commits))
-    return {event.job}
+        state.store_version(replace(job, stopped=True))
+    return own
 
 
 def _force_reschedule(state: State, job_id: str) -> None:
     job, allocs = state.jobs[job_id].job, state.jobs[job_id].allocs
     allowed = allocs.in_groups(it.name for it in job.groups if it.reschedule.enabled) if job else 0
-    for alloc in allocs.select(allowed & allocs.client["failed"] & allocs.desired["run"]):
+    failed = allocs.client["failed"] & allocs.desired["run"] & allocs.collected[False]
+    for alloc in allocs.select(allowed & failed):
         state.write(replace(alloc, forced=True))
 
 
@@ -166,7 +189,8 @@ def _changed(state: State, event: ev.NodeChange) -> Node:
         case ev.NodeUp():
             for alloc in [it for it in host.holders.values() if it.client == "unknown"]:
                 state.write(replace(alloc, client="running", failed_at_s=None, follow_up_at_s=None))
-            return replace(node, status="ready")
+            eligible = node.eligible or node.collected  # the server has forgotten that it was not
+            return replace(node, status="ready", eligible=eligible, collected=False)
 
 
 def _is_awaited(state: State, alloc: Alloc) -> bool:
@@ -189,7 +213,7 @@ def _record_alloc_event(state: State, event: ev.AllocEvent) -> set[str]:
             stopping = [it for it in _named(state, event.allocs) if not it.live]
             return _record_reports(state, [replace(it, client="complete") for it in stopping])
         case ev.ReportHealth():
-            watched = [it for it in _named(state, event.allocs) if _awaits_health(it)]
+            watched = [it for it in _named(state, event.allocs) if _awaits_health(state, it)]
             for alloc in watched:
                 state.write(replace(alloc, client="running", healthy=event.healthy))
             return {alloc.job.id for alloc in watched if alloc.deployment in state.deploying}
@@ -222,8 +246,10 @@ def _record_failures(state: State, allocs: list[Alloc], at_s: int) -> set[str]:
     return jobs | _record_reports(state, failed)
 
 
-def _awaits_health(alloc: Alloc) -> bool:
+def _awaits_health(state: State, alloc: Alloc) -> bool:
     """A client watches health for a deployment; and outside one, for a service's drains."""
+    if alloc.job.per_node and is_too_old(state.nodes[alloc.node].node):
+        return False
     watched = alloc.ask.update.max_parallel > 0 if alloc.deployment else alloc.job.type == "service"
     return watched and alloc.desired == "run" and alloc.healthy is None
 

@@ -1,13 +1,14 @@
 """What is in use on one node, and the one routine that reserves more."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import repeat
 
 from allocheck.impl.bitsets import Pool
 from allocheck.impl.charges import TaskGrants, charge, unpinned
 from allocheck.impl.journal import Journal
 from allocheck.impl.ledger import Ledger, overcommitted
-from allocheck.impl.predicates import eligible_instances
+from allocheck.impl.predicates import affinity_for, eligible_instances
 from allocheck.spec.model import (
     Alloc,
     Device,
@@ -31,6 +32,11 @@ Instances = dict[tuple[str, str], int]  # by device and instance: how many hold 
 
 def free_instances(ask: DeviceAsk, device: Device, held: Instances) -> list[str]:
     return [it for it in eligible_instances(ask, device) if (device.name, it) not in held]
+
+
+def models_in_order(ask: DeviceAsk, node: Node) -> Sequence[Device]:
+    """The one that it likes best first."""
+    return sorted(node.devices, key=partial(affinity_for, ask), reverse=True)
 
 
 class NodeState:
@@ -135,7 +141,7 @@ class NodeState:
         return sum(self.speeds[core] for core in cores)
 
     def _reserve_device(self, ask: DeviceAsk, choose: Choose | None) -> DeviceGrant | None:
-        for device in self.node.devices:
+        for device in models_in_order(ask, self.node):
             free = free_instances(ask, device, self.devices)
             if len(free) < ask.count:
                 continue

@@ -2,7 +2,8 @@
 
 from allocheck.impl.alloc_table import Rows
 from allocheck.impl.evaluation import Evaluation
-from allocheck.impl.task_group import TaskGroup
+from allocheck.impl.predicates import reaches
+from allocheck.impl.task_group import TaskGroup, is_too_old
 from allocheck.spec.model import Alloc, Deployment, Job, Rollout, replace
 
 
@@ -24,7 +25,7 @@ class Pace:
         self.deployment = deployment = run.job_state.current_deployment
         self.halted = deployment is not None and deployment.status != "running"
         self.rolling = bool(policy.max_parallel and group.count) and (
-            job.type == "service" or (job.type == "system" and run.state.release.system_deployments)
+            job.type == "service" or (job.type == "system" and may_deploy_system(run, job))
         )
         rollout = deployment.groups.get(group.name) if deployment else None
         self.canaries = self._canaries_wanted(rollout) if self.rolling else 0
@@ -62,6 +63,14 @@ class Pace:
         members = allocs.deployment[self.deployment.id] & self.rows if self.deployment else 0
         present = allocs.desired["run"] & (allocs.holding | allocs.client["failed"])
         return members & present & ~allocs.healthy[True]
+
+
+def may_deploy_system(run: Evaluation, job: Job) -> bool:
+    nodes = (host.node for host in run.state.nodes.values())
+    return run.state.release.system_deployments and (
+        run.job_state.current_deployment is not None
+        or not any(is_too_old(it) and it.takes_work and reaches(job, it) for it in nodes)
+    )
 
 
 def update_deployment(run: Evaluation, job: Job, paces: list[Pace]) -> None:

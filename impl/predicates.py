@@ -53,21 +53,28 @@ def eligible_instances(ask: DeviceAsk, device: Device) -> tuple[str, ...]:
     wanted = {1: [device.type], 2: [device.vendor, device.type]}.get(len(parts))
     if parts != (wanted or [device.vendor, device.type, device.model]):
         return ()
-    facts = {f"${{device.attr.{key}}}": value for key, value in device.attributes}
-    facts |= {f"${{device.{key}}}": getattr(device, key) for key in ("vendor", "type", "model")}
-    facts["${device.ids}"] = ",".join(device.instances)
-
-    def fact(side: str) -> str | None:
-        return facts.get(side) if side[:2] == "${" else side
-
     instances = set(device.instances).difference(device.unhealthy)
     for each in ask.constraints:
-        sides = fact(each.attribute), fact(each.value)
-        if not _compile_comparison(each.operator, itemgetter(0), itemgetter(1))(sides):
+        if not _describes(each, device):
             return ()
         if each.attribute == "${device.ids}":
             instances = {it for it in instances if compile_test(each.operator, it)(each.value)}
     return tuple(it for it in device.instances if it in instances)
+
+
+@lru_cache(maxsize=4096)
+def affinity_for(ask: DeviceAsk, device: Device) -> int:
+    return sum(it.weight for it in ask.affinities if _describes(it, device))
+
+
+def _describes(constraint: Constraint, device: Device) -> bool:
+    facts = {f"${{device.attr.{key}}}": value for key, value in device.attributes}
+    facts |= {f"${{device.{key}}}": getattr(device, key) for key in ("vendor", "type", "model")}
+    facts["${device.ids}"] = ",".join(device.instances)
+    sides = [
+        facts.get(it) if it[:2] == "${" else it for it in (constraint.attribute, constraint.value)
+    ]
+    return _compile_comparison(constraint.operator, itemgetter(0), itemgetter(1))(sides)
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,7 @@ from allocheck.impl.property_counts import PropertyCounts
 from allocheck.impl.selection import Choice, is_host_free, passes, penalty_nodes, score_terms
 from allocheck.impl.state import JobState, State
 from allocheck.impl.task_group import TaskGroup
+from allocheck.impl.volumes import Mounts
 from allocheck.spec.model import Alloc, Group, Node
 from allocheck.spec.model.choices import Choose
 
@@ -30,7 +31,7 @@ class Ranking:
     """It stays right for as long as every node that changes is named in `changed`."""
 
     def __init__(
-        self, state: State, job_state: JobState, ask: TaskGroup, choose: Choose | None
+        self, state: State, job_state: JobState, ask: TaskGroup, index: int, choose: Choose | None
     ) -> None:
         self.ask, self.changed = ask, set[str]()
         self._state, self._job_state, self._choose = state, job_state, choose
@@ -38,6 +39,7 @@ class Ranking:
         self._spreads = PropertyCounts(state, job_state, spreads)
         self._properties = PropertyCounts(state, job_state, ask.properties)
         self._extremes = ask.preferences.extremes(self._spreads.used)
+        self._mounts = Mounts(job_state, ask, index) if ask.group.volumes else None
         self._penalised = frozenset[str]()
         self._singled_out: set[str] = set()  # nodes that no longer score as their class does
         self._occupied = {name for _, name in job_state.held}  # by this job
@@ -166,6 +168,8 @@ class Ranking:
         ask, host = self.ask, self._state.nodes.get(name)
         if not (host and is_candidate(ask, host.node)):
             return "unsuitable"
+        if self._mounts and not self._mounts.admits(host):
+            return "volumes"
         if ask.host_scopes and not is_host_free(ask, self._job_state.held, name):
             return "distinct"
         terms = score_terms(self._state, self._job_state, ask, host, preempting, self._penalised)

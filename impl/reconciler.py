@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from allocheck.impl.alloc_table import AllocTable, Rows
 from allocheck.impl.backoff import retry_time_s
-from allocheck.impl.evaluation import Evaluation
+from allocheck.impl.evaluation import Evaluation, stops_itself
 from allocheck.impl.state import JobState, State
 from allocheck.impl.task_group import TaskGroup, restart_fields
 from allocheck.spec.model import Alloc, Job
@@ -52,12 +52,14 @@ def counted(allocs: AllocTable, job: Job) -> Rows:
     """The allocations that count toward their group, or toward its canaries.
 
     A service's failure counts until it is replaced. Batch work that has ended, or that a drain has
-    retired, counts until the job has a new version.
+    retired, counts until the job has a new version. What is lost counts while it has a timer.
     """
     current, retired = allocs.version[job.version], allocs.migration["retire"]
-    ended = current if job.type == "batch" else allocs.client["failed"]
+    ended = current if job.type == "batch" else allocs.client["failed"] & allocs.collected[False]
     wanted = allocs.desired["run"] & allocs.superseded[False] & ~retired
-    return (wanted & (allocs.holding | ended)) | (retired & current)
+    lost = allocs.select(allocs.client["lost"] & allocs.canary[False] & ~retired)
+    awaited = allocs.rows_of(it for it in lost if it.follow_up_at_s is not None) if lost else 0
+    return (wanted & (allocs.holding | ended)) | (retired & current) | awaited
 
 
 def unwanted(job_state: JobState, members: Rows) -> Rows:
@@ -111,7 +113,8 @@ def _reconcile_group(run: Evaluation, ask: TaskGroup, members: Rows, lost: Rows)
         for alloc in allocs.select(staying & ~due & ~unknown & ~allocs.version[ask.job.version])
         if alloc.holds or restart_fields(alloc.ask) != ask.restart_fields
     ]
-    retired = allocs.migration["retire"]  # even when lost, it leaves no gap
+    # Even when they are lost, these leave no gap.
+    retired = allocs.migration["retire"] | allocs.rows_of(filter(stops_itself, allocs.select(lost)))
     present = regular & (members | (lost & retired))
     placements += _missing(allocs, wanted, present, regular & lost & ~retired)
     return GroupChanges(ask, outdated, placements)
@@ -130,7 +133,7 @@ def reasons_to_stop(allocs: AllocTable, rows: Rows) -> list[Rows]:
     """The weightiest first: it has failed; it has a newer namesake; it is leaving anyway."""
     oldest_first = sorted(allocs.select(rows), key=lambda alloc: alloc.job.version)
     newest = allocs.rows_of({alloc.index: alloc for alloc in oldest_first}.values())
-    return [allocs.client["failed"], ~newest, ~allocs.migration["none"]]
+    return [allocs.client["failed"] | allocs.client["lost"], ~newest, ~allocs.migration["none"]]
 
 
 def migrating(run: Evaluation, leaving: Rows) -> Rows:

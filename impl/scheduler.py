@@ -12,12 +12,14 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import Choose, seeded
 from allocheck.spec.model.constants import MOST_EVALUATIONS_A_JOB
 from allocheck.spec.model.releases import USUAL, Release
-from allocheck.target import Target
+from allocheck.target import ALL_FEATURES, Target
 
 
 class Implementation(Target):
     """Given a `choose`, it asks it the same questions as the reference does, in the same order.
     Without one it takes the canonical choices, and never lists the others."""
+
+    features = ALL_FEATURES
 
     def __init__(self, release: Release = USUAL, choose: Choose | None = None) -> None:
         self.state = State(release)

@@ -4,9 +4,11 @@ from collections.abc import Container, Iterable
 from operator import attrgetter
 
 from allocheck.impl.node_state import Amounts, NodeState
+from allocheck.impl.predicates import affinity_for
 from allocheck.impl.property_counts import PropertyCounts
 from allocheck.impl.state import JobState, State
 from allocheck.impl.task_group import TaskGroup
+from allocheck.impl.volumes import Mounts
 from allocheck.spec.model import Algorithm, Alloc, Job
 from allocheck.spec.model.choices import Choose
 from allocheck.spec.model.constants import PRIORITY_GAP, SCORE_ONE, SHARE_STEPS, TEN_TO_THE
@@ -16,12 +18,20 @@ _VICTIM_ORDER = attrgetter("job.priority", "id")
 
 
 def permitted(
-    state: State, job_state: JobState, ask: TaskGroup, hosts: Iterable[NodeState], *, in_place: bool
+    state: State,
+    job_state: JobState,
+    ask: TaskGroup,
+    index: int,
+    hosts: Iterable[NodeState],
+    *,
+    in_place: bool,
 ) -> list[NodeState]:
-    """The nodes that pass constraints and distinctness. To an update in place, an allocation that
-    is stopping is no bar."""
+    """The nodes that pass constraints, volumes and distinctness. To an update in place, an
+    allocation that is stopping is no bar."""
     occupied = job_state.live if in_place else job_state.held
     hosts = [it for it in hosts if ask.suits(it.node) and is_host_free(ask, occupied, it.node.name)]
+    if ask.group.volumes:
+        hosts = list(filter(Mounts(job_state, ask, index).admits, hosts))
     if not ask.properties:
         return hosts
     counts = PropertyCounts(state, job_state, ask.properties)
@@ -61,6 +71,8 @@ def score_terms(
     if isinstance(left, str):
         return left
     terms, node = [fit_score(state.algorithm, host, left[0], left[1])], host.node
+    if ask.device_weights:
+        terms.append(device_affinity(state, ask, host, preempting))
     if siblings := job_state.held.get((ask.group.name, node.name)):
         terms.append(SCORE_ONE * (-1 - siblings) // (ask.group.count or 1))
     if node.name in penalised:
@@ -78,6 +90,23 @@ def trial_fit(state: State, ask: TaskGroup, host: NodeState, preempting: bool) -
         if isinstance(lack := host.reserve(ask.group, ask.ports, None), str):
             return lack
         return host.left_after((0, 0, 0))
+
+
+def device_affinity(state: State, ask: TaskGroup, host: NodeState, preempting: bool) -> int:
+    """Of the models that the group would get, on a node that can take it."""
+    with state.journal.transaction():
+        if preempting:
+            make_room(state, ask, host, None)
+        grant = host.reserve(ask.group, ask.ports, None)
+    matched = 0
+    for task, given in zip(
+        ask.group.tasks, () if isinstance(grant, str) else grant.tasks, strict=True
+    ):
+        for wish, granted in zip(task.devices, given.devices, strict=True):
+            matched += sum(
+                affinity_for(wish, it) for it in host.node.devices if it.name == granted.device
+            )
+    return SCORE_ONE * matched // ask.device_weights
 
 
 def fit_score(algorithm: Algorithm, host: NodeState, free_cpu: int, free_memory: int) -> int:

@@ -1,6 +1,7 @@
 """The scheduler's state store, with its indexes. An evaluation writes to it only through the
 journal, so that a transaction can take the writes back."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from allocheck.impl.alloc_table import AllocTable
@@ -8,7 +9,17 @@ from allocheck.impl.journal import Journal
 from allocheck.impl.node_classes import NodeClasses
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.task_group import TaskGroup
-from allocheck.spec.model import Alloc, Cluster, Deployment, Job, JobStatus, Node, replace
+from allocheck.spec.model import (
+    Alloc,
+    Cluster,
+    Deployment,
+    Job,
+    JobStatus,
+    Node,
+    Rejection,
+    replace,
+)
+from allocheck.spec.model.constants import EARLIER_VERSIONS_KEPT
 from allocheck.spec.model.releases import Release
 
 
@@ -17,6 +28,7 @@ class JobState:
 
     def __init__(self) -> None:
         self.job: Job | None = None
+        self.history: tuple[Job, ...] = ()  # its earlier versions, oldest first
         self.groups: dict[str, TaskGroup] = {}  # none while the job is stopped
         self.allocs = AllocTable()
         # Counts by (scope, node), where a scope is a group's name or None for the whole job.
@@ -48,7 +60,7 @@ class JobState:
             for (created, group, client), count in self.summary.items()
             if created == job.created
         }
-        if job.type == "system":
+        if job.type == "system" or job.is_parent:
             return JobStatus("dead" if job.stopped else "running", summary, waiting)
         if self.live:
             return JobStatus("running", summary, waiting)
@@ -73,6 +85,8 @@ class State:
         self.offers_every_node = True  # to a `choose`; or else one of each class
         self.algorithm = Cluster.algorithm
         self.oversubscription = False
+        self.node_limit = 0  # it compares all nodes anyway
+        self.rejected: list[Rejection] = []
         self.deployments: dict[str, Deployment] = {}
         self.deploying: dict[str, None] = {}  # the IDs of the active ones, oldest first
         self.draining: set[str] = set()
@@ -85,11 +99,17 @@ class State:
 
     def status(self, job: Job) -> JobStatus:
         job_state = self.jobs[job.id]
-        status = job_state.status(job, job.id in self.blocked)
+        status = job_state.status(job, job.id in self.blocked or job.id in self.queue)
+        if job.is_parent:
+            own = (it for it in self.children_of(job.id) if it.created > job.created)
+            return replace(status, children=dict(Counter(self.status(it).status for it in own)))
         deployment = job_state.deployment if self.release.deployment_keeps_running else None
         if deployment and deployment.active and job.type != "system":
             return replace(status, status="running")
         return status
+
+    def children_of(self, job_id: str) -> list[Job]:
+        return [it.job for it in self.jobs.values() if it.job and it.job.parent == job_id]
 
     def snapshot(self, forecast: frozenset[str] = frozenset()) -> Cluster:
         jobs = {job_id: it.job for job_id, it in self.jobs.items() if it.job}
@@ -115,6 +135,9 @@ class State:
             statuses={job_id: self.status(job) for job_id, job in jobs.items()},
             algorithm=self.algorithm,
             oversubscription=self.oversubscription,
+            node_limit=self.node_limit,
+            history={name: it.history for name, it in self.jobs.items() if it.history},
+            rejected=tuple(self.rejected),
         )
 
     def store_node(self, node: Node) -> None:
@@ -125,6 +148,17 @@ class State:
             self.nodes[node.name].register(node)
         else:
             self.journal.put(self.nodes, node.name, NodeState(self.journal, node))
+
+    def store_version(self, job: Job) -> None:
+        """As the job's next version, in the present commit."""
+        job_state = self.jobs.get(job.id)
+        old = job_state.job if job_state else None
+        if job_state and old:
+            kept = job_state.history[1 - EARLIER_VERSIONS_KEPT :]
+            self.journal.assign(job_state, "history", (*kept, old))
+        self.store_job(
+            job.id, replace(job, version=self.commits, number=old.number + 1 if old else 0)
+        )
 
     def store_job(self, job_id: str, job: Job | None) -> None:
         if job_id not in self.jobs:
@@ -154,6 +188,7 @@ class State:
         self.store_job(job_id, None)
         job_state = self.jobs[job_id]
         job_state.deployment = job_state.stable = None
+        job_state.history = ()
         for key in [key for key, it in self.deployments.items() if it.job == job_id]:
             del self.deployments[key]
             self.deploying.pop(key, None)

@@ -35,7 +35,7 @@ def schedule_system(run: Evaluation, job: Job) -> None:
             work[alloc.group].append(_Placement(alloc.node, alloc.index, alloc, pace.canarying))
     for ask, placements in run.in_turn(work):
         for node, index, previous, canary in sorted(placements, key=lambda each: each[:2]):
-            for host in run.feasible(ask, [run.state.nodes[node]]):
+            for host in run.feasible(ask, index, [run.state.nodes[node]]):
                 run.place(ask, index, host, previous, (), canary)
     if not job.stopped:
         update_deployment(run, job, paces)

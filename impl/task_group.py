@@ -13,9 +13,11 @@ from allocheck.impl.predicates import (
     reaches,
 )
 from allocheck.impl.preferences import Preferences
-from allocheck.spec.model import DeviceAsk, Group, Job, Node, Task
+from allocheck.spec.model import Constraint, DeviceAsk, Group, Job, Node, Task
 
 _OFF = frozenset({"false", "False", "FALSE", "f", "F", "0"})
+# Such a client reports no health for a system job.
+is_too_old = compile_constraint(Constraint("${attr.nomad.version}", "semver", "< 1.11.0"))
 _NODES_REMEMBERED = 256  # by each group; all nodes by all groups would not fit in memory
 
 
@@ -31,6 +33,7 @@ class TaskGroup:
         drivers = {task.driver for task in group.tasks}
         networks = {port.network for port in group.ports}
         devices = [ask for task in group.tasks for ask in task.devices]
+        self.device_weights = sum(abs(it.weight) for ask in devices for it in ask.affinities)
         self.preferences = Preferences(job, group)
         self._tests: list[Callable[[Node], bool]] = [
             lambda node: (
@@ -58,7 +61,8 @@ class TaskGroup:
         self._unpinned = tasks is not None and not any(port.static for port in group.ports)
         self.amounts = *charge(tasks or ()), group.disk_mb  # unless the node decides them
         # If so, the members of a class of nodes are not alike to it.
-        self.tells_nodes_apart = bool(devices) or any(UNIQUE in it for it in _sides(job, group))
+        has_own = bool(devices or group.volumes)
+        self.tells_nodes_apart = has_own or any(UNIQUE in it for it in _sides(job, group))
 
     def needs_only_amounts(self, host: NodeState) -> bool:
         """Whether nothing but cpu, memory and disk could run short on a node that suits it."""
@@ -111,4 +115,4 @@ def restart_fields(group: Group) -> tuple[object, ...]:
     }
     static = [(port.label, port.network, port.static) for port in group.ports if port.static]
     dynamic = [(port.label, port.network) for port in group.ports if not port.static]
-    return group.disk_mb, group.sticky, tasks, static, dynamic
+    return group.disk_mb, group.sticky, group.volumes, tasks, static, dynamic

@@ -15,12 +15,14 @@ from allocheck.nomad.binaries import Version
 from allocheck.nomad.features import ONLY_SIMULATED, Unsupported, require
 from allocheck.nomad.records.base import NANOSECONDS, namespace_of
 from allocheck.nomad.records.jobs import job_payload
-from allocheck.nomad.records.nodes import node_payload
+from allocheck.nomad.records.nodes import node_payload, volume_alias, volume_payload
 from allocheck.nomad.records.settings import SETTINGS_PATH, settings_payload
 from allocheck.nomad.wire import Json, segment
 from allocheck.spec.allocation.job_events import submitted
+from allocheck.spec.history.children import child_id
+from allocheck.spec.history.versions import enforced_index
 from allocheck.spec.intake import recorded
-from allocheck.spec.model import Alloc, Cluster, NodeSpec, split_id
+from allocheck.spec.model import Alloc, Cluster, NodeSpec, replace, split_id
 from allocheck.spec.model import events as ev
 from allocheck.spec.rescheduling.alloc_events import reported, to_stop
 from allocheck.spec.rescheduling.disconnects import status_when_silent
@@ -86,16 +88,77 @@ class Burst:
     events: Sequence[ev.Event]
 
 
-Call = HttpCall | RpcCall | CallById | ClientReport | Reconnect | Sleep | Burst
+@dataclass(frozen=True)
+class Enforced:
+    """A write that enforces an index of the job, which a script must look up too."""
+
+    job: str
+    index: int
+    is_present: bool  # whether that is the job's index before the step
+    request: Callable[[int], HttpCall]
 
 
-def calls_for(cluster: Cluster, event: ev.Event, base: str, version: Version) -> list[Call]:
-    """`cluster` is the state before the event. See `namespace_of` for `base`."""
-    to = _Calls(cluster, base, version)
+@dataclass(frozen=True)
+class RegisterVolume:
+    """A request that the server passes on to a node, which must be there to answer it."""
+
+    request: HttpCall
+    greeting: RpcCall  # which makes a connection the node's
+    alias: str  # what later calls say in place of the volume's generated ID
+
+
+@dataclass(frozen=True)
+class Spawn:
+    """A request that may launch a child, which is known from then on by a stable ID."""
+
+    request: Callable[[str], HttpCall]  # from a schedule that is due in a moment
+    is_timed: bool
+    child: str
+
+
+@dataclass(frozen=True)
+class Flush:
+    """Wait until the server's own housekeeping, which leaves no evaluation to watch, has run."""
+
+
+@dataclass(frozen=True)
+class Restart:
+    pass
+
+
+Call = (
+    HttpCall | RpcCall | CallById | ClientReport | Reconnect | Sleep | Burst | Enforced
+    | RegisterVolume | Spawn | Flush | Restart
+)  # fmt: skip
+
+
+def calls_for(
+    cluster: Cluster, event: ev.Event, base: str, version: Version, start: Cluster | None = None
+) -> list[Call]:
+    """`cluster` is the state before the event, and `start` that before its burst. See
+    `namespace_of` for `base`."""
+    require(version, event)
+    *opening, last = _plain_calls(_Calls(cluster, base, version), event) or [Sleep(0)]
+    index = enforced_index(start or cluster, event)
+    if index is None or not (isinstance(last, HttpCall) and isinstance(event, ev.JobChange)):
+        return [*opening, last]
+
+    def request(index: int) -> HttpCall:
+        terms = {"EnforceIndex": True, "JobModifyIndex": index}
+        return HttpCall(last.method, last.path, {**(last.body or {}), **terms})
+
+    job = (start or cluster).jobs.get(job_id := ev.job_id_of(event))
+    # No job has the index 1: the first commits are the server's own.
+    return [*opening, Enforced(job_id, abs(index), bool(job and job.version == index), request)]
+
+
+def _plain_calls(to: "_Calls", event: ev.Event) -> list[Call]:
+    cluster, base, version = to.cluster, to.base, to.version
     match event:
         case ev.AddNode():
-            # A client's first heartbeat makes it ready.
-            return [to.register(event.node, first=True), to.status(event.node.name, "ready")]
+            return to.join(event.node, to.volumes(event.node))
+        case ev.NodeUp() if cluster.nodes[event.node].collected:
+            return to.join(cluster.nodes[event.node], [])
         case ev.SetMeta() | ev.UpdateNode():
             return [to.register(ev.registered_again(cluster.nodes[event.node], event))]
         case ev.NodeDown():
@@ -124,8 +187,17 @@ def calls_for(cluster: Cluster, event: ev.Event, base: str, version: Version) ->
             return [HttpCall("POST", job_path(event.job, base, "/scale"), target)]
         case ev.RunJob() | ev.Scale() | ev.UpdateJob() | ev.UpdateGroup() | ev.UpdateTask():
             return to.submit(event)
-        case ev.AddGroup() | ev.RemoveGroup():
+        case ev.AddGroup() | ev.RemoveGroup() | ev.StartJob():
             return to.submit(event)
+        case ev.Revert():
+            revert = {"JobID": split_id(event.job)[1], "JobVersion": event.version}
+            return [HttpCall("POST", job_path(event.job, base, "/revert"), revert)]
+        case ev.Dispatch() | ev.Launch():
+            return to.launch(event)
+        case ev.GarbageCollect():
+            return [HttpCall("PUT", "system/gc"), Flush()]
+        case ev.RestartServer():
+            return [Restart()]
         case ev.DryRun():
             return to.submit(event.change, dry_run=True)
         case ev.StopJob():
@@ -185,12 +257,56 @@ class _Calls:
     base: str
     version: Version
 
-    def register(self, node: NodeSpec, *, first: bool = False) -> RpcCall:
-        """A client's first registration has no token."""
+    def register(self, node: NodeSpec, *, first: bool = False, is_known: bool = False) -> RpcCall:
+        """At `first` a client is not ready yet, and has no token unless it `is_known`."""
         require(self.version, node)
         identity, secret = node_id(self.base, node.name), node_secret(self.base, node.name)
         record = node_payload(node, identity, secret, "initializing" if first else "ready")
-        return RpcCall("Node.Register", "" if first else secret, {"Node": record})
+        return RpcCall("Node.Register", "" if first and not is_known else secret, {"Node": record})
+
+    def join(self, node: NodeSpec, volumes: list[Call]) -> list[Call]:
+        """A client's first heartbeat makes it ready."""
+        ready = self.status(node.name, "ready")
+        if not volumes:
+            return [self.register(node, first=True), ready]
+        # A server passes nothing on to a client of unknown version.
+        bare = replace(node, attributes={"nomad.version": "1.10.0"})
+        return [
+            self.register(bare, first=True),
+            *volumes,
+            self.register(node, first=True, is_known=True),
+            ready,
+        ]
+
+    def volumes(self, node: NodeSpec) -> list[Call]:
+        require(self.version, node)
+        identity, secret = node_id(self.base, node.name), node_secret(self.base, node.name)
+        greeting = RpcCall("Node.GetClientAllocs", secret, {"NodeID": identity, "SecretID": secret})
+        calls: list[Call] = []
+        for volume in (it for it in node.host_volumes if it.access_modes):
+            namespace = namespace_of(f"{volume.namespace}::", self.base)
+            body = volume_payload(volume, identity, namespace)
+            request = HttpCall("PUT", f"volume/host/register?namespace={namespace}", body)
+            calls += self.namespace(namespace)
+            calls.append(RegisterVolume(request, greeting, volume_alias(identity, volume.name)))
+        return calls
+
+    def namespace(self, name: str) -> list[Call]:
+        return [] if name == self.base else [HttpCall("POST", "namespace", {"Name": name})]
+
+    def launch(self, event: ev.ChildEvent) -> list[Call]:
+        job, child = self.cluster.jobs[event.job], child_id(self.cluster, event)
+        if isinstance(event, ev.Launch) and event.on_schedule:
+
+            def scheduled(schedule: str) -> HttpCall:
+                body = {"Job": job_payload(job, self.base, self.version, schedule)}
+                return HttpCall("POST", f"jobs?namespace={namespace_of(job.id, self.base)}", body)
+
+            # Put back, or a new leader would make up for a launch that was skipped.
+            return [Spawn(scheduled, True, child), *self.submit(ev.RunJob(job.spec))]
+        path = job_path(job.id, self.base, "/periodic/force" if job.periodic else "/dispatch")
+        request = HttpCall("POST", path, {"JobID": split_id(job.id)[1]})
+        return [Spawn(lambda _: request, False, child)]
 
     def status(self, node: str, status: str) -> RpcCall:
         arguments = {"NodeID": node_id(self.base, node), "Status": status}
@@ -202,9 +318,7 @@ class _Calls:
     def submit(self, change: ev.JobChange, *, dry_run: bool = False) -> list[Call]:
         job = submitted(self.cluster, change)
         require(self.version, job)
-        namespace, calls = namespace_of(job.id, self.base), list[Call]()
-        if namespace != self.base:
-            calls.append(HttpCall("POST", "namespace", {"Name": namespace}))
+        calls = self.namespace(namespace := namespace_of(job.id, self.base))
         if job.pool not in ("default", "all"):
             calls.append(HttpCall("POST", "node/pools", {"Name": job.pool}))
         path = job_path(job.id, self.base, "/plan") if dry_run else f"jobs?namespace={namespace}"

@@ -7,6 +7,7 @@ from allocheck.errors import InputError
 from allocheck.nomad.binaries import Version
 from allocheck.spec.allocation.devices import IDS, asks_of
 from allocheck.spec.model import Disconnect, JobSpec, NodeSpec
+from allocheck.spec.model.events import Configure, Event, Scale
 from allocheck.target import ALL_FEATURES, Feature
 
 ONLY_SIMULATED = "real Nomad takes no elastic workload, overcommit ratio or `vary`"
@@ -19,6 +20,11 @@ _SINCE: dict[Feature, Version] = {
     "reconnect-strategies": (1, 8, 0),
     "ignore-collision": (1, 9, 0),  # older releases drop the field in silence
     "system-deployments": (1, 11, 0),
+    "per-alloc": (1, 5, 0),
+    "enforced-writes": (1, 8, 2),  # older releases ignore the index when they scale
+    "dynamic-volumes": (1, 10, 0),
+    "node-limit": (2, 0, 1),
+    "max-run": (2, 0, 3),
 }
 # A group must have a task without a lifecycle from pull request 17570 on.
 _UNTIL: dict[Feature, Version] = {"no-main-task": (2, 0, 6)}
@@ -35,7 +41,7 @@ def features_of(version: Version) -> frozenset[Feature]:
     return ALL_FEATURES - later - earlier - {"clock", "elastic", "variation"}
 
 
-def require(version: Version, subject: JobSpec | NodeSpec) -> None:
+def require(version: Version, subject: JobSpec | NodeSpec | Event) -> None:
     if isinstance(subject, NodeSpec) and subject.overcommit != NodeSpec.overcommit:
         raise Unsupported(ONLY_SIMULATED)
     for feature in _uses(subject):
@@ -45,7 +51,13 @@ def require(version: Version, subject: JobSpec | NodeSpec) -> None:
             raise Unsupported(f"the scenario uses {feature}, which Nomad has only {when} {number}")
 
 
-def _uses(subject: JobSpec | NodeSpec) -> Iterator[Feature]:
+def _uses(subject: JobSpec | NodeSpec | Event) -> Iterator[Feature]:
+    if isinstance(subject, Configure) and subject.node_limit:
+        yield "node-limit"
+    if isinstance(subject, Scale) and subject.enforce_index is not None:
+        yield "enforced-writes"
+    if isinstance(subject, NodeSpec) and any(it.access_modes for it in subject.host_volumes):
+        yield "dynamic-volumes"
     if isinstance(subject, JobSpec | NodeSpec) and subject.pool != "default":
         yield "pools"
     if isinstance(subject, NodeSpec) and (subject.core_speeds or subject.total_mhz):
@@ -59,7 +71,13 @@ def _uses(subject: JobSpec | NodeSpec) -> Iterator[Feature]:
             yield "device-ids"
         if any(port.ignore_collision for port in group.ports):
             yield "ignore-collision"
-        if group.disconnect != Disconnect(group.disconnect.lost_after_s):
+        if any(it.per_alloc for it in group.volumes):
+            yield "per-alloc"
+        if any(it.access_mode or it.sticky for it in group.volumes):
+            yield "dynamic-volumes"
+        if group.max_run_duration_s:
+            yield "max-run"
+        if not group.disconnect.replace or group.disconnect.reconcile != Disconnect.reconcile:
             yield "reconnect-strategies"
         if group.update.max_parallel and not group.update.progress_deadline_s:
             yield "no-deadline"

@@ -83,6 +83,25 @@ class Server:
         *lines, self._unfinished_line = (self._unfinished_line + self._log.read()).split(b"\n")
         return [line.decode(errors="replace") for line in lines]
 
+    def restart(self) -> None:
+        """Kill it, and start it again on the same data and ports."""
+        orders, reports = self._supervisor.stdin, self._supervisor.stdout
+        assert orders and reports
+        orders.write(b"\n")
+        self.exit_status(wait_s=_START_TIMEOUT_S)
+        self.pid, self._exit_status = int(reports.readline() or 0), None
+
+    def comes_to_lead(self, log: list[str]) -> bool:
+        """Nothing may connect until its own log says that it leads: by then the ports are its. The
+        lines that are read meanwhile go to `log`."""
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while self.exit_status(wait_s=0.02) is None and time.monotonic() < deadline:
+            log += (lines := self.new_log_lines())
+            if any("cluster leadership acquired" in line for line in lines):
+                return True
+        log += self.new_log_lines()
+        return False
+
     def stop(self) -> None:
         if not self._log.closed:
             self._supervisor.communicate()
@@ -90,7 +109,6 @@ class Server:
 
 
 def start_server(binary: Binary, *, debug: bool = False) -> Server:
-    """Nothing connects until the server's own log says that it leads: by then the ports are its."""
     log: list[str] = []
     for _ in range(_START_TRIES):
         try:
@@ -99,13 +117,9 @@ def start_server(binary: Binary, *, debug: bool = False) -> Server:
             raise TargetError(f"cannot start {binary.label}: {error}") from None
         with ExitStack() as cleanup:
             cleanup.callback(server.stop)
-            log, deadline = [], time.monotonic() + _START_TIMEOUT_S
-            while server.exit_status(wait_s=0.02) is None and time.monotonic() < deadline:
-                log += server.new_log_lines()
-                if any("cluster leadership acquired" in line for line in log):
-                    cleanup.pop_all()
-                    return server
-            log += server.new_log_lines()
+            if server.comes_to_lead(log := []):
+                cleanup.pop_all()
+                return server
             if server.exit_status() is None:
                 break
     raise TargetError(f"{binary.label} did not start. Its log ends:\n" + "\n".join(log[-10:]))

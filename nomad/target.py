@@ -24,7 +24,7 @@ from allocheck.nomad.server import LOOPBACK, start_server
 from allocheck.nomad.wire import Http, Refused, Rpc, Unreachable
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Cluster, Incident, replace
-from allocheck.spec.model.events import Configure, Evaluate, Event, NodeUp, SetPreemption
+from allocheck.spec.model.events import Configure, Evaluate, Event, NodeUp, SetPreemption, Together
 from allocheck.spec.model.releases import release_of
 from allocheck.target import Target
 
@@ -104,7 +104,7 @@ class _Driver:
     def __init__(self, binary: Binary, *, debug: bool) -> None:
         self.debug = debug
         self._empty = Cluster(release=release_of(binary.version))
-        self._version = binary.version
+        self._binary = binary
         self._server = start_server(binary, debug=debug)
         self.coverage = Tracker(binary, self._server.pid)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
@@ -139,10 +139,26 @@ class _Driver:
         self._step_began = 0  # as a position in the log
         self._panicked = False  # an evaluation did; the server recovers from that
         self._broken = False  # it crashed, loops or refuses
-        self._sender = Sender(self._http, self._rpc, namespace, self._version)
+        self._sender = Sender(self._http, self._rpc, namespace, self._binary.version, self)
         self._reader = Reader(self._http, self._sender.namespaces)
         self._rest = RestWatcher(self._http, self._sender.namespaces, self._has_panicked)
         self.coverage.begin_scenario()
+
+    def flush(self) -> None:
+        self._rest.flush(concurrent=self._sender.concurrent)
+
+    def restart(self) -> None:
+        self._has_panicked()  # which reads the old log to its end
+        self.coverage.blocks()  # and the old counters
+        self._http.close()
+        self._rpc.close()
+        self._server.restart()
+        if not self._server.comes_to_lead(self.log):
+            raise Unreachable("Nomad did not come back from its restart")
+        self.coverage.follow(self._server.pid)
+        self._await_keyring(self._binary)
+        # Its state is whole once it takes a write, and its watchers run once it evaluates that.
+        self.flush()
 
     def _has_panicked(self) -> bool:
         lines = self._server.new_log_lines()
@@ -161,7 +177,9 @@ class _Driver:
         self.before = self.cluster = replace(before, incidents=())
         # A node that reconnects is not ready at once, and plans for it are refused meanwhile.
         self._racing = isinstance(event, NodeUp) and before.nodes[event.node].status != "down"
-        send = self._configure if isinstance(event, SetPreemption | Configure) else self._send
+        parts = event.events if isinstance(event, Together) else (event,)
+        configures = any(isinstance(it, SetPreemption | Configure) for it in parts)
+        send = self._configure if configures else self._send
         return self.observe(lambda: send(before, event))
 
     def _configure(self, before: Cluster, event: Event) -> None:

@@ -6,7 +6,7 @@ import socket
 import struct
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote, urlencode
 
 import msgpack
@@ -51,22 +51,33 @@ def segment(name: str) -> str:
     return quote(name, safe="").replace(".", "%2E")
 
 
+class Aliases(Protocol):
+    """Swaps names in what a client sends and receives."""
+
+    def sent(self, url: str, body: Json | None) -> tuple[str, Json | None]: ...
+
+    def received(self, data: bytes) -> bytes: ...
+
+
 class Http:
     """Just enough HTTP/1.1 for one known server. A step makes a dozen calls, and with http.client
     they cost more than judging the step does. It knows no proxies, so nothing leaves loopback."""
 
     def __init__(self, port: int, timeout_s: float = _TIMEOUT_S) -> None:
-        self._port, self._timeout_s = port, timeout_s
+        self.port, self._timeout_s = port, timeout_s
         self._stream: io.BufferedRWPair | None = None
         self.index = 0  # the Raft index of the last answer
+        self.aliases: Aliases | None = None
 
     def fetch(self, method: str, path: str, body: Json | None = None, **query: object) -> bytes:
         url = _url(path, *query.items())
+        if self.aliases:
+            url, body = self.aliases.sent(url, body)
         data = msgspec.json.encode(body) if body else b""
         head = f"{method} {url} HTTP/1.1\r\nHost: {LOOPBACK}\r\nContent-Length: {len(data)}"
         try:
             if self._stream is None:
-                with _connect(self._port, self._timeout_s) as connection:
+                with connect(self.port, self._timeout_s) as connection:
                     self._stream = connection.makefile("rwb")
             self._stream.write(head.encode() + b"\r\n\r\n" + data)
             self._stream.flush()
@@ -77,7 +88,7 @@ class Http:
         if status != 200:
             raise Refused(f"Nomad refused {method} {url}: {data.decode(errors='replace').strip()}")
         self.index = int(headers.get(b"X-Nomad-Index", 0))
-        return data
+        return self.aliases.received(data) if self.aliases else data
 
     def call(self, method: str, path: str, body: Json | None = None, **query: object) -> Any:
         return decode_answer(self.fetch(method, path, body, **query))
@@ -97,7 +108,7 @@ def _url(path: str, *query: tuple[str, object]) -> str:
     return f"/v1/{path}{'&' if '?' in path else '?'}{urlencode(query)}" if query else f"/v1/{path}"
 
 
-def _connect(port: int, timeout_s: float = _TIMEOUT_S) -> socket.socket:
+def connect(port: int, timeout_s: float = _TIMEOUT_S) -> socket.socket:
     connection = socket.create_connection((LOOPBACK, port), timeout_s)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
@@ -137,7 +148,7 @@ class Rpc:
         request += msgpack.packb({"Region": "global", "AuthToken": token, **arguments})
         try:
             if self._socket is None:
-                self._socket = _connect(self.port)
+                self._socket = connect(self.port)
                 request = b"\x01" + request  # selects Nomad's own RPC, of those on this port
             self._socket.sendall(request)
         except OSError as error:
@@ -163,8 +174,10 @@ class Rpc:
                 self._replies.feed(data)
 
     def close(self) -> None:
-        if self._socket is not None:
-            self._socket.close()
+        """The next call connects again."""
+        connection, self._socket = self._socket, None
+        if connection is not None:
+            connection.close()
 
 
 def go_time(unix_s: float) -> bytes:

@@ -148,7 +148,7 @@ class _Auditor:
 
     def _candidate(self, job: Job, slot: Slot) -> Candidate | None:
         nodes = [self._cluster.nodes[slot.node]] if slot.node else self._cluster.nodes.values()
-        with_room = self._occupancy.with_room(job, slot.group, nodes)
+        with_room = self._occupancy.with_room(job, slot.group, slot.index, nodes)
         node = next((it for it in with_room if not order_matters(it, slot.group)), None)
         return Candidate(job, slot, node, self._occupancy.holders[node.name]) if node else None
 

@@ -14,7 +14,8 @@ from allocheck.spec.allocation.resources import (
     left_over,
     usable_cores,
 )
-from allocheck.spec.model import Alloc, Cluster, Grant, Group, JobSpec, Node, TaskGrant
+from allocheck.spec.allocation.volumes import why_refused
+from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, Node, TaskGrant
 
 
 class Occupancy:
@@ -41,7 +42,16 @@ class Occupancy:
         counted = (it for it in allocs if limit.group in (None, it.group))
         return grouped(counted, lambda it: resolve(limit.attribute, self.cluster.nodes[it.node]))
 
-    def with_room(self, job: JobSpec, group: Group, nodes: Iterable[Node]) -> Iterator[Node]:
+    def why_no_volume(self, job: Job, group: Group, index: int, node: Node) -> str | None:
+        if not group.volumes:
+            return None
+        own = {it.id: it for it in self.by_job.get(job.id, ())}
+        holders = [*self.holders[node.name], *(it for it in own.values() if it.holds)]
+        return why_refused(Cluster(allocs=own), job, group, index, node, holders)
+
+    def with_room(
+        self, job: Job, group: Group, index: int, nodes: Iterable[Node]
+    ) -> Iterator[Node]:
         """The nodes that certainly can take one allocation, even counting all that is stopping."""
         siblings = [each for each in self.by_job.get(job.id, ()) if each.holds]
         sharers = {limit: self.sharing(limit, siblings) for limit in limits(job, group)}
@@ -51,6 +61,7 @@ class Occupancy:
                 node.takes_work
                 and all(map(int.__le__, least, self.left[node.name]))
                 and not unsuitable(job, group, node)
+                and not self.why_no_volume(job, group, index, node)
                 and all(_is_below(limit, node, it) for limit, it in sharers.items())
                 and fits(node, group, self.holders[node.name])
             ):

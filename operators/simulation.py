@@ -72,7 +72,8 @@ class Simulation(Implementation):
         return set(self.submit(RunJob(job), self._given_choose))
 
     def take_away(self, lost: Iterable[str], drained: Iterable[str]) -> None:
-        """All at once, and for good: past any `lost_after`, and at the drains' deadline."""
+        """All at once, and for good: past any `lost_after` or `stop_on_client_after`, and at the
+        drains' deadline."""
         state = self.state
         for name in drained:
             node = state.nodes[name].node
@@ -81,6 +82,10 @@ class Simulation(Implementation):
             state.store_node(replace(host.node, status="down"))
             state.enqueue(alloc.job.id for alloc in host.holders.values())
         self.advance(Wait(0))
+        written = map(state.allocs.__getitem__, state.earlier or ())
+        timers = (it.follow_up_at_s or 0 for it in written if it.client == "lost")
+        if (wait_s := max(timers, default=0) - state.now_s) > 0:
+            self.advance(Wait(wait_s))
 
     def room_for(self, job_id: str, group: str, most: int) -> int:
         """How many more of a group can be placed with no eviction. Call it within a trial."""
@@ -102,7 +107,7 @@ class Simulation(Implementation):
             if not job.per_node:
                 short[name] = max(0, ask.group.count - job_state.live_count(name) - len(done))
             elif job_id in state.blocked:
-                hosts = Evaluation(state, job_id, None).feasible(ask, state.nodes.values())
+                hosts = Evaluation(state, job_id, None).feasible(ask, 0, state.nodes.values())
                 served = {node for group, node in job_state.live if group == name}
                 served.update(alloc.node for alloc in done)
                 short[name] = sum(host.node.name not in served for host in hosts)

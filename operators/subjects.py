@@ -75,7 +75,9 @@ def scaling(cluster: Cluster, text: str, namespace: str) -> Scale:
     if (job := job_named(cluster, name, namespace)) and len(job.groups) == 1:
         name = f"{job.id}.{job.groups[0].name}"
     if (found := groups.get(join_id(namespace, name)) or groups.get(name)) is None:
-        raise InputError(f"--scale {text}: no such job and group{_hint(name, groups)}")
+        raise InputError(
+            f"--scale {text}: no such job and group that runs by itself{_hint(name, groups)}"
+        )
     job, group = found
     if job.stopped or (job.type == "system" and int(count) > 1):
         why = "it is stopped" if job.stopped else "a system job has a count of 0 or 1"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from allocheck.operators.occupancy import Occupancy, asked_of
 from allocheck.spec.allocation.devices import asks_of, instances_of, matching
@@ -17,7 +18,7 @@ from allocheck.spec.allocation.resources import (
     reserved_ports,
     usable_cores,
 )
-from allocheck.spec.model import Alloc, Group, JobSpec, Node
+from allocheck.spec.model import Alloc, Group, Job, JobSpec, Node
 from allocheck.spec.preemption.priorities import could_make_room
 from allocheck.spec.preemption.victims import pick_victims
 
@@ -44,11 +45,16 @@ class Survey(Occupancy):
             )
             for limit in limits(job, group)
         }
+        stored = self.cluster.jobs.get(job.id) or Job(job.id, ())
+        taken = {it.index for it in siblings if it.live and it.group == group.name}
+        index = next(it for it in count() if it not in taken)
         for name, node in sorted(self.cluster.nodes.items()):
+            no_volume = self.why_no_volume(stored, group, index, node)
             own = [it for it in self.holders[name] if (it.job.id, it.group) == (job.id, group.name)]
             refusals = (
                 _closed(node),
                 _unsuited(job, group, node),
+                ("volume", no_volume) if no_volume else None,
                 ("runs it already", listed(own)) if job.per_node and own else None,
                 *(_at_limit(limit, node, sharers) for limit, sharers in sharers_by_limit.items()),
             )

@@ -7,20 +7,24 @@ from itertools import islice
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
 from allocheck.operators.simulation import Simulation
-from allocheck.spec.model import replace
+from allocheck.spec.model import Cluster, replace
 from allocheck.spec.model.choices import ChoiceKind, Choose, Option
 
 _MOST_OPTIONS = 8  # of ports, which number thousands
 
 
 def simulation_of(capture: Capture) -> Simulation:
-    """Without the periodic and parameterized jobs, which only launch others."""
+    return Simulation(without_parents(capture))
+
+
+def without_parents(capture: Capture) -> Cluster:
+    """Periodic and parameterized jobs only launch others."""
     jobs = {
         key: job
         for key, job in capture.cluster.jobs.items()
-        if LAUNCHES not in capture.not_modelled.get(key, ())
+        if not job.is_parent and LAUNCHES not in capture.not_modelled.get(key, ())
     }
-    return Simulation(replace(capture.cluster, jobs=jobs))
+    return replace(capture.cluster, jobs=jobs)
 
 
 def choices(seed: int, run: int) -> Choose | None:

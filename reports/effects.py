@@ -35,6 +35,10 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
                 yield f"{key} holds {workload.reserved} ({shares})"
         if was and was.drain and not node.drain:
             yield f"the drain of {name} is over"
+        if was and node.collected and not was.collected:
+            yield f"node {name} is collected"
+    for refused in after.rejected if after is not before else ():
+        yield f"a write is refused: {refused.reason}"
     for deployment in after.deployments.values():
         yield from _progress(before.deployments.get(deployment.id), deployment)
     yield from (f"{job_id} is blocked" for job_id in sorted(after.blocked - before.blocked))
@@ -86,6 +90,8 @@ def _change(old: Alloc | None, new: Alloc) -> str | None:
         return f"is {verb}{why}" if new.holds else f"({new.client}) is retired"
     if old is None:
         return None
+    if new.collected and not old.collected:
+        return "is collected"
     if new.client == "unknown" != old.client:
         return "is unknown"
     if old.job.version != new.job.version:

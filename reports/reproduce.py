@@ -4,10 +4,12 @@ Starts a server-only agent on loopback, plays steps.json on it with virtual node
 the symptom recorded there shows, 0 if not, 2 on an error. It needs only Python's own library.
 """
 
+import copy
 import ctypes
 import http.client
 import json
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -17,6 +19,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 HERE, HOST = Path(__file__).parent, "127.0.0.1"
 
@@ -34,6 +37,20 @@ def pack(value: Any) -> bytes:
         return struct.pack(">BI", 0xDD, len(value)) + b"".join(map(pack, value))
     items = b"".join(pack(key) + pack(item) for key, item in value.items())
     return struct.pack(">BI", 0xDF, len(value)) + items
+
+
+def request(method: str, token: str, arguments: Any) -> bytes:
+    body = {"Region": "global", "AuthToken": token, **arguments}
+    return b"\x01" + pack({"ServiceMethod": method, "Seq": 1}) + pack(body)
+
+
+def frame(flags: int, stream: int, data: bytes) -> bytes:
+    """Just enough yamux."""
+    return struct.pack(">BBHII", 0, 0, flags, stream, len(data)) + data
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E")
 
 
 class Server:
@@ -54,9 +71,16 @@ class Server:
         }
         Path(folder, "server.json").write_text(json.dumps(config))
         self.log = Path(folder, "server.log")
+        self.command = [nomad, "agent", "-config", f"{folder}/server.json"]
+        self.aliases: dict[str, str] = {}  # generated IDs, by the names that the steps use
+        self.writes: list[Any] = []  # those of this step that enforce an index
+        self.taken = 0  # how many of the last such writes succeeded
+        self.start()
+
+    def start(self) -> None:
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                [nomad, "agent", "-config", f"{folder}/server.json"],
+                self.command,
                 stdout=log,
                 stderr=log,
                 env={"PATH": os.defpath, "CHECKPOINT_DISABLE": "1"},
@@ -83,16 +107,24 @@ class Server:
 
     def http(self, method: str, path: str, body: Any = None) -> Any:
         connection = http.client.HTTPConnection(HOST, self.ports["http"], timeout=30)
-        connection.request(method, f"/v1/{path}", json.dumps(body) if body else None)
+        text = json.dumps(body) if body else ""
+        for name, generated in self.aliases.items():
+            path = re.sub(rf"{re.escape(segment(name))}(?=[/?])", segment(generated), path)
+            text = text.replace(json.dumps(name), json.dumps(generated))
+        connection.request(method, f"/v1/{path}", text or None)
         response = connection.getresponse()
         if response.status != 200:
             raise OSError(f"{method} {path}: {response.read()!r}")
-        return json.loads(response.read() or "null")
+        text = response.read().decode()
+        for name, generated in self.aliases.items():
+            text = text.replace(generated, name)
+        return json.loads(text or "null")
 
     def rpc(self, method: str, token: str, arguments: Any) -> None:
         with socket.create_connection((HOST, self.ports["rpc"]), 30) as connection:
-            body = {"Region": "global", "AuthToken": token, **arguments}
-            connection.sendall(b"\x01" + pack({"ServiceMethod": method, "Seq": 1}) + pack(body))
+            for volume in arguments.get("Node", {}).get("HostVolumes", {}).values():
+                volume["ID"] = self.aliases.get(volume["ID"], volume["ID"])
+            connection.sendall(request(method, token, arguments))
             if b"\xa5Error\xa0" not in (reply := connection.recv(65536)):
                 raise OSError(f"{method}: {reply[:300]!r}")
 
@@ -113,13 +145,34 @@ class Server:
         return [a["ID"] for a in self.allocs() if is_live(a) and name in aliases(a)][:1]
 
     def act(self, action: Any) -> None:
+        job = json.loads((HERE / action["job"]).read_text()) if "job" in action else None
+        call = [*action.get("http", ()), job or action.get("body")]
+        if "enforce" not in action:
+            self.send_writes()
         if "look up" in action:
-            request = json.dumps([*action["http"], action["body"]])
             for found in self.look_up(*action["look up"]):
-                self.http(*json.loads(request.replace("THE-ID", found)))
+                self.http(*json.loads(json.dumps(call).replace("THE-ID", found)))
+        elif "enforce" in action:
+            name, is_present = action["enforce"]
+            if is_present:
+                indexes = {job_of(it): it["JobModifyIndex"] for it in self.every("jobs")}
+                call[2]["JobModifyIndex"] = indexes.get(name, 1)
+            self.writes.append(call)
+        elif "volume" in action:
+            self.register_volume(call, *action["volume"])
+        elif "child" in action:
+            due = time.strftime("%S %M %H %d %m * %Y", time.gmtime(time.time() + 2))
+            self.http(*json.loads(json.dumps(call).replace("THE-TIME", due)))
+            time.sleep(3)
+            for new in (it["ID"] for it in self.every("jobs") if re.search(r"-\d{10}", it["ID"])):
+                self.aliases[action["child"].rpartition("::")[2]] = new
+        elif "restart" in action:
+            self.process.kill()
+            self.process.wait()
+            self.start()
+            self.await_leader()
         elif "http" in action:
-            job = json.loads((HERE / action["job"]).read_text()) if "job" in action else None
-            self.http(action["http"][0], action["http"][1], job or action.get("body"))
+            self.http(*call)
         elif "rpc" in action:
             self.rpc(*action["rpc"])
         elif "report" in action:
@@ -135,6 +188,25 @@ class Server:
             wanted = min(4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else 2)
             self.http("PUT", "agent/schedulers/config", {**settings, "num_schedulers": wanted})
         time.sleep(action.get("sleep", 0))
+
+    def send_writes(self) -> None:
+        """All at once, so that they race. A refusal is no error."""
+        writes, self.writes = self.writes, []
+        if writes:
+            with ThreadPoolExecutor(len(writes)) as threads:
+                sent = [threads.submit(self.http, *it) for it in writes]
+            self.taken = sum(it.exception() is None for it in sent)
+
+    def register_volume(self, call: Any, alias: str, greeting: Any) -> None:
+        """The server asks the node, over a connection that the node has opened."""
+        with socket.create_connection((HOST, self.ports["rpc"]), 30) as connection:
+            connection.sendall(b"\x06" + frame(1, 1, request(*greeting)))
+            time.sleep(0.3)
+            with ThreadPoolExecutor(1) as thread:
+                answer = thread.submit(self.http, *call)
+                time.sleep(0.3)
+                connection.sendall(frame(2, 2, pack({"Seq": 1}) + pack({})))
+                self.aliases[alias] = answer.result()["Volume"]["ID"]
 
     def comes_to_rest(self) -> bool:
         """Whether the evaluations stop changing."""
@@ -186,6 +258,13 @@ class Server:
             "summaries": sorted(
                 n for it in groups for key, n in it.items() if n and key != "Queued"
             ),
+            "children": sorted(
+                f"{key.lower()} {n}"
+                for job in jobs
+                for key, n in (job["JobSummary"]["Children"] or {}).items()
+                if n
+            ),
+            "both writes taken": self.taken > 1,
             "refusals": sorted(
                 f"{job}.{group} {'names' if why['DimensionExhausted'] else 'names no'} resource"
                 for job, e in latest.items()
@@ -282,6 +361,7 @@ def observe(nomad: str, steps: list[Any]) -> dict[str, Any]:
                 since = max((e["ModifyIndex"] for e in server.every("evaluations")), default=0)
                 for action in step["actions"]:
                     server.act(action)
+                server.send_writes()
                 if not server.comes_to_rest():
                     return {"restless": True}
             facts = server.facts(before, since)
@@ -298,7 +378,7 @@ def main(nomad: str) -> int:
     plan = json.loads((HERE / "steps.json").read_text())
     for run in range(1, plan["runs"] + 1):  # Nomad chooses at random
         sys.stdout.write(f"Run {run} of at most {plan['runs']}\n")
-        facts = observe(nomad, plan["steps"])
+        facts = observe(nomad, copy.deepcopy(plan["steps"]))
         if all(facts.get(name) == value for name, value in plan["symptom"].items()):
             sys.stdout.write(f"The fault shows. {plan['says']}\n")
             return 1

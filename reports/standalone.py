@@ -24,6 +24,7 @@ from allocheck.spec.model.releases import LAST_KNOWN
 SCRIPT = "reproduce.py"
 _NAMESPACE = "default"
 _SOME_ID = "THE-ID"  # the script puts the ID that it looks up in its place
+_SOME_TIME = "THE-TIME"  # and a schedule that is due in a moment in this one's
 # Which of the script's facts make up the symptom, by rule or else by family.
 _SYMPTOMS = {
     "evaluation.no-crash": ("panicked",),
@@ -36,6 +37,9 @@ _SYMPTOMS = {
     "devices.kept-in-place": ("moved",),
     "status.job": ("statuses",),
     "status.summary": ("summaries",),
+    "status.children": ("children",),
+    "intake.enforced": ("both writes taken",),
+    "intake.collected": ("allocations",),
     "status.references": ("dangling",),
     "status.refusal": ("refusals",),
     "progress.drains": ("allocations", "draining"),
@@ -84,10 +88,12 @@ def standalone_files(finding: Finding) -> dict[str, str]:
     return files | {"steps.json": json.dumps(plan, indent=2) + "\n"}
 
 
-def _actions(before: Cluster, event: ev.Event, version: Version) -> Iterator[dict[str, Any]]:
+def _actions(
+    before: Cluster, event: ev.Event, version: Version, start: Cluster | None = None
+) -> Iterator[dict[str, Any]]:
     """The event's calls, as the script's `Server.act` takes them."""
     tokens = {name: calls.node_secret(_NAMESPACE, name) for name in before.nodes}
-    for call in calls.calls_for(before, event, _NAMESPACE, version):
+    for call in calls.calls_for(before, event, _NAMESPACE, version, start):
         match call:
             case calls.HttpCall():
                 yield _request(call)
@@ -104,9 +110,21 @@ def _actions(before: Cluster, event: ev.Event, version: Version) -> Iterator[dic
                 yield {"sleep": call.seconds}
             case calls.Burst():
                 yield {"schedulers": True}
+                start = before
                 for each in call.events:
-                    yield from _actions(before, each, version)
+                    yield from _actions(before, each, version, start)
                     before = recorded(before, each)
+            case calls.Enforced():
+                yield _request(call.request(call.index)) | {"enforce": [call.job, call.is_present]}
+            case calls.RegisterVolume():
+                greeting = [call.greeting.method, call.greeting.token, call.greeting.arguments]
+                yield _request(call.request) | {"volume": [call.alias, greeting]}
+            case calls.Spawn():
+                yield _request(call.request(_SOME_TIME)) | {"child": call.child}
+            case calls.Flush():
+                yield {"sleep": 1}
+            case calls.Restart():
+                yield {"restart": True}
 
 
 def _request(call: calls.HttpCall) -> dict[str, Any]:
@@ -117,9 +135,10 @@ def _facts(cluster: Cluster) -> dict[str, object]:
     """What the script's `facts` gives on a server that shows the fault. Its other facts, such as
     "panicked", are true or false, and true is the symptom."""
     live = [alloc for alloc in cluster.allocs.values() if alloc.live]
+    kept = [alloc for alloc in cluster.allocs.values() if not alloc.collected]
     statuses = cluster.statuses.items()
     return {
-        "allocations": sorted(f"{it.name} {it.desired}" for it in cluster.allocs.values()),
+        "allocations": sorted(f"{it.name} {it.desired}" for it in kept),
         "placement": sorted(alloc.address for alloc in live),
         "delays": sorted(f"{it.name} {each.delay_s}" for it in live for each in it.attempts),
         "grants": sorted(
@@ -127,10 +146,11 @@ def _facts(cluster: Cluster) -> dict[str, object]:
             f"{sorted(instance for _, instance in instances_of(it))}"
             for it in live
         ),
-        "reports": sorted(f"{it.name} {it.client} {it.healthy}" for it in cluster.allocs.values()),
+        "reports": sorted(f"{it.name} {it.client} {it.healthy}" for it in kept),
         "blocked": sorted(cluster.blocked),
         "statuses": sorted(f"{job_id} {it.status}" for job_id, it in statuses),
         "summaries": sorted(count for _, it in statuses for count in it.summary.values()),
+        "children": sorted(f"{key} {n}" for _, it in statuses for key, n in it.children.items()),
         "refusals": sorted(
             f"{job_id}.{group} {'names' if short_of else 'names no'} resource"
             for job_id, groups in cluster.refusals.items()

@@ -30,6 +30,9 @@ _PHRASES = {
     "disconnect": "disconnect ({})",
     "affinities": "affinity {}",
     "spreads": "spread {}",
+    "periodic": "periodic ({})",
+    "volumes": "mounting {}",
+    "host_volumes": "offering {}",
 }
 
 
@@ -74,9 +77,18 @@ def describe(event: ev.Event) -> str:
             return f"Cancel the drain of {event.node}"
         # Jobs
         case ev.RunJob():
-            return f"Run {_job(event.job)}"
+            return f"Run {_job(event.job)}{_enforcing(event.enforce_index)}"
         case ev.Scale():
-            return f"Scale {event.job}.{event.group} to {event.count}"
+            terms = _enforcing(event.enforce_index)
+            return f"Scale {event.job}.{event.group} to {event.count}{terms}"
+        case ev.StartJob():
+            return f"Start {event.job} again"
+        case ev.Revert():
+            return f"Revert {event.job} to version {event.version}"
+        case ev.Dispatch():
+            return f"Dispatch {event.job}"
+        case ev.Launch():
+            return f"Launch {event.job} {'on schedule' if event.on_schedule else 'by force'}"
         case ev.UpdateJob():
             return f"Update {event.job}{_details(event, 'job')}"
         case ev.UpdateGroup():
@@ -117,7 +129,13 @@ def describe(event: ev.Event) -> str:
             return f"Preemption is on for {', '.join(event.types) or 'no'} jobs"
         case ev.Configure():
             switch = "on" if event.oversubscription else "off"
-            return f"The algorithm is {event.algorithm}, and memory oversubscription is {switch}"
+            limit = f", {event.node_limit} nodes are compared" if event.node_limit else ""
+            algorithm = f"The algorithm is {event.algorithm}{limit}"
+            return f"{algorithm}, and memory oversubscription is {switch}"
+        case ev.GarbageCollect():
+            return "Garbage is collected"
+        case ev.RestartServer():
+            return "The server restarts"
         case ev.Wait():
             return f"Time passes: {duration(event.seconds)}"
         case ev.Vary():
@@ -140,6 +158,13 @@ def describe(event: ev.Event) -> str:
             return f"Workload {event.workload} leaves {event.node}"
         case _:
             assert_never(event)
+
+
+def _enforcing(versions_back: int | None) -> str:
+    if versions_back is None:
+        return ""
+    age = f"of {plural(versions_back, 'version')} ago" if versions_back else "that it had before"
+    return f", enforcing the index {age}"
 
 
 def _job(job: model.JobSpec) -> str:
@@ -181,7 +206,7 @@ def _setting(name: str, value: Any) -> str:
         return f"overcommit {value[0]}/{value[1]}"
     if name == "cores" and isinstance(value, int):
         return plural(value, "core")
-    if value is True:
+    if value is True or value in (model.Periodic(), model.Parameterized()):
         return name.replace("_", " ")
     if value is False or value == () or (is_dataclass(value) and not _value(value)):
         return f"no {name}"
@@ -231,6 +256,10 @@ def _own_phrase(it: object) -> tuple[str, str]:
         case model.HostNetwork():
             reserving = f" (reserving {_value(it.reserved_ports)})" if it.reserved_ports else ""
             return f"{it.name}={it.address}{reserving}", "name address reserved_ports"
+        case model.VolumeAsk():
+            return f"volume {it.source}", "source"
+        case model.HostVolume():
+            return f"volume {it.name}", "name"
         case model.Reschedule():
             return _policy(it), "attempts unlimited interval_s delay_s delay_function max_delay_s"
         case _:

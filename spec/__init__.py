@@ -27,15 +27,16 @@ with what its concept is for and an example. The examples run as tests.
 3. `rescheduling/`: what follows when an allocation fails, or a node falls silent or is drained.
 4. `preemption/`: evicting work of lower priority to make room.
 5. `rollouts/`: how a new version of a job replaces the old.
-6. `intake.py`: what an event changes by itself, and which jobs it gets evaluated.
-7. `reference/`: the scheduler that joins all of these.
+6. `history/`: earlier versions, the children of periodic jobs, and garbage collection.
+7. `intake.py`: what an event changes by itself, and which jobs it gets evaluated.
+8. `reference/`: the scheduler that joins all of these.
 
 The text at the top of each file tells the whole story, so read those first and the code afterwards.
 The reconciler in chapter 2 has cases for chapters 3 and 5: its code is easiest after them.
 
 All of it is frozen data, pure functions and integers, with no I/O. It states what Nomad promises,
 and leaves out Nomad's faults. Where Nomad chooses at random, any choice is right: see
-`model/choices.py`. Consul, Vault, volumes, several regions and Enterprise features are left out.
+`model/choices.py`. Consul, Vault, CSI, several regions and Enterprise features are left out.
 
 The rest of allocheck plays the same events on other schedulers, and judges what they do. A few
 fields and functions here are only for that. They say "for the checks", and you can pass over them.

@@ -22,6 +22,7 @@ cluster are here.
 """
 
 from allocheck.spec.allocation import job_events
+from allocheck.spec.history import children
 from allocheck.spec.model import Cluster, Effect, replace, with_allocs
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import release_of
@@ -36,17 +37,16 @@ def why_no_op(cluster: Cluster, event: ev.Event) -> str | None:
         return node_events.why_no_op(cluster, event)
     if isinstance(event, ev.JobEvent):
         return job_events.why_no_op(cluster, event)
+    if isinstance(event, ev.ChildEvent):
+        return children.why_no_op(cluster, event)
     if isinstance(event, ev.AllocEvent):
         return alloc_events.why_no_op(cluster, event)
     if isinstance(event, ev.DeploymentEvent):
         return deployment_events.why_no_op(cluster, event)
     if isinstance(event, ev.LedgerEvent):
         return ledger_events.why_no_op(cluster, event)
-    match event:
-        case ev.SetPreemption() | ev.Configure() | ev.Wait() | ev.Vary():
-            return None
-        case ev.Together():
-            return None if event.events else "none of its events has a subject"
+    is_empty = isinstance(event, ev.Together) and not event.events
+    return "none of its events has a subject" if is_empty else None
 
 
 def effect(cluster: Cluster, event: ev.Event) -> Effect:
@@ -56,6 +56,8 @@ def effect(cluster: Cluster, event: ev.Event) -> Effect:
         return node_events.effect(cluster, event)
     if isinstance(event, ev.JobEvent):
         return job_events.effect(cluster, event)
+    if isinstance(event, ev.ChildEvent):
+        return children.effect(cluster, event)
     if isinstance(event, ev.AllocEvent):
         return alloc_events.effect(cluster, event)
     if isinstance(event, ev.DeploymentEvent):
@@ -75,22 +77,11 @@ def effect(cluster: Cluster, event: ev.Event) -> Effect:
         case ev.Vary():
             release = release_of(event.release) if event.release else cluster.release
             return Effect(replace(cluster, choice_seed=event.seed, release=release))
-        case ev.Together():  # its events have their effects one by one
+        # A burst's events have their effects one by one. What is collected is a server's choice.
+        case ev.Together() | ev.GarbageCollect() | ev.RestartServer():
             return Effect(cluster)
 
 
 def recorded(cluster: Cluster, event: ev.Event) -> Cluster:
     """The cluster with the event stored, and nothing scheduled yet."""
     return effect(cluster, event).cluster
-
-
-def effective(cluster: Cluster, event: ev.Event) -> ev.Event:
-    """A burst without those of its events that have no subject when their turn comes."""
-    if not isinstance(event, ev.Together):
-        return event
-    kept = []
-    for each in event.events:
-        if not why_no_op(cluster, each):
-            kept.append(each)
-            cluster = recorded(cluster, each)
-    return ev.Together(tuple(kept))

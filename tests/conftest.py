@@ -22,7 +22,7 @@ def _binary(version):
         return error
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def nomad():
     """Gives the binary of a release. Where it cannot be installed: a skip, or in CI a failure."""
 

@@ -33,6 +33,7 @@ _FEATURE_FIELDS = (
     ("pool",),
     ("update",),
     ("disconnect",),
+    ("volumes", "host_volumes"),
 )
 
 

@@ -124,13 +124,16 @@ def with_allocs_renamed(events: Scenario, rename: Callable[[str], str]) -> Scena
 
 
 def with_job_renamed(events: Scenario, old: str, new: str) -> Scenario:
-    """Events name a job in a field `job`, and at the start of its allocations' names."""
+    """Events name a job in a field `job`, and at the start of the names of its allocations and
+    children."""
 
     def of_alloc(name: str) -> str:
-        return new + name.removeprefix(old) if name.startswith(f"{old}.") else name
+        return new + name.removeprefix(old) if name.startswith((f"{old}.", f"{old}/")) else name
 
     def change(record: Any) -> Any:
         field = "id" if isinstance(record, JobSpec) else "job"
-        return replace(record, **{field: new}) if getattr(record, field, None) == old else record
+        name = getattr(record, field, None)
+        is_meant = isinstance(name, str) and (name == old or name.startswith(f"{old}/"))
+        return replace(record, **{field: new + str(name)[len(old) :]}) if is_meant else record
 
     return with_allocs_renamed(rewritten(events, object, change), of_alloc)

@@ -6,9 +6,10 @@ from functools import partial
 from allocheck.fuzz.engines.harnesses import HARNESSES
 from allocheck.fuzz.generator import ManyNodes, generate
 from allocheck.fuzz.generator.source import RandomSource
-from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
+from allocheck.spec.reference.intake import effective
 from allocheck.spec.reference.scheduler import step
 from allocheck.target import ALL_FEATURES
 

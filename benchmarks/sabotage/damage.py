@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.allocation.resources import fits, offer
-from allocheck.spec.intake import effective
 from allocheck.spec.model import Alloc, Cluster, Grant, replace, with_allocs
 from allocheck.spec.model import events as ev
 from allocheck.spec.preemption.priorities import may_evict
 from allocheck.spec.reference import scheduler
+from allocheck.spec.reference.intake import effective
 from allocheck.spec.rollouts.updates import is_destructive
 
 

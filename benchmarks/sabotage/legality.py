@@ -7,11 +7,12 @@ from typing import Any
 
 from allocheck.checks.explore.search import every_outcome
 from allocheck.checks.rules.step import Step
-from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Alloc, Cluster, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import ChoiceKind, Choose, canonical
 from allocheck.spec.reference import scheduler
+from allocheck.spec.reference.intake import effective
 
 # Past this many, an outcome that was not met counts as damage, which can only lower the score.
 MOST_OUTCOMES = 400

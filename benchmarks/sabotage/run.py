@@ -10,10 +10,11 @@ from allocheck.checks.rules.step import Step
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.spec.allocation.status import status_of
-from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Cluster, replace
 from allocheck.spec.preemption.elastic import accounts
 from allocheck.spec.reference import scheduler
+from allocheck.spec.reference.intake import effective
 from allocheck.spec.rollouts import deployments
 from allocheck.target import ALL_FEATURES, Feature
 from benchmarks.sabotage.damage import KINDS

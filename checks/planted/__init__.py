@@ -8,11 +8,15 @@ function, both must call it, so that they can be planted together.
 import difflib
 from collections.abc import Sequence
 
-from allocheck.checks.planted import base, operations, placement
+from allocheck.checks.planted import base, history, operations, placement
 from allocheck.checks.planted.patches import AnyPatch
 from allocheck.errors import InputError
 
-FAULTS = base.DECLARED[placement.__name__] | base.DECLARED[operations.__name__]
+FAULTS = {
+    name: fault
+    for module in (placement, operations, history)
+    for name, fault in base.DECLARED[module.__name__].items()
+}
 
 
 def patches_of(names: Sequence[str]) -> list[AnyPatch]:

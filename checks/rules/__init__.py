@@ -1,9 +1,9 @@
 """The rules. Each states one promise of a scheduler, and finds the breaches of it in a step.
 
 A rule's ID is `family.detail`, and it lives in the module of its family. Some modules hold part
-of a large family: `client_reports` (intake), `victims` (preemption), `metrics` and `dry_runs`
-(status), `drains` and `updates` (disruption, and `progress.updated`). To add a rule, declare it in
-any module here.
+of a large family: `client_reports` and `history` (intake), `victims` (preemption), `metrics` and
+`dry_runs` (status), `drains` and `updates` (disruption, and `progress.updated`). To add a rule,
+declare it in any module here.
 
 The other modules hold what several families share:
 

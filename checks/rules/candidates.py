@@ -10,6 +10,7 @@ from allocheck.spec.allocation.distinct import admits, limits
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.allocation.resources import fits, left_over
 from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.allocation.volumes import why_refused
 from allocheck.spec.model import Alloc, Cluster, DeviceAsk, Group, Job, Node, NodeSpec
 
 _MOST_TRIED = 8  # device instances; with more, starvation is taken to be possible
@@ -70,6 +71,7 @@ def candidates_among(
         if (
             node.takes_work
             and not unsuitable(job, slot.group, node)
+            and not why_refused(cluster, job, slot.group, slot.index, node, holders)
             and all(admits(limit, node, allocs, cluster.nodes) for limit, allocs in counted.items())
         ):
             yield Candidate(job, slot, node, [it for it in holders if it.node == node.name])

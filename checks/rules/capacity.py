@@ -3,9 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from allocheck.checks.rules.allocs import names
-from allocheck.checks.rules.base import Breach, node_rule, step_rule
+from allocheck.checks.rules.base import Breach, Exemption, Verdict, node_rule, step_rule
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.resources import Amounts, capacity, cpu_charge, usage
+from allocheck.spec.model import Task
+
+RESERVED_CORES = Exemption(
+    "reserved-cores-still-offered",
+    "The allocations fit only because the MHz of the cores that the node reserves are on offer.",
+    "Source: a node's `Comparable` resources leave out its reserved cores, but not their MHz. "
+    "Pull request 26768 proposes to, and no release has it.",
+)
 
 
 @node_rule(
@@ -14,11 +22,16 @@ from allocheck.spec.allocation.resources import Amounts, capacity, cpu_charge, u
     "counting each one's busiest lifecycle phase.",
     rank=3140,
     evidence="Docs, resources and lifecycle blocks. Source: `AllocsFit`.",
+    exemptions=(RESERVED_CORES,),
     severity="critical",
 )
-def fits(step: Step) -> Iterator[Breach]:
+def fits(step: Step) -> Iterator[Verdict]:
     for name, allocs in step.live_by_node.items():
-        used, most = usage(alloc.grant for alloc in allocs), capacity(step.after.nodes[name])
+        node = step.after.nodes[name]
+        used, most = usage(alloc.grant for alloc in allocs), capacity(node)
+        if kept := node.reserved.cores:
+            kept_mhz = cpu_charge(Task(cores=len(kept)), node, kept)
+            yield from [RESERVED_CORES] * (0 <= most.cpu - used.cpu < kept_mhz)
         for dimension, amount, limit in zip(Amounts._fields, used, most, strict=True):
             if amount > limit:
                 unit = "MHz" if dimension == "cpu" else "MB"
@@ -57,8 +70,8 @@ def memory_max(step: Step) -> Iterator[Breach]:
     for alloc in step.placed:
         given = {task.name: task.memory_max_mb for task in alloc.grant.tasks}
         for task in alloc.ask.tasks:
-            due_mb = task.memory_max_mb if step.after.oversubscription else 0
-            if given.get(task.name) != due_mb:
+            *earlier, due_mb = (task.memory_max_mb * it.oversubscription for it in step.snapshots)
+            if given.get(task.name) not in (*earlier, due_mb):
                 expected = f"task {task.name} of {alloc.address} has a memory_max of {due_mb} MB"
                 yield Breach(expected, f"it has {given.get(task.name)} MB")
 

@@ -70,7 +70,11 @@ def justified(step: Step) -> Iterator[Verdict]:
         if previous := step.previous(alloc):
             yield from _needless_replacement(step, previous, alloc) if alloc.live else ()
             continue
-        filling = [it for it in _filling(step, alloc) if it.placed_in <= alloc.placed_in]
+        # Whether one that is lost still has its slot is for reconnect.client-stops-first to judge.
+        own = (
+            it for it in _filling(step, alloc) if it.client != "lost" or it.migration == "retire"
+        )
+        filling = [it for it in own if it.placed_in <= alloc.placed_in]
         if alloc.canary or len(filling) <= (count := _most(step, alloc)):
             continue
         if len(filling := _promised(step, filling)) <= count:

@@ -13,7 +13,7 @@ from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.model.events import FailDeployment, Pause, Promote
 from allocheck.spec.rescheduling.backoff import due_at_s
 from allocheck.spec.rollouts import deployments
-from allocheck.spec.rollouts.limits import deploys
+from allocheck.spec.rollouts.limits import deploys, old_clients
 from allocheck.spec.rollouts.updates import is_destructive
 
 NO_NODE = Exemption(
@@ -25,6 +25,13 @@ SUBMITTED_MEANWHILE = Exemption(
     "submitted-meanwhile",
     "An event changed the job in the step in which its deployment failed.",
     "Either may have come first, and the later one sets the version.",
+)
+REVERT_AWAITS_CANARIES = Exemption(
+    "revert-awaits-canaries",
+    "The version that `auto_revert` brought back asks for canaries, so the bad allocations run on "
+    "until those are promoted.",
+    "Source: the watcher submits the stable job as any other version. Docs, update block: `canary` "
+    "holds for every destructive update. Issue 10882 asks for otherwise.",
 )
 WORK_LEFT = Exemption(
     "work-left",
@@ -155,6 +162,21 @@ def begins(step: Step) -> Iterator[Verdict]:
                 yield MOVED_FIRST if _was_moved(step, job, name) else breach
 
 
+@step_rule(
+    "deployment.old-clients",
+    "A system job begins no deployment while it covers a client that is too old to report health.",
+    rank=6105,
+    evidence="Changelog 1.11.3: system deployments did not complete with nodes before 1.11.0.",
+)
+def spares_old_clients(step: Step) -> Iterator[Verdict]:
+    for deployment in (it for it in _active(step.after) if it.id not in step.before.deployments):
+        job = step.after.jobs[deployment.job]
+        if job.per_node and all(old_clients(it, job) for it in step.snapshots):
+            name = old_clients(step.after, job)[0].name
+            expected = f"{job.id} begins no deployment, since {name} reports no health for it"
+            yield Breach(expected, "it has begun one")
+
+
 def _deployments_of(cluster: Cluster, job: Job) -> list[Deployment]:
     return [
         it for it in cluster.deployments.values() if (it.job, it.version) == (job.id, job.version)
@@ -222,7 +244,7 @@ def earned(step: Step) -> Iterator[Verdict]:
     for old in step.before.deployments.values():
         job = step.before.jobs.get(old.job)
         for name, rollout in promoted_groups(step, old).items():
-            if job and step.event != Promote(job.id):
+            if job and Promote(job.id) not in step.events:
                 automatic = deployments.policy(job, name).auto_promote
                 if not automatic or rollout.healthy < rollout.canaries:
                     expected = f"the canaries of {job.id}.{name} await promotion"
@@ -246,10 +268,12 @@ def promoted_groups(step: Step, old: Deployment) -> dict[str, Rollout]:
 )
 def fails_for_cause(step: Step) -> Iterator[Verdict]:
     for old, new in step.deployments_turned("failed"):
-        if step.event == FailDeployment(new.job) or any(it.unhealthy for it in new.groups.values()):
+        if FailDeployment(new.job) in step.events or any(
+            it.unhealthy for it in new.groups.values()
+        ):
             continue
         deadlines = [it.deadline_at_s for it in new.groups.values() if it.deadline_at_s is not None]
-        if old.status == "paused" and step.event != Pause(new.job, False):
+        if old.status == "paused" and Pause(new.job, False) not in step.events:
             yield Breach(f"the deployment of {new.job} stays paused", "it failed")
         elif all(at_s > step.after.now_s + TIMER_EARLY_S for at_s in deadlines):
             yield Breach(f"the deployment of {new.job} goes on", "it failed")
@@ -263,7 +287,7 @@ def fails_for_cause(step: Step) -> Iterator[Verdict]:
     "`auto_revert` says so.",
     rank=5010,
     evidence="Docs, update block: `auto_revert`.",
-    exemptions=(SUBMITTED_MEANWHILE,),
+    exemptions=(SUBMITTED_MEANWHILE, REVERT_AWAITS_CANARIES),
 )
 def reverts(step: Step) -> Iterator[Verdict]:
     for old, new in step.deployments_turned("failed"):
@@ -280,6 +304,8 @@ def reverts(step: Step) -> Iterator[Verdict]:
             goal = keeps if outcomes[0] is job else "reverts to its last stable version"
             found = keeps if now.version == job.version else "is at another version"
             yield Breach(f"{job.id} {goal}", f"it {'is stopped' if now.stopped else found}")
+        elif now.version != job.version and (back := step.after.deployment_of(job.id)):
+            yield from [REVERT_AWAITS_CANARIES] * any(it.canarying for it in back.groups.values())
 
 
 @step_rule(

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from allocheck.checks.rules.base import Breach, node_rule, step_rule
+from allocheck.checks.rules.base import Breach, Verdict, node_rule, step_rule
 from allocheck.checks.rules.exclusive import held_twice
+from allocheck.checks.rules.exemptions import DEVICE_ORDER, STALE_SNAPSHOT
 from allocheck.checks.rules.step import Step
-from allocheck.spec.allocation.devices import instances_of, matching
+from allocheck.spec.allocation.devices import asks_of, favour, instances_of, matching
 from allocheck.spec.model import Alloc, DeviceAsk, DeviceGrant, Node
 
 
@@ -62,6 +63,36 @@ def kept_in_place(step: Step) -> Iterator[Breach]:
     for old, new in step.changed:
         if new.live and set(instances_of(old)) != set(instances_of(new)):
             yield Breach(f"{old.address} keeps {_listed(old)}", f"it holds {_listed(new)}")
+
+
+@step_rule(
+    "devices.preferred",
+    "Of the models on its node with enough free instances, a task gets one that its affinities "
+    "favour most.",
+    rank=7030,
+    evidence="Docs, device block: `affinity`.",
+    exemptions=(STALE_SNAPSHOT, DEVICE_ORDER),
+    harmless=True,
+    severity="minor",
+)
+def preferred(step: Step) -> Iterator[Verdict]:
+    for alloc in step.placed:
+        asks, node = asks_of(alloc.ask), step.after.nodes[alloc.node]
+        if not any(it.affinities for it in asks):
+            continue
+        others = (*step.before.allocs_on(node.name), *step.after.allocs_on(node.name))
+        taken = {
+            each for it in others if it.holds and it.id != alloc.id for each in instances_of(it)
+        }
+        given = {model for model, _ in instances_of(alloc)}
+        bar = max((favour(asks[0], it) for it in node.devices if it.name in given), default=0)
+        for device in (it for it in node.devices if favour(asks[0], it) > bar):
+            if (
+                sum((device.name, it) not in taken for it in matching(asks[0], device))
+                >= asks[0].count
+            ):
+                breach = Breach(f"{alloc.address} gets {device.name}", f"it holds {_listed(alloc)}")
+                yield STALE_SNAPSHOT if step.is_racing else DEVICE_ORDER if asks[1:] else breach
 
 
 def _in_words(ask: DeviceAsk) -> str:

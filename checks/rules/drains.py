@@ -8,6 +8,7 @@ from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY
 from allocheck.checks.rules.step import Step
 from allocheck.spec.model import Alloc, Draining
 from allocheck.spec.model.constants import TIMER_EARLY_S
+from allocheck.spec.rescheduling.drains import is_over
 
 
 @step_rule(
@@ -43,6 +44,26 @@ def drain(step: Step) -> Iterator[Verdict]:
     for name, node in step.sent.nodes.items():
         if node.drain and not step.after.nodes[name].drain:
             yield from _left_behind(step, name, node.drain)
+
+
+@step_rule(
+    "status.drain",
+    "Before its deadline, a drain reads complete only once the clients have ended what it stopped.",
+    rank=8054,
+    evidence="Changelog 1.5.4, GH-14348. Operators shut a node down when its drain is complete.",
+    exemptions=(TIMER_EARLY,),
+    harmless=True,
+)
+def completes(step: Step) -> Iterator[Verdict]:
+    after = step.after
+    for name, node in step.sent.nodes.items():
+        if not node.drain or after.nodes[name].drain or is_over(after, node, after.now_s):
+            continue
+        ending = [it for it in after.allocs_on(name) if it.holds and not it.live]
+        if is_over(after, node, after.now_s + TIMER_EARLY_S):
+            yield TIMER_EARLY
+        elif ending := [it for it in ending if it.job.type != "system"]:
+            yield Breach(f"the drain of {name} waits for {names(ending)} to end", "it is complete")
 
 
 def _left_behind(step: Step, name: str, terms: Draining) -> Iterator[Verdict]:

@@ -11,11 +11,12 @@ from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.client_reports import WITHOUT_CLIENTS, is_same_time, unreported_changes
 from allocheck.checks.rules.differences import mismatches
 from allocheck.checks.rules.step import Step
+from allocheck.spec.history.versions import is_stale
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Alloc, Cluster, Deployment, Draining
 from allocheck.spec.model import events as ev
 
-_SETTINGS = ("preemption", "algorithm", "oversubscription", "choice_seed", "release")
+_SETTINGS = ("preemption", "algorithm", "oversubscription", "node_limit", "choice_seed", "release")
 _API = "Docs, HTTP API: a write that is answered without an error has been committed."
 
 REVERTED = Exemption(
@@ -30,7 +31,8 @@ SCALED_IN_DEPLOYMENT = Exemption(
 )
 SUBJECT_GONE = Exemption(
     "subject-gone",
-    "A deadline or a watcher took the event's subject away just before it arrived.",
+    "A deadline, a watcher or a plan of the same burst may have taken the event's subject away "
+    "just before it arrived.",
     "Source: the deployment endpoint's `Promote`, `Pause` and `Fail` refuse one that has ended.",
 )
 PURGE_IS_STOP = Exemption(
@@ -52,13 +54,14 @@ COLLECTED = Exemption(
 
 @step_rule(
     "intake.job",
-    "After a job is submitted, scaled, stopped or purged, the target holds what was sent.",
+    "After a job is submitted, scaled, reverted, launched, stopped or purged, the target holds "
+    "what was sent.",
     rank=2010,
     evidence=_API,
     exemptions=(REVERTED, PURGE_IS_STOP),
 )
 def job(step: Step) -> Iterator[Verdict]:
-    for job_id in sorted(_jobs_sent(step)):
+    for job_id in sorted(_jobs_sent(step) - step.collected):
         for verdict in _job_differences(step, job_id):
             yield REVERTED if _has_reverted(step, job_id) else verdict
 
@@ -66,7 +69,11 @@ def job(step: Step) -> Iterator[Verdict]:
 def _jobs_sent(step: Step) -> set[str]:
     events = [each.event for each in step.accepted]
     changed = {ev.job_id_of(it) for it in events if isinstance(it, ev.JobChange)}
-    return changed | {it.job for it in events if isinstance(it, ev.StopJob)}
+    changed |= {
+        key for it in step.accepted if isinstance(it.event, ev.ChildEvent) for key in it.evaluates
+    }
+    # To bring a launch's time, the driver submits the parent with another schedule, and back.
+    return changed | {it.job for it in events if isinstance(it, ev.StopJob | ev.Launch)}
 
 
 def _has_reverted(step: Step, job_id: str) -> bool:
@@ -145,11 +152,19 @@ def order(step: Step) -> Iterator[Verdict]:
                 if held and held.desired == "run" and held.client == alloc.client:
                     yield from _unmarked(alloc, held)
         elif isinstance(event, ev.DeploymentEvent) and (old := before.deployment_of(event.job)):
-            yield from _disobeyed(event, old, after.deployments.get(old.id, old))
+            # In a burst, a later order, version or purge may have overruled it.
+            if len([it for it in step.accepted if _concerns(it.event, event.job)]) == 1:
+                yield from _disobeyed(event, old, after.deployments.get(old.id, old))
         elif isinstance(event, ev.SetPreemption | ev.Configure | ev.Vary):
             yield from _settings_differences(step)
         elif isinstance(event, ev.Wait) and after.now_s < sent.now_s - 1:
             yield Breach(f"the clock reads {sent.now_s} s", f"it reads {after.now_s} s")
+
+
+def _concerns(event: ev.Event, job_id: str) -> bool:
+    if isinstance(event, ev.JobChange):
+        return ev.job_id_of(event) == job_id
+    return isinstance(event, ev.DeploymentEvent | ev.StopJob) and event.job == job_id
 
 
 def _unmarked(sent: Alloc, held: Alloc) -> Iterator[Breach]:
@@ -187,9 +202,13 @@ def _settings_differences(step: Step) -> Iterator[Breach]:
 def refusal(step: Step) -> Iterator[Verdict]:
     for each in step.after.rejected:
         event = step.events[each.position]
+        if any(is_stale(step.before, it, event) for it in (step.before, *step.snapshots)):
+            continue
         if isinstance(event, ev.Scale) and step.is_burst and _may_deploy(step, event.job):
             yield SCALED_IN_DEPLOYMENT
-        elif step.has_timer_due and not step.is_burst and why_no_op(step.after, event):
+        elif (step.is_burst and isinstance(event, ev.DeploymentEvent)) or (
+            step.has_timer_due and not step.is_burst and why_no_op(step.after, event)
+        ):
             yield SUBJECT_GONE
         else:
             yield Breach("the event is taken", f"it is refused: {each.reason}")
@@ -213,7 +232,9 @@ def unchanged(step: Step) -> Iterator[Verdict]:
     before, after = step.before, step.after
     for name in sorted((before.nodes.keys() | after.nodes.keys()) - _nodes_sent(step)):
         yield from _node_differences(step, name)
-    for job_id in sorted((before.jobs.keys() | after.jobs.keys()) - _jobs_sent(step)):
+    for job_id in sorted(
+        (before.jobs.keys() | after.jobs.keys()) - _jobs_sent(step) - step.collected
+    ):
         old, new = before.jobs.get(job_id), after.jobs.get(job_id)
         if old is not new and not _has_reverted(step, job_id):  # which deployment.reverts judges
             yield from _job_differences(step, job_id)
@@ -237,7 +258,7 @@ def _unsent_to_deployment(step: Step, old: Deployment, new: Deployment | None) -
         is_kept = old.active or is_in_use
         yield Breach(f"{subject} stays on record", "it is gone") if is_kept else COLLECTED
         return
-    is_ordered = step.event == ev.Pause(old.job, new.status == "paused")
+    is_ordered = ev.Pause(old.job, new.status == "paused") in step.events
     is_superseded = job is None or job.version != old.version
     if new.status != old.status and (
         not old.active

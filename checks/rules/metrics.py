@@ -75,8 +75,9 @@ def _wrong_nodes(step: Step, job: Job, name: str, said: Failure) -> Iterator[Ver
         yield _why_other_nodes(step, job, attrgetter("datacenters", "pool")) or breach
     elif group := job.group(name):
         unsuited = sum(bool(unsuitable(job, group, it)) for it in nodes)
-        # A distinct limit filters more, by where the plan had got to.
-        if said.filtered < unsuited or (said.filtered > unsuited and not any(limits(job, group))):
+        # Volumes and distinct limits filter more, by where the plan had got to.
+        may_be_more = group.volumes or any(limits(job, group))
+        if said.filtered < unsuited or (said.filtered > unsuited and not may_be_more):
             expected = f"{subject} filters {unsuited} unsuitable nodes"
             yield _why_other_verdicts(step, job) or Breach(expected, f"it filters {said.filtered}")
 
@@ -146,7 +147,9 @@ def queued(step: Step) -> Iterator[Verdict]:
 def blocked(step: Step) -> Iterator[Verdict]:
     for job, said in _reports(step):
         if said.blocked and said.failures and not job.per_node:
-            wrong = _wrong_classes(step, job, said.blocked, said.failures.keys())
+            # Releases differ in whether volumes bear on a class.
+            failed = {it.name for it in job.groups if it.name in said.failures and not it.volumes}
+            wrong = _wrong_classes(step, job, said.blocked, failed)
             yield from (_why_other_verdicts(step, job) or it for it in wrong)
 
 

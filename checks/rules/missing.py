@@ -29,7 +29,7 @@ def missing(cluster: Cluster, job_id: str, departed: Sequence[Alloc] = ()) -> li
     """All that the job's next evaluation must try to place, each group's in the order of trying.
     `departed` have just been lost or moved: they are replaced even if a deployment adds nothing."""
     job = cluster.jobs.get(job_id)
-    if job is None or job.stopped:
+    if job is None or job.stopped or job.is_parent:
         return []
     allocs, slots = cluster.allocs_of(job_id), []
     if job.per_node:
@@ -115,7 +115,12 @@ def _entitled(cluster: Cluster, group: Group, there: list[Alloc]) -> list[Alloc]
         if alloc.client == "unknown":
             return (True,)
         has_newer_namesake = namesakes[alloc.index][-1] is not alloc
-        return False, alloc.client == "failed", has_newer_namesake, alloc.migration != "none"
+        return (
+            False,
+            alloc.client in ("failed", "lost"),
+            has_newer_namesake,
+            alloc.migration != "none",
+        )
 
     surplus = {it.id for it in sorted(regular, key=weakness)[group.count :]}
     return [it for it in there if it.id not in surplus]
@@ -135,7 +140,7 @@ def _is_outdated(cluster: Cluster, job: Job, group: Group, alloc: Alloc) -> bool
     """One that has ended is brought up to date only by a change that needs a restart."""
     if alloc.job.version == job.version or _is_moving(alloc) or _is_due(cluster, alloc):
         return False
-    return alloc.live or is_destructive(alloc, group)
+    return alloc.live or (alloc.client != "lost" and is_destructive(alloc, group))
 
 
 def _is_moving(alloc: Alloc) -> bool:

@@ -19,7 +19,7 @@ from allocheck.spec.model import (
 def of_job(job: Job) -> Job:
     """The version is left out too, since a target numbers versions as it likes."""
     groups = tuple(_of_group(job, group) for group in job.groups)
-    return replace(job, groups=groups, version=0, created=0)
+    return replace(job, groups=groups, version=0, created=0, number=0)
 
 
 def _of_group(job: JobSpec, group: Group) -> Group:
@@ -31,12 +31,14 @@ def _of_group(job: JobSpec, group: Group) -> Group:
         reschedule=group.reschedule if retries else Reschedule(),
         update=group.update if group.update.max_parallel else Update(),
         migrate_parallel=group.migrate_parallel if job.type == "service" else 1,
-        disconnect=group.disconnect if group.disconnect.lost_after_s else Disconnect(),
+        disconnect=group.disconnect
+        if group.disconnect.lost_after_s
+        else Disconnect(stop_on_client_after_s=group.disconnect.stop_on_client_after_s),
     )
 
 
 def of_node(node: Node) -> Node:
-    """The drain, workloads and recorded ports are left out too: they have rules of their own."""
+    """The drain, workloads, recorded ports and its collection have rules of their own."""
     speeds = node.core_speeds or (node.core_mhz,) * len(node.cores)
     pairs = sorted(zip(node.cores, speeds, strict=True))
     implied = {f"driver.{name}" for name in node.drivers}
@@ -54,4 +56,6 @@ def of_node(node: Node) -> Node:
         drain=None,
         workloads={},
         recorded_ports=(),
+        host_volumes=tuple(sorted(node.host_volumes, key=lambda it: it.name)),
+        collected=False,
     )

@@ -21,9 +21,10 @@ from allocheck.spec.rollouts.updates import is_destructive
 
 COMPLETED = Exemption(
     "service-completed",
-    "The place is that of a service allocation that completed, and nothing has evaluated the job "
-    "since.",
-    "Source: `UpdateAlloc` makes an evaluation for a failure, and none for a completion.",
+    "The place is that of a service allocation that completed, or failed for good and was "
+    "collected, and nothing has evaluated the job since.",
+    "Source: `UpdateAlloc` makes an evaluation for a failure, and none for a completion; nor does "
+    "`evalGC`.",
 )
 SYSTEM_ENDED = Exemption(
     "system-allocation-ended",
@@ -43,7 +44,12 @@ UNHEALTHY_MEMBER = Exemption(
     "The place is an update's, in the step that replaced an unhealthy member of the group.",
     "Source: `computeUnderProvisionedBy` allows no update beside an unhealthy member.",
 )
-OF_OWED = (COMPLETED, SYSTEM_ENDED, NODE_CHANGED_LAST, UNHEALTHY_MEMBER, TIMER_LATE)
+GROUP_WAITS = Exemption(
+    "group-waits-for-client",
+    "This step lost another allocation of the group, whose client has yet to stop it.",
+    "Source: `computeGroup` says that `stop_on_client_after` delays the whole group.",
+)
+OF_OWED = (GROUP_WAITS, COMPLETED, SYSTEM_ENDED, NODE_CHANGED_LAST, UNHEALTHY_MEMBER, TIMER_LATE)
 
 
 @once_a_step
@@ -95,7 +101,12 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
         yield from (_why_not_on_node(step, job, slot, seen, unseen) or slot for slot in slots)
         return
     latest = {(it.name, it.canary): it for it in allocs}
-    completed = [it for it in unseen if it.client == "complete" and job.type == "service"]
+    completed = [
+        it for it in unseen if job.type == "service" and (it.client == "complete" or it.collected)
+    ]
+    waiting = {
+        it.group for it in step.stopped if it.job.id == job.id and it.follow_up_at_s is not None
+    }
     vacancies = [(it.group, it.canary) for it in completed if latest[it.name, it.canary] is it]
     for slot in slots:
         name = slot.group.name
@@ -103,7 +114,7 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
             vacancies.remove((name, slot.canary))
             yield COMPLETED
         elif not is_update(slot):
-            yield slot
+            yield GROUP_WAITS if name in waiting else slot
         elif any(it.group == name and it.deployment and not it.healthy for it in completed):
             yield COMPLETED  # whose share of the budget this update would take
         elif any(
@@ -143,7 +154,8 @@ def _why_not_on_node(
 
 def _ended_unseen(alloc: Alloc, seen: Cluster | None) -> bool:
     has_ended = alloc.desired == "run" and not alloc.holds
-    return has_ended and (seen is None or seen.allocs.get(alloc.id, alloc).holds)
+    then = seen.allocs.get(alloc.id, alloc) if seen else None
+    return has_ended and (then is None or then.holds or then.collected != alloc.collected)
 
 
 def _is_just_due(alloc: Alloc, now_s: int) -> bool:

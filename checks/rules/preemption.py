@@ -56,7 +56,7 @@ def outranked(step: Step) -> Iterator[Verdict]:
                 f"priority {alloc.job.priority - PRIORITY_GAP} or less",
                 f"it evicted {victim.address}, at priority {victim.job.priority}",
             )
-        elif alloc.job.type not in step.after.preemption:
+        elif all(alloc.job.type not in it.preemption for it in step.snapshots):
             expected = f"{alloc.job.type} jobs do not preempt"
             yield Breach(expected, f"{alloc.name} evicted {victim.address}")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from allocheck.checks.rules.allocs import is_known_live, names
+from allocheck.checks.rules.allocs import is_known_live, names, running_group
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, step_rule
 from allocheck.checks.rules.exemptions import CHANGED_IN_BURST, TIMER_EARLY, TIMER_LATE
 from allocheck.checks.rules.seen import SYSBATCH_OVERLOOKED, is_overlooked
@@ -17,6 +17,7 @@ from allocheck.spec.rescheduling.disconnects import (
     heirs_of,
     is_lost,
     original_wins,
+    stops_within_s,
     turns_unknown,
 )
 
@@ -135,6 +136,51 @@ def replaced_by_policy(step: Step) -> Iterator[Verdict]:
             yield Breach(expected, f"{alloc.address} replaces it now")
         else:
             yield TIMER_EARLY
+
+
+@step_rule(
+    "reconnect.client-stops-first",
+    "With `stop_on_client_after`, a lost allocation is replaced only once its client has had the "
+    "time to stop it, and a timer is set for then.",
+    rank=5045,
+    evidence="Docs, disconnect block: `stop_on_client_after`. Source: `WaitClientStop`.",
+    exemptions=(TIMER_EARLY, CHANGED_IN_BURST),
+    severity="critical",
+)
+def client_stops_first(step: Step) -> Iterator[Verdict]:
+    after = step.after
+    for old, new in step.changed:
+        wait_s, job_id = stops_within_s(old), old.job.id
+        if not (wait_s and old.live and new.client == "lost" and not old.canary):
+            continue
+        # Its job need not wait for one that it no longer wants.
+        if running_group(after.jobs.get(job_id), old.group) and new.migration != "retire":
+            timer_s = new.follow_up_at_s
+            least_s, most_s = step.before.now_s + wait_s, after.now_s + wait_s
+            if timer_s is None or not least_s - TIMER_EARLY_S <= timer_s <= most_s + TIMER_LATE_S:
+                observed = "none is set" if timer_s is None else f"in {timer_s - after.now_s} s"
+                breach = Breach(f"a timer lets {old.name} be replaced in {wait_s} s", observed)
+                is_unclear = step.is_burst and (
+                    step.has_changed_job(job_id) or new.migration != "none"
+                )
+                yield CHANGED_IN_BURST if is_unclear else breach
+    for alloc in (it for it in step.placed if not it.canary):
+        own = [
+            it for it in after.allocs_of(alloc.job.id) if it.group == alloc.group and not it.canary
+        ]
+        filling = [it for it in own if fills_slot(it, alloc.job)]
+        for lost in (it for it in filling if it.client == "lost" and it.index == alloc.index):
+            early_s = (lost.follow_up_at_s or 0) - after.now_s
+            if len(filling) > alloc.ask.count and early_s > 0:
+                breach = Breach(f"{lost.address} is replaced in {early_s} s", "it was replaced now")
+                is_unclear = step.is_burst and lost in step.stopped
+                yield (
+                    CHANGED_IN_BURST
+                    if is_unclear
+                    else breach
+                    if early_s > TIMER_EARLY_S
+                    else TIMER_EARLY
+                )
 
 
 def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:

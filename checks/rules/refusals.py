@@ -52,7 +52,8 @@ def refused_nodes(step: Step, job_id: str) -> Iterable[Candidate | Exemption]:
         else:
             leaving = slot.previous.id if slot.previous and _frees_room(slot) else None
             version = slot.older.version if slot.older else None
-            kinds.setdefault((slot.group.name, slot.node, leaving, version), slot)
+            index = slot.index if _has_own_volume(slot) else None
+            kinds.setdefault((slot.group.name, slot.node, leaving, version, index), slot)
     found = [(slot, list(_candidates_for(step, job_id, slot))) for slot in kinds.values()]
     ahead = [(it, list(_candidates_for(step, job_id, it))) for it in _unknown_updates(step, job_id)]
     for number, (slot, own) in enumerate(found):
@@ -61,7 +62,7 @@ def refused_nodes(step: Step, job_id: str) -> Iterable[Candidate | Exemption]:
             for position, (other, nodes) in enumerate(found + ahead)
             if other.group.name == slot.group.name
             and slot.node is None
-            and (position < number or other.older != slot.older or _is_for_unknown(other))
+            and (position < number or _may_come_first(other, slot))
             and other is not slot
         ]
         for candidate in own:
@@ -96,9 +97,17 @@ def _unknown_updates(step: Step, job_id: str) -> Iterator[Slot]:
             yield Slot(group, alloc.index, alloc)
 
 
-def _is_for_unknown(slot: Slot) -> bool:
-    """Nomad may take such a replacement for an update, and so try it first."""
-    return slot.previous is not None and slot.previous.client == "unknown"
+def _has_own_volume(slot: Slot) -> bool:
+    return any(it.per_alloc for it in slot.group.volumes)
+
+
+def _may_come_first(other: Slot, slot: Slot) -> bool:
+    """Nomad may take the replacement of what is unknown for an update, and so try it first. And it
+    tries replacements in any order, which matters where each has a volume of its own."""
+    if other.older != slot.older:
+        return True
+    previous = other.previous
+    return previous is not None and (previous.client == "unknown" or _has_own_volume(other))
 
 
 def _has_version_between(cluster: Cluster, older: Job) -> bool:

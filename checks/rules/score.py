@@ -136,7 +136,7 @@ def _worse(
     better = [it for it in found if score(scored[it.node.name]) > bar]
     # The scheduler takes the best of those that it compares, and may not have met the others.
     looked_at = sum(node.takes_work and covers(job, node) for node in after.nodes.values())
-    unmet = max(0, len(found) - compared(job, group, looked_at))
+    unmet = max(0, len(found) - compared(after, job, group, looked_at))
     if len(better) <= unmet:
         return None
     chosen = next(it for it in found if it.node.name == alloc.node)

@@ -1,5 +1,6 @@
 """What a scheduler says about a job is true."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from allocheck.checks.rules.allocs import is_known_live
@@ -33,8 +34,8 @@ NO_FORECAST = Exemption(
 @rest_rule(
     "status.job",
     "A job is running while it has a live allocation, pending while an evaluation of it waits, and "
-    "otherwise dead. A system job is running until it is stopped. From 2.0.1, so is a job with an "
-    "active deployment.",
+    "otherwise dead. A system, periodic or parameterized job is running until it is stopped. "
+    "From 2.0.1, so is a job with an active deployment.",
     rank=8040,
     evidence="Docs, job concepts: job status. Source: `getJobStatus`.",
     harmless=True,
@@ -61,6 +62,29 @@ def summary(step: Step) -> Iterator[Verdict]:
         if said.summary != true.summary:
             expected = f"the summary of {job_id} counts {_in_words(true.summary)}"
             yield Breach(expected, f"it counts {_in_words(said.summary)}")
+
+
+@rest_rule(
+    "status.children",
+    "A periodic or parameterized job counts its pending and running children, and no fewer dead "
+    "ones than there are.",
+    rank=8052,
+    evidence="Docs, `job status`: the summary of a job's children.",
+    harmless=True,
+    severity="minor",
+)
+def children(step: Step) -> Iterator[Verdict]:
+    jobs, statuses = step.after.jobs, step.after.statuses
+    for parent in (jobs[it] for it in statuses if jobs[it].is_parent):
+        own = (it for it in jobs.values() if it.parent == parent.id and it.created > parent.created)
+        true, said = (
+            Counter[str](statuses[it.id].status for it in own),
+            statuses[parent.id].children,
+        )
+        # A child that is purged or collected stays counted as dead.
+        if Counter({**said, "dead": min(said.get("dead", 0), true["dead"])}) != true:
+            expected = f"{parent.id} counts as its children {_in_words(true)}"
+            yield Breach(expected, f"it counts {_in_words(said)}")
 
 
 def _in_words(counts: Mapping[str, int]) -> str:

@@ -9,9 +9,17 @@ from typing import Any, NamedTuple, TypeVar
 
 from allocheck.checks.rules.allocs import grouped
 from allocheck.spec.intake import effect, why_no_op
-from allocheck.spec.model import Alloc, Cluster, Deployment, Job, Node
+from allocheck.spec.model import Alloc, Cluster, Deployment, Effect, Job, Node, replace
 from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
-from allocheck.spec.model.events import ClientEvent, Event, NodeUp, StopJob, Together
+from allocheck.spec.model.events import (
+    ClientEvent,
+    Event,
+    GarbageCollect,
+    Launch,
+    NodeUp,
+    StopJob,
+    Together,
+)
 from allocheck.spec.rescheduling.alloc_events import reported
 from allocheck.spec.rescheduling.backoff import timers_by
 from allocheck.target import ALL_FEATURES, Feature
@@ -72,11 +80,12 @@ class Step:
     def accepted(self) -> list[Accepted]:
         """The events that the target took, in order."""
         rejected = {each.position for each in self.after.rejected}
-        cluster, accepted = self.before, []
+        cluster = self.before
+        accepted: list[Accepted] = []
         for position, event in enumerate(self.events):
             # Only a rejection can leave a later event of a burst without its subject.
             if position not in rejected and not (rejected and why_no_op(cluster, event)):
-                accepted.append(Accepted(cluster, event, *effect(cluster, event)))
+                accepted.append(Accepted(cluster, event, *_effect(cluster, event, accepted)))
                 cluster = accepted[-1].after
         return accepted
 
@@ -109,8 +118,17 @@ class Step:
 
     @cached_property
     def purged(self) -> set[str]:
+        """The jobs that were purged or collected."""
         events = (each.event for each in self.accepted)
-        return {it.job for it in events if isinstance(it, StopJob) and it.purge}
+        return {it.job for it in events if isinstance(it, StopJob) and it.purge} | self.collected
+
+    @cached_property
+    def collected(self) -> set[str]:
+        """The jobs that garbage collection took, or took the last allocations of."""
+        if GarbageCollect() not in self.events:
+            return set()
+        known = self.sent.jobs.keys() | {it.job.id for it in self.sent.allocs.values()}
+        return known - self.after.jobs.keys()
 
     @cached_property
     def placed(self) -> list[Alloc]:
@@ -249,6 +267,15 @@ def once_a_step(find: Callable[[Step, str], Iterable[_T]]) -> Callable[[Step, st
         return step.cache[key]
 
     return cached
+
+
+def _effect(cluster: Cluster, event: Event, earlier: list[Accepted]) -> Effect:
+    """A child that awaits its evaluation is not dead, which matters to the next launch."""
+    if not isinstance(event, Launch):
+        return effect(cluster, event)
+    queue = tuple(job_id for it in earlier for job_id in it.evaluates)
+    found = effect(replace(cluster, queue=queue), event)
+    return found._replace(cluster=replace(found.cluster, queue=()))
 
 
 def _is_among(alloc: Alloc, cluster: Cluster) -> bool:

@@ -21,7 +21,7 @@ from allocheck.nomad.target import NomadTarget
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
 from allocheck.spec.model.releases import LAST_KNOWN, RELEASES
-from allocheck.target import Feature, Target
+from allocheck.target import ALL_FEATURES, Feature, Target
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ class TargetChoice:
 
 class _Planted(Target):
     """A scheduler made anew for each run. Its faults are planted from then until it is closed."""
+
+    features = ALL_FEATURES
 
     def __init__(self, make: Callable[[], Target], faults: Sequence[str]) -> None:
         self._make, self._patches = make, patches_of(faults)

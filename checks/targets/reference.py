@@ -5,10 +5,12 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import Choose
 from allocheck.spec.model.releases import USUAL, Release
 from allocheck.spec.reference.scheduler import step
-from allocheck.target import Target
+from allocheck.target import ALL_FEATURES, Target
 
 
 class Reference(Target):
+    features = ALL_FEATURES
+
     def __init__(self, release: Release = USUAL, choose: Choose | None = None) -> None:
         self._choose, self._release = choose, release
         self._cluster = Cluster(release=release)

@@ -5,7 +5,7 @@ Each is declared on the function that recognises it. The decorator says what tha
 shown: the step's event, each placement, each changed allocation, and so on.
 """
 
-from allocheck.checks.witnesses import events, lifecycle, placement, resources  # noqa: F401
+from allocheck.checks.witnesses import events, history, lifecycle, placement, resources  # noqa: F401
 from allocheck.checks.witnesses.base import DECLARED, TargetKind, Witness, witnessed
 
 __all__ = ["WITNESSES", "TargetKind", "Witness", "witnessed"]

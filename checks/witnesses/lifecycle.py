@@ -10,6 +10,7 @@ from allocheck.spec.model import Alloc, Deployment
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import Release
 from allocheck.spec.rescheduling.backoff import due_at_s
+from allocheck.spec.rollouts.limits import is_old_client
 
 _CANARIES: tuple[Need, ...] = ("deployments", "canaries")
 _FAILURES: tuple[Need, ...] = ("failures", "reschedule")
@@ -221,3 +222,25 @@ def _fibonacci(step: Step, pair: _Pair) -> object:
 def _has_grown(function: str, failed: Alloc, alloc: Alloc) -> object:
     policy, last = failed.ask.reschedule, alloc.attempts[-1:]
     return policy.delay_function == function and any(it.delay_s > policy.delay_s for it in last)
+
+
+@_each_stop(
+    "reconnect.client-stopping",
+    "a lost allocation's client was given time to stop it",
+    "node-down",
+    "stop-on-client",
+)
+def _client_stopping(step: Step, alloc: Alloc) -> object:
+    return alloc.client == "lost" and alloc.follow_up_at_s is not None
+
+
+@each_placement(
+    "deployment.old-client",
+    "a system job with an update policy met an old client",
+    "system",
+    "old-clients",
+    "system-deployments",
+)
+def _old_client(step: Step, alloc: Alloc) -> object:
+    is_paced = alloc.job.per_node and alloc.ask.update.max_parallel
+    return is_paced and is_old_client(step.after.nodes[alloc.node])

@@ -7,8 +7,9 @@ from allocheck.checks.rules.candidates import Candidate
 from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses.base import Among, Need, either
 from allocheck.checks.witnesses.subjects import each_full_node, each_placement
-from allocheck.spec.allocation.devices import IDS, asks_of
+from allocheck.spec.allocation.devices import IDS, asks_of, favour, matching
 from allocheck.spec.allocation.resources import capacity, charge, cores_of, offer, usage
+from allocheck.spec.allocation.volumes import rival_writers
 from allocheck.spec.model import Alloc
 
 _PORTS = either("static-ports", "dynamic-ports")
@@ -150,3 +151,39 @@ def _several_victims(step: Step, alloc: Alloc) -> object:
 @each_placement("preemption.follow-up", "a victim's job was placed again at once", "preemption")
 def _follow_up(step: Step, alloc: Alloc) -> object:
     return any(it.desired == "evict" and it.job.id == alloc.job.id for it in step.stopped)
+
+
+@each_placement("volumes.mounted", "an allocation with a volume was placed", "volumes")
+def _mounted(step: Step, alloc: Alloc) -> object:
+    return alloc.ask.volumes
+
+
+@each_placement("volumes.own", "an allocation got a volume of its own", "volumes", "per-alloc")
+def _own_volume(step: Step, alloc: Alloc) -> object:
+    return alloc.index and any(it.per_alloc for it in alloc.ask.volumes)
+
+
+@each_placement(
+    "volumes.reclaimed", "a sticky volume was taken over", "volumes", "dynamic-volumes", "updates"
+)
+def _reclaimed(step: Step, alloc: Alloc) -> object:
+    return alloc.previous and any(it.sticky for it in alloc.ask.volumes)
+
+
+@each_placement(
+    "volumes.writer-waits", "a single writer kept another out", "volumes", "dynamic-volumes"
+)
+def _writer_waits(step: Step, alloc: Alloc) -> object:
+    node = step.after.nodes[alloc.node]
+    return alloc.job.id in step.after.blocked and rival_writers(
+        alloc.ask, alloc.index, node, [alloc]
+    )
+
+
+@each_placement("devices.favoured", "affinities chose among models", "devices", "device-affinity")
+def _favoured(step: Step, alloc: Alloc) -> object:
+    models = step.after.nodes[alloc.node].devices
+    return any(
+        len({favour(ask, it) for it in models if matching(ask, it)}) > 1
+        for ask in asks_of(alloc.ask)
+    )

@@ -89,6 +89,6 @@ class ManyNodes:
         originals, racks = list(cluster.nodes.values()), source.pick((1, 3, 7))
         for number in range(self.nodes):
             node = source.pick(originals)
-            spec = NodeSpec(*(getattr(node, field.name) for field in fields(NodeSpec)))
+            spec = NodeSpec(**{it.name: getattr(node, it.name) for it in fields(NodeSpec)})
             meta = {**node.meta, "rack": "abcdefg"[source.below(racks)]}
             yield ev.AddNode(replace(spec, name=f"c{number}", meta=meta))

@@ -10,15 +10,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from allocheck.fuzz.generator.edges import at_an_edge
 from allocheck.fuzz.generator.features import Draw
 from allocheck.fuzz.generator.jobs import HOUR_S, SHORT_S, JobDraw
 from allocheck.fuzz.generator.nodes import draw_node
 from allocheck.fuzz.generator.properties import META
 from allocheck.spec.allocation.feasibility import unsuitable
-from allocheck.spec.intake import recorded, why_no_op
+from allocheck.spec.allocation.job_events import submitted
+from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Algorithm, Alloc, Cluster, Deployment, Group, Job, JobSpec, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.constants import PRIORITY_GAP, TIMER_LATE_S
+from allocheck.spec.reference.intake import effective, taken
 from allocheck.spec.rescheduling.alloc_events import awaits_verdict
 from allocheck.spec.rescheduling.backoff import next_delay_s
 from allocheck.spec.rollouts.deployments import promotable
@@ -26,7 +29,7 @@ from allocheck.target import Feature
 
 _T = TypeVar("_T")
 DrawEvent = Callable[[JobDraw, Cluster], ev.Event]
-_MOST_NODES = 5
+_MOST_NODES, _MOST_CHILDREN = 5, 3
 _JOB_IDS = ("web", "db", "log", "etl")
 _BOOST = 4
 # A wait ends this long after a timer, so that the rules demand what follows it. The extra second
@@ -62,7 +65,7 @@ def attempt(draw_event: DrawEvent, draw: JobDraw, cluster: Cluster) -> ev.Event 
 
 def add_node(draw: Draw, cluster: Cluster) -> ev.Event:
     assume(len(cluster.nodes) < _MOST_NODES)
-    return ev.AddNode(draw_node(draw, f"n{len(cluster.nodes) + 1}"))
+    return ev.AddNode(at_an_edge(draw, draw_node(draw, f"n{len(cluster.nodes) + 1}")))
 
 
 def node_status(draw: Draw, cluster: Cluster) -> ev.Event:
@@ -120,6 +123,7 @@ def _some_node(draw: Draw, cluster: Cluster) -> str:
 def run_job(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     """A new job, or one that was stopped or purged: as it was, or drawn afresh."""
     known = {alloc.job.id: alloc.job for alloc in cluster.allocs.values()} | dict(cluster.jobs)
+    known = {key: it for key, it in known.items() if not it.parent}
     ended = [it for it in known if it not in cluster.jobs or cluster.jobs[it].stopped]
     # Some IDs are alike: in another namespace, or one the beginning of the other.
     if known and draw.maybe("namespaces", 2):
@@ -133,7 +137,7 @@ def run_job(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     job_id = subject(draw, [unused, *ended] if may_add else ended)
     if old := known.get(job_id):
         return ev.RunJob(draw.job(job_id, old.type) if draw.one_in(2) else old.spec)
-    return ev.RunJob(placeable(draw, cluster, job_id))
+    return ev.RunJob(at_an_edge(draw, placeable(draw, cluster, job_id)))
 
 
 def placeable(draw: JobDraw, cluster: Cluster, job_id: str) -> JobSpec:
@@ -173,6 +177,34 @@ def release(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     return change
 
 
+def enforced(draw: JobDraw, cluster: Cluster) -> ev.RunJob | ev.Scale:
+    """A change that enforces the job's index, or now and then an outdated one."""
+    change = draw.pick((scale, scale, update))(draw, cluster)
+    assume(not why_no_op(cluster, change))
+    write = change if isinstance(change, ev.Scale) else ev.RunJob(submitted(cluster, change))
+    return replace(write, enforce_index=draw.pick((0, 0, 1)))
+
+
+def rival_writes(draw: JobDraw, cluster: Cluster) -> ev.Event:
+    """Writes that have all read the same cluster, and are sent at once."""
+    assume(draw.allows("bursts"))
+    writes = (enforced(draw, cluster) for _ in range(draw.pick((2, 3))))
+    return effective(cluster, ev.Together(tuple(replace(it, enforce_index=0) for it in writes)))
+
+
+def go_back(draw: Draw, cluster: Cluster) -> ev.Event:
+    job = cluster.jobs[subject(draw, cluster.history)]
+    if job.stopped and not draw.one_in(3):
+        return ev.StartJob(job.id)
+    return ev.Revert(job.id, draw.pick(cluster.history[job.id]).number)
+
+
+def launch(draw: Draw, cluster: Cluster) -> ev.Event:
+    parent = subject(draw, (it for it in cluster.jobs.values() if it.is_parent))
+    assume(sum(it.parent == parent.id for it in cluster.jobs.values()) < _MOST_CHILDREN)
+    return ev.Launch(parent.id, draw.one_in(3)) if parent.periodic else ev.Dispatch(parent.id)
+
+
 def dry_run(draw: JobDraw, cluster: Cluster) -> ev.Event:
     return ev.DryRun(draw.pick((run_job, scale, update))(draw, cluster))
 
@@ -195,7 +227,7 @@ def steer_deployment(draw: Draw, cluster: Cluster) -> ev.Event:
 
 
 def some_group(draw: Draw, cluster: Cluster) -> tuple[Job, Group]:
-    running = (job for job in cluster.jobs.values() if not job.stopped)
+    running = (job for job in cluster.jobs.values() if not (job.stopped or job.parent))
     return subject(draw, ((job, group) for job in running for group in job.groups))
 
 
@@ -320,9 +352,23 @@ def set_preemption(draw: JobDraw, cluster: Cluster) -> ev.Event:
 
 def configure(draw: Draw, cluster: Cluster) -> ev.Event:
     algorithm: Algorithm = "spread" if draw.maybe("algorithms", 2) else "binpack"
-    event = ev.Configure(algorithm, oversubscription=draw.maybe("memory-max", 2))
-    assume(event != ev.Configure(cluster.algorithm, cluster.oversubscription))
+    limit = draw.pick_with("node-limit", (0, 1, 2, 3))
+    event = ev.Configure(algorithm, draw.maybe("memory-max", 2), limit)
+    assume(event != ev.Configure(cluster.algorithm, cluster.oversubscription, cluster.node_limit))
     return event
+
+
+def garbage_collect(draw: Draw, cluster: Cluster) -> ev.Event:
+    assume(any(not (it.live or it.collected) for it in cluster.allocs.values()) or draw.one_in(4))
+    return ev.GarbageCollect()
+
+
+def restart_server(draw: Draw, cluster: Cluster) -> ev.Event:
+    """Mostly with something under way, since a real server takes seconds over it."""
+    has_timer = any(it.follow_up_at_s is not None for it in cluster.allocs.values())
+    is_draining = any(it.drain for it in cluster.nodes.values())
+    assume(cluster.blocked or has_timer or is_draining or _active(cluster) or draw.one_in(8))
+    return ev.RestartServer()
 
 
 def wait(draw: Draw, cluster: Cluster) -> ev.Event:
@@ -339,13 +385,17 @@ def wait_seconds(draw: Draw, cluster: Cluster) -> ev.Event:
 
 def burst(draw: JobDraw, cluster: Cluster) -> ev.Event:
     """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
-    options = [(it.draw, it.weight) for it in ACTIONS if it.in_bursts and draw.allows(it.needs)]
-    events: list[ev.BurstEvent] = []
+    able = (
+        it for it in ACTIONS if it.in_bursts is True or (it.in_bursts and draw.allows(it.in_bursts))
+    )
+    options = [(it.draw, it.weight) for it in able if draw.allows(it.needs)]
+    start, events = cluster, list[ev.BurstEvent]()
     for _ in range(draw.pick((2, 3, 5, 8))):
         event = attempt(draw.source.weighted(options), draw, cluster)
-        if isinstance(event, ev.BurstEvent):
+        # Whether it overlaps would depend on how far the evaluations have got.
+        if isinstance(event, ev.BurstEvent) and not getattr(event, "on_schedule", False):
             events.append(event)
-            cluster = recorded(cluster, event)
+            cluster = taken(start, cluster, event)
     assume(len(events) > 1)
     return ev.Together(tuple(events))
 
@@ -392,7 +442,7 @@ class Action:
     draw: DrawEvent
     weight: int
     needs: Feature | None = None
-    in_bursts: bool = False  # whether it can be part of a burst
+    in_bursts: bool | Feature = False  # whether it is drawn into bursts, or with which feature
     boost_if: Callable[[Cluster], bool] | None = None
 
     def weight_on(self, cluster: Cluster) -> int:
@@ -405,7 +455,7 @@ ACTIONS = (
     Action(run_job, 8, in_bursts=True),
     Action(confirm_stop, 8, in_bursts=True),
     Action(add_node, 1, in_bursts=True),
-    Action(report_running, 1),
+    Action(report_running, 1, in_bursts="wide-bursts"),
     Action(report_complete, 3, in_bursts=True),
     Action(report_failed, 9, "failures", in_bursts=True),
     Action(scale, 7, "scaling", in_bursts=True),
@@ -416,22 +466,29 @@ ACTIONS = (
     Action(node_status, 5, "node-down", in_bursts=True),
     Action(eligibility, 5, "eligibility", in_bursts=True),
     Action(set_meta, 3, "meta-changes", in_bursts=True),
-    Action(update_node, 3, "node-changes"),
+    Action(update_node, 3, "node-changes", in_bursts="wide-bursts"),
     Action(set_preemption, 1, "preemption"),
     Action(configure, 1, "algorithms"),
     Action(wait, 5, "clock"),
     Action(wait_seconds, 6, "timers", boost_if=_has_timer),
-    Action(report_health, 7, "deployments", boost_if=_awaits_health),
+    Action(report_health, 7, "deployments", "wide-bursts", boost_if=_awaits_health),
     Action(steer_deployment, 4, "deployments", boost_if=_has_canaries_or_deadline),
-    Action(release, 6, "deployments"),
-    Action(drain, 7, "drains"),
-    Action(report_health, 4, "drains"),
-    Action(stop_alloc, 4, "alloc-stop"),
-    Action(report_running, 10, "disconnects"),
+    Action(release, 6, "deployments", in_bursts="wide-bursts"),
+    Action(drain, 7, "drains", in_bursts="wide-bursts"),
+    Action(report_health, 4, "drains", in_bursts="wide-bursts"),
+    Action(stop_alloc, 4, "alloc-stop", in_bursts="wide-bursts"),
+    Action(report_running, 10, "disconnects", in_bursts="wide-bursts"),
     Action(node_status, 5, "disconnects", boost_if=_may_disconnect),
     Action(burst, 4, "bursts"),
     Action(add_workload, 6, "elastic"),
     Action(request, 9, "elastic"),
     Action(start_migration, 2, "elastic"),
     Action(remove_workload, 2, "elastic"),
+    Action(enforced, 3, "enforced-writes", in_bursts=True),
+    Action(rival_writes, 3, "enforced-writes"),
+    Action(go_back, 7, "reverts", in_bursts=True),
+    Action(launch, 8, "periodic", in_bursts=True),
+    Action(launch, 8, "parameterized", in_bursts=True),
+    Action(garbage_collect, 8, "gc"),
+    Action(restart_server, 3, "restart"),
 )

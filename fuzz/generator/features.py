@@ -29,10 +29,27 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "lifecycle": ("tasks",),
     "device-ids": ("devices",),
     "wildcards": ("datacenters",),
+    "wide-bursts": ("bursts",),
     "bursts": ("stopping",),
+    "dynamic-volumes": ("volumes",),
+    "per-alloc": ("volumes",),
+    "periodic": ("batch", "stopping"),
+    "parameterized": ("batch", "stopping"),
+    "gc": ("stopping",),
+    "reverts": ("updates", "stopping"),
+    "enforced-writes": ("scaling",),
+    "stop-on-client": ("node-down",),
+    "device-affinity": ("devices",),
+    "max-run": ("batch",),
+    "node-limit": ("affinity",),
 }
 # These bring others along, or make a real server wait, so they are switched on half as often.
-_SELDOM = frozenset({*_NEEDS, "drains", "timers"}) - {"reschedule", "lifecycle", "canaries"}
+_SELDOM = frozenset({*_NEEDS, "drains", "timers", "restart", "old-clients", "edges"}) - {
+    "reschedule",
+    "lifecycle",
+    "canaries",
+    "gc",
+}
 # These only allow another feature one more value, so they are on wherever the target has them.
 _ALWAYS_ON: frozenset[Feature] = frozenset({"no-deadline", "no-main-task"})
 
@@ -52,6 +69,10 @@ _FEATURE_OF: dict[str, Feature] = {
     "update_task": "updates", "update_group": "updates", "update_job": "updates",
     "evaluate": "evaluate", "dry_run": "dry-run", "stop_alloc": "alloc-stop", "wait": "timers",
     "set_preemption": "preemption", "together": "bursts", "add_workload": "elastic",
+    "volume_ask": "volumes", "host_volume.access_modes": "dynamic-volumes", "revert": "reverts",
+    "volume_ask.per_alloc": "per-alloc", "garbage_collect": "gc", "restart_server": "restart",
+    "job.periodic": "periodic", "job.parameterized": "parameterized",
+    "group.disconnect.stop_on_client_after_s": "stop-on-client",
 }  # fmt: skip
 
 

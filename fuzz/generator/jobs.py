@@ -10,7 +10,7 @@ from collections.abc import Callable
 from math import inf
 from typing import get_args
 
-from allocheck.fuzz.generator import properties
+from allocheck.fuzz.generator import properties, volumes
 from allocheck.fuzz.generator.features import Draw
 from allocheck.fuzz.generator.source import Source
 from allocheck.spec.model import (
@@ -24,6 +24,8 @@ from allocheck.spec.model import (
     JobSpec,
     JobType,
     Lifecycle,
+    Parameterized,
+    Periodic,
     Port,
     Reschedule,
     Spread,
@@ -65,6 +67,9 @@ class JobDraw(Draw):
     def job(self, job_id: str, kind: JobType | None = None) -> JobSpec:
         kind = kind or self.pick(self.job_types)
         names = ("app", "aux") if self.maybe("groups", 2) else ("app",)
+        is_finite = kind in ("batch", "sysbatch")
+        is_periodic = is_finite and self.allows("periodic") and not self.one_in(3)
+        is_parameterized = is_finite and not is_periodic and self.maybe("parameterized", 2)
         return JobSpec(
             job_id,
             groups=tuple(self.group(name, kind) for name in names),
@@ -76,6 +81,8 @@ class JobDraw(Draw):
             affinities=self.affinities(kind, 3),
             spreads=self.spreads(kind, 3),
             all_at_once=self.maybe("all-at-once", 2),
+            periodic=Periodic(prohibit_overlap=not self.one_in(3)) if is_periodic else None,
+            parameterized=Parameterized() if is_parameterized else None,
         )
 
     def group(self, name: str, kind: JobType) -> Group:
@@ -90,12 +97,16 @@ class JobDraw(Draw):
             ports=self.ports(),
             constraints=self.constraints(),
             reschedule=self.reschedule() if kind in ("service", "batch") else Reschedule(),
-            update=self.update(kind),
+            update=(update := self.update(kind)),
             migrate_parallel=2 if kind == "service" and self.maybe("drains", 3) else 1,
             disconnect=self.disconnect(kind),
             sticky=self.maybe("sticky", 2),
             affinities=self.affinities(kind),
             spreads=self.spreads(kind),
+            volumes=volumes.volume_asks(
+                self, may_be_own=kind in ("service", "batch") and not update.canary
+            ),
+            max_run_duration_s=self.max_run_s() if kind in ("batch", "sysbatch") else 0,
         )
 
     def task(self, name: str, kind: JobType) -> Task:
@@ -152,6 +163,12 @@ class JobDraw(Draw):
             ("pools", lambda: replace(of_job, pool=self.pool())),
             ("memory-max", lambda: replace(of_task, memory_max_mb=pick((1000, 0, 2000)))),
             ("devices", lambda: replace(of_task, devices=self.devices())),
+            (
+                "volumes",
+                lambda: replace(of_group, volumes=volumes.volume_asks(self, may_be_own=True)),
+            ),
+            ("max-run", lambda: replace(of_group, max_run_duration_s=self.max_run_s())),
+            ("stop-on-client", lambda: replace(of_group, disconnect=self.disconnect(job.type))),
             ("groups", lambda: ev.AddGroup(job.id, self.group(pick(("aux", "app")), job.type))),
             ("groups", lambda: ev.RemoveGroup(job.id, group.name)),
         ]
@@ -247,7 +264,12 @@ class JobDraw(Draw):
             progress_deadline_s=SHORT_S if self.maybe("timers", 2) else deadline_s,
         )
 
+    def max_run_s(self) -> int:
+        return self.pick_with("max-run", (0, HOUR_S, 2 * HOUR_S))
+
     def disconnect(self, kind: JobType) -> Disconnect:
+        if kind in ("service", "batch") and self.maybe("stop-on-client", 2):
+            return Disconnect(stop_on_client_after_s=1 if self.maybe("timers", 2) else HOUR_S)
         if kind == "sysbatch" or "disconnects" not in self.features or self.one_in(4):
             return Disconnect()
         return Disconnect(

@@ -11,10 +11,11 @@ from allocheck.fuzz.generator.features import features_in, swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.nodes import draw_node
 from allocheck.fuzz.generator.source import Source
-from allocheck.spec.intake import effective, why_no_op
+from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Job
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
+from allocheck.spec.reference.intake import effective
 from allocheck.target import Feature
 from allocheck.triage.walk import Scenario, job_ids, with_job_renamed
 

@@ -1,6 +1,6 @@
 """Drawing nodes. They are small, and alike in most things."""
 
-from allocheck.fuzz.generator import properties
+from allocheck.fuzz.generator import properties, volumes
 from allocheck.fuzz.generator.features import Draw
 from allocheck.fuzz.generator.jobs import FIRST_DYNAMIC, STATIC_PORTS
 from allocheck.spec.model import Device, HostNetwork, NodeSpec, Reserved
@@ -19,6 +19,8 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
     drivers = ("docker", "exec") if draw.maybe("drivers", 2) else ("exec",)
     if "docker" not in drivers and draw.maybe("drivers", 2):
         attributes["driver.docker"] = "1"  # detected, but not healthy
+    if draw.maybe("old-clients", 2):
+        attributes["nomad.version"] = pick(("1.10.5", "1.11.0", "1.9.7"))
     narrow = draw.maybe("dynamic-ports", 2)
     return NodeSpec(
         name,
@@ -40,6 +42,7 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
         total_mhz=pick((3000, 1500)) if draw.maybe("topology", 4) else 0,
         sockets=2 if draw.maybe("topology", 2) else 1,
         devices=_devices(draw) if "devices" in features else (),
+        host_volumes=volumes.host_volumes(draw),
     )
 
 

@@ -60,7 +60,9 @@ def device_ask(draw: Draw, kind: str) -> DeviceAsk:
         constraints = (Constraint("${device.ids}", "set_contains", draw.pick(INSTANCES[:3])),)
     elif kind == "gpu" and draw.one_in(4):
         constraints = (draw.pick(_DEVICE_CONSTRAINTS),)
-    return DeviceAsk(name, draw.pick((1, 1, 1, 2)), constraints)
+    liked = draw.pick_with("device-affinity", ((), ("m2",), ("m1",), ("m2", "m1")))
+    affinities = (Affinity("${device.model}", "=", it, draw.pick((50, 100, -50))) for it in liked)
+    return DeviceAsk(name, draw.pick((1, 1, 1, 2)), constraints, tuple(affinities))
 
 
 def node_constraint(draw: Draw) -> Constraint:

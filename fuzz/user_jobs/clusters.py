@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from itertools import product
+from typing import Any, get_args
 
 from allocheck.errors import InputError
 from allocheck.fuzz.user_jobs import MOST_COUNT
@@ -11,16 +12,20 @@ from allocheck.spec.allocation.devices import asks_of
 from allocheck.spec.allocation.distinct import limits
 from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.allocation.scoring import affinities_of
+from allocheck.spec.allocation.volumes import source_of, why_unmountable
 from allocheck.spec.model import (
+    AccessMode,
     Constraint,
     Device,
     DeviceAsk,
     Group,
     HostNetwork,
+    HostVolume,
     JobSpec,
     Node,
     NodeSpec,
     replace,
+    split_id,
 )
 
 _Subject = tuple[JobSpec, Group]
@@ -81,7 +86,7 @@ def _nodes(subjects: Sequence[_Subject], room: int, first: int) -> list[NodeSpec
         if not values[attribute]:
             return []
     size = min(MOST_COUNT, max(wanted, *(len(values[it]) for it in varied), 0))
-    model = _sized([group for _, group in subjects], room)
+    model = replace(_sized([group for _, group in subjects], room), host_volumes=_volumes(subjects))
     nodes = (_with(replace(model, name=f"n{first + n + 1}"), values, n) for n in range(size))
     return [it for it in nodes if not any(unsuitable(job, group, it) for job, group in subjects)]
 
@@ -137,6 +142,18 @@ def _sized(groups: Sequence[Group], room: int) -> NodeSpec:
     )
 
 
+def _volumes(subjects: Sequence[_Subject]) -> tuple[HostVolume, ...]:
+    """One for each ask, dynamic if the ask names an access mode."""
+    made = {}
+    for job, group in subjects:
+        for ask, index in product(group.volumes, range(MOST_COUNT + 2)):
+            volume = HostVolume(source_of(ask, index))
+            if ask.access_mode:
+                volume = HostVolume(volume.name, False, get_args(AccessMode), split_id(job.id)[0])
+            made[volume.name] = volume
+    return tuple(made.values())
+
+
 def _device(ask: DeviceAsk, count: int) -> Device:
     """One that has the name that is asked for, and meets the constraints."""
     parts = ask.name.split("/")
@@ -178,7 +195,8 @@ def picked_for(jobs: Sequence[JobSpec], nodes: Iterable[Node]) -> tuple[tuple[No
         tested |= {it.attribute for it in job.spreads + group.spreads}
         read |= tested | {it.value for it in conditions}
         alike: dict[object, list[Node]] = {}
-        for node in (it for it in ready if not unsuitable(job, group, it)):
+        suited = (it for it in ready if not unsuitable(job, group, it))
+        for node in (it for it in suited if _has_volumes(job, group, it)):
             alike.setdefault(tuple(resolve(it, node) for it in sorted(tested)), []).append(node)
         if not alike:
             raise InputError(f"no ready node of the snapshot suits {job.id}.{group.name}")
@@ -189,6 +207,10 @@ def picked_for(jobs: Sequence[JobSpec], nodes: Iterable[Node]) -> tuple[tuple[No
         size = min(MOST_COUNT, max(_LEAST_NODES, _spread_over(job, group), len(alike)))
         picked |= {node.name: node for _, node in ranked[:size]}
     return (tuple(_virtual(node, read) for node in picked.values()),)
+
+
+def _has_volumes(job: JobSpec, group: Group, node: Node) -> bool:
+    return not all(why_unmountable(job.id, group, it, node) for it in range(max(1, group.count)))
 
 
 def _virtual(node: Node, read: set[str]) -> NodeSpec:
@@ -218,4 +240,5 @@ def _virtual(node: Node, read: set[str]) -> NodeSpec:
         {key: value for key, value in node.meta.items() if f"${{meta.{key}}}" in read},
         pool=node.pool,
         devices=node.devices,
+        host_volumes=node.host_volumes,
     )

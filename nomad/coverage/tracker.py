@@ -13,10 +13,16 @@ class Tracker:
     """It sees nothing run where the binary counts no coverage, or its counters cannot be read."""
 
     def __init__(self, binary: Binary, pid: int) -> None:
-        self._binary, self._counters = binary, None
+        self._binary = binary
+        self._counters: Counters | None = None
         self._earlier: set[int] = set()  # in the scenario's steps before the last
         self._latest: set[int] = set()
-        if binary.counts_coverage:
+        self.follow(pid)
+
+    def follow(self, pid: int) -> None:
+        """Read this process from now on."""
+        self.close()
+        if self._binary.counts_coverage:
             with suppress(OSError, LookupError):
                 self._counters = Counters(pid)
 

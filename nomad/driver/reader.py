@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from allocheck.nomad.calls import job_path
-from allocheck.nomad.driver.queries import SOURCE, listed
+from allocheck.nomad.driver.queries import SOURCE, get, listed
 from allocheck.nomad.records import jobs, nodes, status
 from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
+from allocheck.nomad.records.base import Stored, job_id_in
 from allocheck.nomad.records.evaluations import (
     Evaluation,
     by_job,
@@ -17,8 +18,9 @@ from allocheck.nomad.records.evaluations import (
     read_terms,
 )
 from allocheck.nomad.records.parsing import parse
-from allocheck.nomad.wire import Http, decode_answer
-from allocheck.spec.model import Alloc, Cluster, Incident, Job, Node, replace
+from allocheck.nomad.wire import Http, Refused, decode_answer
+from allocheck.spec.model import Alloc, Cluster, Incident, Job, Node, replace, split_id
+from allocheck.spec.model.constants import EARLIER_VERSIONS_KEPT
 from allocheck.spec.model.metrics import Metrics
 
 _EXPIRY = "max-disconnect-timeout"
@@ -31,6 +33,7 @@ class Reader:
         self._started = time.time()
         self._nodes: dict[bytes, tuple[Node, str]] = {}  # with its class, by the server's answer
         self._jobs: dict[tuple[str, int | None], Job] = {}  # by ID and version
+        self._successes: dict[str, Evaluation] = {}  # by job
         self._allocs: dict[str, tuple[Placement, Alloc]] = {}  # by ID
 
     def read(
@@ -39,7 +42,7 @@ class Reader:
         """`before` is the cluster before the event."""
         http, namespaces, base = self._http, self._namespaces, self._base
         # Every node is read again: a record can change in memory with no new index.
-        found = {name: self._node(it) for name, it in node_ids.items()}
+        found = {name: self._node(it, before.nodes.get(name)) for name, it in node_ids.items()}
         after = replace(before, nodes={name: node for name, (node, _) in found.items()})
         classes = {name: computed for name, (_, computed) in found.items()}
         stubs = {it.job(base): it for it in listed(http, status.JobStub, "jobs", namespaces)}
@@ -47,7 +50,8 @@ class Reader:
         deploys = any(it.update.max_parallel for job in self._jobs.values() for it in job.groups)
         deployments = listed(http, status.Deployment, "deployments", namespaces) if deploys else ()
         allocs = {it.id: it for it in self._read_allocs(before, node_ids, evaluations)}
-        of_job = by_job(evaluations, base)
+        allocs = _with_collected(before, current, allocs)
+        of_job = by_job(self._with_last_successes(evaluations), base)
         after = assemble(
             replace(after, jobs=current, allocs=allocs), deployments, of_job, self._clock, base
         )
@@ -58,6 +62,7 @@ class Reader:
         return replace(
             after,
             stable=self._stable(after),
+            history={key: own for key, it in current.items() if (own := self._history(it))},
             statuses={key: status.read_status(it, key in waiting) for key, it in stubs.items()},
             refusals={it.job(base): read_refusal(it) for it in complete if it.failures},
             metrics={it.job(base): self._metrics(it, evaluations, classes) for it in complete},
@@ -77,14 +82,47 @@ class Reader:
         terms = {it.id: own for it in placed if (own := read_terms(it.metrics, it.node_id))}
         return replace(read_metrics(evaluation), blocked=next(blocked, None), terms=terms)
 
-    def _node(self, node_id: str) -> tuple[Node, str]:
-        data = self._http.fetch("GET", f"node/{node_id}")
+    def _node(self, node_id: str, old: Node | None) -> tuple[Node, str]:
+        try:
+            data = self._http.fetch("GET", f"node/{node_id}")
+        except Refused as error:
+            if old is None or "not found" not in str(error):
+                raise
+            return replace(old, collected=True, drain=None), ""
         if data not in self._nodes:
             record = parse(nodes.Node, decode_answer(data), SOURCE)
             # A scenario knows it by name alone.
-            node = replace(nodes.read_node(record, self._clock), id="")
+            node = replace(nodes.read_node(record, self._clock, self._volume), id="")
             self._nodes[data] = node, record.computed_class
         return self._nodes[data]
+
+    def _volume(self, key: str) -> nodes.DynamicVolume | None:
+        for stub in listed(
+            self._http, Stored, "volumes", ["*"], type="host", filter=f'ID == "{key}"'
+        ):
+            found = get(
+                self._http, nodes.DynamicVolume, f"volume/host/{key}", namespace=stub.namespace
+            )
+            namespace = split_id(job_id_in(found.namespace, "any", self._base))[0]
+            return nodes.DynamicVolume(key, namespace, found.requested_capabilities)
+        return None
+
+    def _with_last_successes(self, evaluations: Sequence[Evaluation]) -> list[Evaluation]:
+        """A job's last success says which of its blocked evaluations are over, so it is remembered
+        when it is collected."""
+        for it in evaluations:
+            if it.status == "complete" and not it.failures:
+                last = self._successes.setdefault(key := it.job(self._base), it)
+                self._successes[key] = it if it.modify_index > last.modify_index else last
+        return list({it.id: it for it in (*self._successes.values(), *evaluations)}.values())
+
+    def _history(self, job: Job) -> tuple[Job, ...]:
+        """The versions that have been met. One that a burst passed over is left out."""
+        if not job.number:
+            return ()
+        own = (it for it in self._jobs.values() if (it.id, it.created) == (job.id, job.created))
+        kept = {it.number: it for it in own if 0 < job.number - it.number <= EARLIER_VERSIONS_KEPT}
+        return tuple(kept[number] for number in sorted(kept))
 
     def _job(self, job_id: str, version: int | None, embedded: bytes = b"") -> Job:
         if job := self._jobs.get((job_id, version)):
@@ -160,3 +198,19 @@ class Reader:
             if wrong := next((it for it in served if it.type != each.type), None):
                 detail = f"the {each.type} scheduler evaluated {wrong.id}, a {wrong.type} job"
                 yield Incident("wrong-scheduler", each.triggered_by, detail)
+
+
+def _with_collected(
+    before: Cluster, jobs: Mapping[str, Job], allocs: dict[str, Alloc]
+) -> dict[str, Alloc]:
+    """An allocation that is gone while its job remains is kept, with a mark."""
+    gone = {
+        key: it if it.collected else replace(it, collected=True, follow_up_at_s=None)
+        for key, it in before.allocs.items()
+        if key not in allocs and (job := jobs.get(it.job.id)) and job.created == it.job.created
+    }
+    if not gone:
+        return allocs
+    return dict(
+        sorted((allocs | gone).items(), key=lambda it: (it[1].placed_in, it[1].name, it[1].node))
+    )

@@ -19,6 +19,7 @@ from allocheck.spec.model.releases import LAST_KNOWN
 MARKER_PREFIX = "marker-"
 _TIMEOUT_S = 30
 _OTHERS_FINISH_S = 0.05  # of several schedulers, another may be at work when the marker is done
+_HOUSEKEEPING_S = 0.5  # likewise, for a garbage collection
 _POLL = "100ms"  # how long a blocking query waits before the log is looked at again
 # By the timeout, more commits than this mean a loop; fewer mean a machine that is too slow.
 _COMMITS_OF_A_LOOP = 1000
@@ -71,6 +72,11 @@ class RestWatcher:
                 if earlier == evaluations:
                     break
         return evaluations
+
+    def flush(self, *, concurrent: bool) -> None:
+        """Wait for what the server has queued for itself, which no list shows."""
+        self._marker_passes(time.monotonic() + _TIMEOUT_S)
+        time.sleep(_HOUSEKEEPING_S * concurrent)
 
     def _marker_passes(self, deadline: float) -> bool:
         answer = self._http.call("POST", "jobs", self._marker)

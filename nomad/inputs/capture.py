@@ -22,3 +22,4 @@ class Capture:
     failed: Mapping[str, str] = field(default_factory=dict)  # by job: why its last evaluation did
     # Jobs whose last evaluation began after the last of their allocations had ended.
     caught_up: frozenset[str] = frozenset()
+    knows_volumes: bool = False  # a capture of the first release has no host volumes

@@ -24,6 +24,7 @@ from allocheck.spec import model
 from allocheck.spec.model import ClientStatus, Cluster, DesiredStatus, replace
 from allocheck.spec.model.releases import LAST_KNOWN, Release, release_of
 
+_DYNAMIC = "the terms of dynamic host volumes"
 _NO_SETTINGS = (
     "a snapshot lacks the scheduler's settings, so the defaults are assumed: binpack, "
     "and preemption by system jobs only"
@@ -41,13 +42,19 @@ class Collector:
         self.allocs: dict[str, tuple[Alloc, int | None]] = {}  # by ID, with its job's version
         self._versions: dict[tuple[str, int], OwnJob] = {}
         self._caveats: set[str] = set()
+        self._dynamic: set[str] = set()  # the names of dynamic volumes, which are read as static
 
     def add_node(self, value: Any, place: str) -> None:
         with self._reading(place) as at:
             record = parse(Node, value, at)
             self.nodes[record.id] = read_node(record, round), record.modify_index
+        self._dynamic.update(
+            name.partition("[")[0] for name, it in record.host_volumes.items() if it.id
+        )
         if record.node_max_allocs:
             self._caveats.add("not modelled: node_max_allocs")
+        if self._dynamic:
+            self._caveats.add(f"not read: {_DYNAMIC}, which are taken to be static")
         self._limit(self.nodes, MOST_NODES, "nodes")
 
     def add_job(self, value: Any, place: str) -> None:
@@ -107,11 +114,18 @@ class Collector:
             busy=frozenset({*moving, *progress.busy}),
             pruned=self._pruned(summaries, cluster.allocs.values()),
             changed_in={names[key]: index for key, (_, index) in self.nodes.items()},
-            not_modelled={key: it.not_modelled for key, it in self.jobs.items() if it.not_modelled},
+            not_modelled={
+                key: own for key, it in self.jobs.items() if (own := self._not_modelled(it))
+            },
             caveats=tuple(sorted(self._caveats if settings else {*self._caveats, _NO_SETTINGS})),
             failed={key: it for key, it in progress.failed.items() if key in self.jobs},
             caught_up=frozenset(progress.caught_up & self.jobs.keys()),
+            knows_volumes=True,
         )
+
+    def _not_modelled(self, own: OwnJob) -> tuple[str, ...]:
+        sources = (it.source.partition("[")[0] for group in own.job.groups for it in group.volumes)
+        return own.not_modelled + (_DYNAMIC,) * (not self._dynamic.isdisjoint(sources))
 
     def _node_names(self) -> dict[str, str]:
         """By ID. A machine that was installed again leaves a namesake behind, which is down."""

@@ -15,10 +15,13 @@ from allocheck.nomad.records import jobs
 from allocheck.nomad.records.base import job_id_in
 from allocheck.nomad.records.parsing import parse
 from allocheck.spec.allocation.scoring import affinities_of
-from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy
+from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy, replace
 from allocheck.spec.model.ranges import MAX_AMOUNT, MAX_COUNT, between, unique
 
+# What a capture of the first release says of a parent, whose job does not show that it is one.
 LAUNCHES = "periodic or parameterized launches"
+_ONE_LAUNCH = "more than one launch"
+_NO_VOLUMES = "volumes, which this capture is too old to hold"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,16 @@ class OwnJob:
     job: Job
     not_modelled: tuple[str, ...]
     dead: bool = False
+
+    def as_placed(self, *, knows_volumes: bool) -> "OwnJob":
+        """For a question of where it would run. A parent stands for one of its children."""
+        job, gaps = self.job, self.not_modelled
+        if job.is_parent:
+            job, gaps = replace(job, periodic=None, parameterized=None), (*gaps, _ONE_LAUNCH)
+        if not knows_volumes and any(it.volumes for it in job.groups):
+            groups = tuple(replace(it, volumes=()) for it in job.groups)
+            job, gaps = replace(job, groups=groups), (*gaps, _NO_VOLUMES)
+        return replace(self, job=job, not_modelled=gaps)
 
 
 def stored_job(record: Any, place: str) -> OwnJob:
@@ -45,13 +58,16 @@ def submitted_job(document: Any, place: str, version: tuple[int, ...], namespace
 
 
 def _converted(record: jobs.Job, place: str) -> OwnJob:
+    gaps = tuple(sorted(set(_not_modelled(record))))
     for group in record.groups:
+        for volume in group.volumes.values():
+            volume.sticky = False  # or no volume would do, since all are read as static
         for task in group.tasks:
             task.config = {jobs.CONFIG_KEY: _digest(record, group, task)}
     job = jobs.read_job(record, job_id_in(record.namespace, record.id))
     if problem := job_problem(job):
         raise InputError(f"{place}: {problem}")
-    return OwnJob(job, tuple(sorted(set(_not_modelled(record)))), record.status == "dead")
+    return OwnJob(job, gaps, record.status == "dead")
 
 
 def _digest(job: jobs.Job, group: jobs.Group, task: jobs.Task) -> str:
@@ -71,15 +87,13 @@ def _digest(job: jobs.Job, group: jobs.Group, task: jobs.Task) -> str:
 
 def _not_modelled(job: jobs.Job) -> Iterator[str]:
     """Only what bears on scheduling."""
-    if (job.periodic, job.parameterized_job) != (None, None) and not job.dispatched:
-        yield LAUNCHES
     if job.multiregion is not None:
         yield "multiregion"
     for group in job.groups:
-        if group.volumes:
-            yield "volumes"
-        if group.stop_after_client_disconnect_ns or group.disconnect.stop_on_client_after_ns:
-            yield "stop_on_client_after"
+        if any(it.type != "host" for it in group.volumes.values()):
+            yield "CSI volumes"
+        if any(it.sticky for it in group.volumes.values()):
+            yield "the claims of sticky volumes"
         tolerant = group.disconnect.lost_after_ns or group.max_client_disconnect_ns
         if group.prevent_reschedule_on_lost or not (group.disconnect.replace or tolerant):
             yield "never replacing what is lost"
@@ -100,9 +114,8 @@ def _unusual(resources: jobs.Resources) -> Iterator[str]:
     if resources.networks:
         yield "task networks, but for their ports"
     for device in resources.devices:
-        if device.affinities:
-            yield "device affinities"
-        if any(re.fullmatch(r"[0-9.]+ ?[A-Za-z/]+", it.value) for it in device.constraints):
+        terms = (*device.constraints, *device.affinities)
+        if any(re.fullmatch(r"[0-9.]+ ?[A-Za-z/]+", it.value) for it in terms):
             yield "units in device constraints"
 
 

@@ -11,7 +11,7 @@ from allocheck.spec.model.constants import SCORE_ONE
 _DIMENSIONS = {"port": "ports", "network": "ports", "device": "devices", "core": "cores"}
 _TERMS = {
     "binpack": "fit", "job-anti-affinity": "anti-affinity", "node-reschedule-penalty": "penalty",
-    "node-affinity": "affinity", "allocation-spread": "spread",
+    "node-affinity": "affinity", "allocation-spread": "spread", "devices": "devices",
 }  # fmt: skip
 
 

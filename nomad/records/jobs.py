@@ -27,9 +27,12 @@ from allocheck.spec.allocation.feasibility import constraints_of
 from allocheck.spec.allocation.scoring import affinities_of
 
 CONFIG_KEY = "allocheck"  # the key of a task's `Config` that holds the spec's `config`
+_CRON: Json = {"Enabled": True, "SpecType": "cron"}
+_NEVER = "0 0 0 1 1 * 2099"  # so that only events launch children
 _NODE_ID = "${node.unique.id}"
 # Only clients use these, but they must lie below the progress deadline.
-_HEALTH = {"HealthyDeadline": NANOSECONDS, "MinHealthyTime": 0}
+_HEALTH = {"HealthyDeadline": NANOSECONDS // 2, "MinHealthyTime": 0}
+_NO_UPDATE = {"MaxParallel": 0, "ProgressDeadline": model.Update.progress_deadline_s * NANOSECONDS}
 
 
 class Constraint(Record, kw_only=True):
@@ -77,7 +80,7 @@ class Device(Record, kw_only=True):
     name: Needed[str]
     count: int = 1
     constraints: list[Constraint]
-    affinities: Any
+    affinities: list[Affinity]
 
 
 class Resources(Record, kw_only=True):
@@ -216,6 +219,15 @@ class Disconnect(Record, kw_only=True):
     stop_on_client_after_ns: int
 
 
+class Volume(Record, kw_only=True):
+    source: str
+    type: str
+    read_only: bool
+    per_alloc: bool
+    access_mode: str
+    sticky: bool
+
+
 class Group(_Level, kw_only=True):
     name: Needed[str]
     count: int | None
@@ -227,7 +239,8 @@ class Group(_Level, kw_only=True):
     migrates_disk: bool = field(name="EphemeralDisk.Migrate")
     networks: list[Network]
     services: list[Service]
-    volumes: Any
+    volumes: dict[str, Volume]
+    max_run_duration_ns: int
     reschedule: Reschedule = field(name="ReschedulePolicy")
     update: Update | None
     migrate_parallel: int | None = field(name="Migrate.MaxParallel")
@@ -236,6 +249,11 @@ class Group(_Level, kw_only=True):
     max_client_disconnect_ns: int
     stop_after_client_disconnect_ns: int
     prevent_reschedule_on_lost: bool
+
+
+class Periodic(Record):
+    enabled: bool = True
+    prohibit_overlap: bool = False
 
 
 class Job(_Level, kw_only=True):
@@ -253,7 +271,7 @@ class Job(_Level, kw_only=True):
     reschedule: Reschedule
     update: Update | None
     migrate_parallel: int | None = field(name="Migrate.MaxParallel")
-    periodic: Any
+    periodic: Periodic | None
     parameterized_job: Any
     dispatched: bool
     multiregion: Any
@@ -261,12 +279,24 @@ class Job(_Level, kw_only=True):
     stopped: bool = field(name="Stop")
     created: int = field(name="CreateIndex")
     version: int = field(name="JobModifyIndex")
+    number: int = field(name="Version")
+    parent: str = field(name="ParentID")
 
 
 def read_job(record: Job, job_id: str) -> model.Job:
     per_node = record.type in ("system", "sysbatch")
     groups = tuple(_read_group(group, per_node) for group in record.groups)
-    return to_spec(model.Job, record, id=job_id, groups=groups)
+    periodic = record.periodic  # one that is switched off runs nothing itself either
+    is_parameterized = record.parameterized_job is not None and not record.dispatched
+    return to_spec(
+        model.Job,
+        record,
+        id=job_id,
+        groups=groups,
+        periodic=to_spec(model.Periodic, periodic) if periodic else None,
+        parameterized=model.Parameterized() if is_parameterized else None,
+        parent=record.parent and model.join_id(model.split_id(job_id)[0], record.parent),
+    )
 
 
 def _read_group(record: Group, per_node: bool) -> model.Group:
@@ -282,6 +312,9 @@ def _read_group(record: Group, per_node: bool) -> model.Group:
     update = record.update
     lost_after_s = (record.disconnect.lost_after_ns or record.max_client_disconnect_ns) // 10**9
     disconnect = to_spec(model.Disconnect, record.disconnect, lost_after_s=lost_after_s)
+    stop_ns = record.disconnect.stop_on_client_after_ns or record.stop_after_client_disconnect_ns
+    stopping = model.Disconnect(stop_on_client_after_s=stop_ns // NANOSECONDS)
+    volumes = (it for _, it in sorted(record.volumes.items()) if it.type == "host")
     return to_spec(
         model.Group,
         record,
@@ -289,8 +322,11 @@ def _read_group(record: Group, per_node: bool) -> model.Group:
         ports=tuple(ports),
         reschedule=model.Reschedule() if per_node else reschedule,
         update=to_spec(model.Update, update) if update and update.max_parallel else model.Update(),
-        migrate_parallel=record.migrate_parallel or 1,
-        disconnect=disconnect if lost_after_s else model.Disconnect(),
+        migrate_parallel=1 if record.migrate_parallel is None else record.migrate_parallel,
+        disconnect=disconnect if lost_after_s else stopping,
+        volumes=tuple(
+            to_spec(model.VolumeAsk, it, access_mode=it.access_mode or None) for it in volumes
+        ),
         sticky=record.sticky or record.migrates_disk,
     )
 
@@ -303,8 +339,8 @@ def _read_task(record: Task) -> model.Task:
     return to_spec(model.Task, record, resources, **values)
 
 
-def job_payload(job: model.JobSpec, base: str, version: Version) -> Json:
-    """As that release takes it. See `namespace_of` for `base`."""
+def job_payload(job: model.JobSpec, base: str, version: Version, schedule: str = _NEVER) -> Json:
+    """As that release takes it. See `namespace_of` for `base`. `schedule` is a periodic job's."""
     for each in (it for group in job.groups for it in every_constraint(job, group)):
         if _NODE_ID in (each.attribute, each.value) and each.operator != "distinct_property":
             raise InputError(f"{_NODE_ID}: a real server's IDs are generated; use the node's name")
@@ -314,8 +350,10 @@ def job_payload(job: model.JobSpec, base: str, version: Version) -> Json:
         "Name": name,
         "Namespace": namespace_of(job.id, base),
         "TaskGroups": [_group_payload(job, group, version) for group in job.groups],
+        "Periodic": job.periodic and to_nomad(Periodic, job.periodic, _CRON | {"Spec": schedule}),
+        "ParameterizedJob": job.parameterized and {"Payload": "optional"},
         # Unless a group says otherwise there is no deployment, and all is replaced at once.
-        "Update.MaxParallel": 0 if job.type in ("service", "system") else None,
+        "Update": _NO_UPDATE if job.type in ("service", "system") else None,
     }
     return to_nomad(Job, job, more)
 
@@ -329,22 +367,39 @@ def _group_payload(job: model.JobSpec, group: model.Group, version: Version) -> 
     more = {
         "Tasks": [_task_payload(task) for task in group.tasks],
         "Networks": [network] if group.ports else None,
-        "ReschedulePolicy": None if job.per_node else to_nomad(Reschedule, group.reschedule),
-        "Update": to_nomad(Update, group.update, _HEALTH) if group.update.max_parallel else None,
-        "Migrate.MaxParallel": group.migrate_parallel if job.type == "service" else None,
+        "ReschedulePolicy": None
+        if job.per_node and group.reschedule == model.Reschedule()
+        else to_nomad(Reschedule, group.reschedule),
+        "Update": to_nomad(Update, group.update, _HEALTH)
+        if group.update != model.Update()
+        else None,
+        "Migrate.MaxParallel": group.migrate_parallel
+        if job.type == "service" or group.migrate_parallel != 1
+        else None,
         "Disconnect": None,
+        "Volumes": {
+            f"v{n:03}": to_nomad(Volume, it, {"Name": f"v{n:03}"})
+            for n, it in enumerate(group.volumes)
+        }
+        or None,
+        "MaxRunDuration": group.max_run_duration_s * NANOSECONDS or None,
     }
-    if group.disconnect.lost_after_s and version >= (1, 8, 0):
-        more["Disconnect"] = to_nomad(Disconnect, group.disconnect)
+    stop_ns = group.disconnect.stop_on_client_after_s * NANOSECONDS or None
+    if (group.disconnect.lost_after_s or stop_ns) and version >= (1, 8, 0):
+        more["Disconnect"] = to_nomad(Disconnect, group.disconnect, {"StopOnClientAfter": stop_ns})
+    elif stop_ns:
+        more["StopAfterClientDisconnect"] = stop_ns
     elif group.disconnect.lost_after_s:
         more["MaxClientDisconnect"] = group.disconnect.lost_after_s * NANOSECONDS
     return to_nomad(Group, group, more)
 
 
 def _task_payload(task: model.Task) -> Json:
+    is_plain = task.cpu_mhz == model.Task.cpu_mhz
+    unsaid: Json = {"CPU": None} if task.cores and is_plain else {"Cores": task.cores or None}
     hook, _, sidecar = task.lifecycle.partition("-")
     more = {
-        "Resources": to_nomad(Resources, task, {"CPU" if task.cores else "Cores": None}),
+        "Resources": to_nomad(Resources, task, unsaid),
         "Config": {CONFIG_KEY: task.config},
         "Lifecycle": None if hook == "main" else {"Hook": hook, "Sidecar": bool(sidecar)},
         "LogConfig": {"MaxFiles": 1, "MaxFileSizeMB": 1},  # logs must fit the group's disk
@@ -356,4 +411,5 @@ def every_constraint(job: model.JobSpec, group: model.Group) -> Iterator[model.C
     """Those that bear on a group, with its affinities and its constraints on devices."""
     yield from constraints_of(job, group)
     yield from affinities_of(job, group)
-    yield from (it for task in group.tasks for ask in task.devices for it in ask.constraints)
+    for ask in (it for task in group.tasks for it in task.devices):
+        yield from (*ask.constraints, *ask.affinities)

@@ -1,6 +1,8 @@
 """Nodes, as a server stores them and as a client registers them."""
 
 import re
+import uuid
+from collections.abc import Callable
 
 from msgspec import field
 from msgspec.structs import astuple
@@ -12,6 +14,7 @@ from allocheck.spec import model
 from allocheck.spec.allocation.resources import usable_cores
 
 _LONG_AGO_S = 3600
+_FILLER = "unique.none"  # a server refuses a node without any attribute
 
 
 class Core(Record):
@@ -84,6 +87,23 @@ class Driver(Record):
     healthy: bool
 
 
+class HostVolume(Record):
+    id: str  # only a dynamic one has it
+    read_only: bool
+
+
+class Capability(Record):
+    access_mode: str
+
+
+class DynamicVolume(Record):
+    """The record that a server keeps apart from the node's."""
+
+    id: str
+    namespace: str
+    requested_capabilities: list[Capability]
+
+
 class DrainSpec(Record):
     deadline_ns: int
     ignore_system_jobs: bool
@@ -106,6 +126,7 @@ class Node(Record, kw_only=True):
     attributes: dict[str, str]
     meta: dict[str, str]
     drivers: dict[str, Driver]
+    host_volumes: dict[str, HostVolume]
     resources: Needed[Resources] = field(name="NodeResources")
     reserved: Reserved = field(name="ReservedResources")
     node_max_allocs: int
@@ -113,10 +134,13 @@ class Node(Record, kw_only=True):
     modify_index: int
 
 
-def read_node(record: Node, clock: Clock) -> model.Node:
+def read_node(
+    record: Node, clock: Clock, dynamic: Callable[[str], DynamicVolume | None] = lambda key: None
+) -> model.Node:
+    """`dynamic` gives a volume by its ID. One that it does not know is taken to be static."""
     resources, reserved = record.resources, record.reserved
     drivers = sorted(name for name, it in record.drivers.items() if it.detected and it.healthy)
-    implied = {f"driver.{name}" for name in drivers}
+    implied = {_FILLER, *(f"driver.{name}" for name in drivers)}
     disabled = [it.id for it in resources.topology if it.disable and it.id not in reserved.cores]
     return to_spec(
         model.Node,
@@ -140,9 +164,20 @@ def read_node(record: Node, clock: Clock) -> model.Node:
         status=record.status if record.status in ("ready", "down") else "disconnected",
         eligible=record.scheduling_eligibility == "eligible",
         drain=record.drain_strategy and _read_drain(record.drain_strategy, clock),
+        host_volumes=tuple(
+            _read_volume(name, it, dynamic(it.id) if it.id else None)
+            for name, it in sorted(record.host_volumes.items())
+        ),
         devices=tuple(map(_read_device, resources.devices)),
         recorded_ports=tuple(it.static for network in resources.networks for it in network.ports),
     )
+
+
+def _read_volume(name: str, record: HostVolume, dynamic: DynamicVolume | None) -> model.HostVolume:
+    if dynamic is None:
+        return model.HostVolume(name, record.read_only)
+    modes = dict.fromkeys(it.access_mode for it in dynamic.requested_capabilities)
+    return to_spec(model.HostVolume, dynamic, name=name, access_modes=tuple(modes))
 
 
 def _read_cpu(resources: Resources, reserved: Reserved) -> Json:
@@ -198,16 +233,37 @@ def node_payload(node: model.NodeSpec, node_id: str, secret: str, status: str = 
         "SecretID": secret,
         "Status": status,
         # A client lists its drivers among its attributes too, which puts them in its class.
-        "Attributes": {**node.attributes, **{f"driver.{name}": "1" for name in node.drivers}},
+        "Attributes": {**node.attributes, **{f"driver.{name}": "1" for name in node.drivers}}
+        or {_FILLER: ""},
         "Meta": dict(node.meta),
         "Drivers": {
             name: {"Detected": True, "Healthy": name in node.drivers}
             for name in (*node.drivers, *detected)
         },
+        "HostVolumes": {
+            it.name: {
+                "Name": it.name,
+                "Path": f"/srv/{it.name}",
+                "ReadOnly": it.read_only,
+                "ID": volume_alias(node_id, it.name) if it.access_modes else "",
+            }
+            for it in node.host_volumes
+        },
         "NodeResources": _resources_payload(node),
         "ReservedResources": to_nomad(Reserved, node.reserved, reserved_ports),
     }
     return to_nomad(Node, node, more)
+
+
+def volume_alias(node_id: str, name: str) -> str:
+    """Stands for the ID that a server generates for a dynamic volume."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"volume/{node_id}/{name}"))
+
+
+def volume_payload(volume: model.HostVolume, node_id: str, namespace: str) -> Json:
+    modes = [{"AccessMode": it, "AttachmentMode": "file-system"} for it in volume.access_modes]
+    place = {"Namespace": namespace, "NodeID": node_id, "HostPath": f"/srv/{volume.name}"}
+    return {"Volume": {"Name": volume.name, "RequestedCapabilities": modes, **place}}
 
 
 def _resources_payload(node: model.NodeSpec) -> Json:

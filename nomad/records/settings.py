@@ -18,6 +18,7 @@ _PREEMPTION_SWITCHES: dict[JobType, str] = {
 class Settings(Record):
     algorithm: str = field(name="SchedulerConfig.SchedulerAlgorithm")
     oversubscription: bool = field(name="SchedulerConfig.MemoryOversubscriptionEnabled")
+    node_limit: int = field(name="SchedulerConfig.NodeLimitForFeasibilityChecks")
     switches: dict[str, bool] = field(name="SchedulerConfig.PreemptionConfig")
 
 
@@ -28,6 +29,7 @@ def with_settings(cluster: Cluster, record: Settings) -> Cluster:
         preemption=frozenset(preempting),
         algorithm="spread" if record.algorithm == "spread" else "binpack",
         oversubscription=record.oversubscription,
+        node_limit=record.node_limit,
     )
 
 

@@ -40,6 +40,7 @@ class Counts(Record):
 
 class JobSummary(Stored):
     summary: dict[str, Counts]
+    children: dict[str, int]
 
 
 class JobStub(Stored):
@@ -77,4 +78,5 @@ def read_status(stub: JobStub, waiting: bool) -> model.JobStatus:
         for status, count in asdict(counts).items()
         if count
     }
-    return to_spec(model.JobStatus, stub, summary=summary, waiting=waiting)
+    children = {key.lower(): it for key, it in stub.job_summary.children.items() if it}
+    return to_spec(model.JobStatus, stub, summary=summary, waiting=waiting, children=children)

@@ -2,7 +2,7 @@
 
 A node lists the instances of each model that it has. A task asks for a number of them by type,
 vendor or model, perhaps with constraints. One ask is met from one model, by healthy instances that
-nobody holds.
+nobody holds. Of the models that have enough, it gets the one that its affinities favour most.
 
 >>> from allocheck.spec.reference.examples import job, node, play
 >>> gpus = Device(("a", "b", "c"), unhealthy=("a",))
@@ -46,6 +46,15 @@ def matching(ask: DeviceAsk, device: Device) -> list[str]:
     return instances
 
 
+def favour(ask: DeviceAsk, device: Device) -> int:
+    """The sum of the weights of the ask's affinities that the model matches."""
+    return sum(
+        it.weight
+        for it in ask.affinities
+        if holds(it.operator, _resolve(it.attribute, device), _resolve(it.value, device))
+    )
+
+
 def asks_of(group: Group) -> list[DeviceAsk]:
     return [ask for task in group.tasks for ask in task.devices]
 
@@ -64,7 +73,7 @@ def offer_devices(
     taken = {each for holder in holders for each in instances_of(holder)} if asks else set()
     choose, granted = choose if len(asks) == 1 else canonical, []
     for ask in asks:
-        for device in node.devices:
+        for device in sorted(node.devices, key=lambda it: -favour(ask, it)):
             free = [each for each in matching(ask, device) if (device.name, each) not in taken]
             if len(free) >= ask.count:
                 picked = [free.pop(free.index(choose("device", free))) for _ in range(ask.count)]

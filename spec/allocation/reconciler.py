@@ -28,7 +28,7 @@ from dataclasses import dataclass, field
 from allocheck.spec.allocation.slots import Slot, fills_slot, is_held, is_stale_canary
 from allocheck.spec.model import Alloc, Cluster, Deployment, Group, Job
 from allocheck.spec.rescheduling.backoff import is_due
-from allocheck.spec.rescheduling.disconnects import is_lost
+from allocheck.spec.rescheduling.disconnects import is_lost, stops_within_s
 from allocheck.spec.rollouts.updates import is_destructive
 
 
@@ -93,7 +93,7 @@ def _reconcile_group(
     silent = [alloc for alloc in due if alloc.client == "unknown" and not alloc.canary]
     needless = silent[max(0, group.count - len(known)) :]  # the count was lowered meanwhile
     for alloc in kept:
-        is_outdated = alloc.job.version != job.version and alloc.client != "unknown"
+        is_outdated = alloc.job.version != job.version and alloc.client not in ("unknown", "lost")
         if alloc.live and alloc.migration != "none" and alloc.client != "unknown":
             outcome.stop.append(alloc)  # whether or not its replacement fits
             if alloc.migration == "replace" and not alloc.canary:
@@ -112,9 +112,10 @@ def _reconcile_group(
 
 
 def _empty_slots(group: Group, kept: list[Alloc], lost: list[Alloc]) -> list[Slot]:
-    """A lost allocation passes its name on at once, outside the reschedule policy. If the group is
-    still short, it gets the lowest indexes that are free."""
-    retired = [alloc for alloc in lost if alloc.migration == "retire"]
+    """A lost allocation passes its name on at once, outside the reschedule policy, unless it is
+    retired or its client has yet to stop it. If the group is still short, it gets the lowest
+    indexes that are free."""
+    retired = [alloc for alloc in lost if alloc.migration == "retire" or stops_within_s(alloc)]
     taken = [alloc.index for alloc in kept + retired if not alloc.canary]
     short = max(0, group.count - len(taken))
     to_replace = [alloc for alloc in lost if alloc not in retired and not alloc.canary]
@@ -133,7 +134,8 @@ def _by_worth(allocs: list[Alloc]) -> list[Alloc]:
     return sorted(
         allocs,
         key=lambda it: (
-            it.client == "failed", newest[it.index] is not it, it.migration != "none", it.index
+            it.client in ("failed", "lost"), newest[it.index] is not it, it.migration != "none",
+            it.index,
         ),
     )  # fmt: skip
 

@@ -9,6 +9,7 @@ millionths. A score only prefers: a node that scores badly is still taken if no 
                    It is divided by `count`, so a large group shares nodes more readily.
     penalty        where the allocation that is being replaced failed, or its predecessors did.
     affinity       if the job has affinities: the share of their weights that the node matches.
+    devices        if its device asks have affinities: likewise, for the models that it would get.
     spread         if it has `spread` blocks: higher where the node's value is short of its share.
 
 So two jobs are packed on one node, but the two allocations of a small group go apart:
@@ -28,6 +29,7 @@ To be quick on large clusters, Nomad scores only a random few of the nodes that 
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from allocheck.spec.allocation.devices import asks_of, favour
 from allocheck.spec.allocation.feasibility import resolve
 from allocheck.spec.allocation.operators import holds
 from allocheck.spec.allocation.resources import capacity, left_over
@@ -57,6 +59,10 @@ def terms(
     most, left = capacity(node), left_over(node, [grant, *(holder.grant for holder in here)])
     full = fullness(left.cpu, most.cpu, left.memory, most.memory)
     found = {"fit": full if cluster.algorithm == "binpack" else SCORE_ONE - full}
+    if weights := sum(abs(it.weight) for ask in asks_of(group) for it in ask.affinities):
+        models = {device.name: device for device in node.devices}
+        given = (models[it.device] for task in grant.tasks for it in task.devices)
+        found["devices"] = sum(map(favour, asks_of(group), given)) * SCORE_ONE // weights
     siblings = [each for each in holders if each.job.id == job.id and each.group == group.name]
     if beside := sum(each.node == node.name for each in siblings):
         found["anti-affinity"] = -(beside + 1) * SCORE_ONE // max(1, group.count)
@@ -123,9 +129,9 @@ def _even(held: int, counts: Collection[int]) -> int:
     return (high - low) * SCORE_ONE // low if low < high else -SCORE_ONE
 
 
-def compared(job: JobSpec, group: Group, candidates: int) -> int:
+def compared(cluster: Cluster, job: JobSpec, group: Group, candidates: int) -> int:
     """For the checks: how many of the nodes that fit Nomad compares, at least. The reference
     compares all."""
     if affinities_of(job, group) or job.spreads or group.spreads:
-        return 100
+        return max(cluster.node_limit or 100, group.count)
     return 2 if job.type == "batch" else max(2, (candidates - 1).bit_length())

@@ -14,8 +14,9 @@ In a service a completed allocation keeps nothing, since a service should never 
 >>> fills("service", "failed"), fills("service", "complete"), fills("batch", "complete")
 ([True], [False], [True])
 
-The code also has cases from later chapters: allocations that are unknown and superseded (see
-rescheduling/disconnects.py), retired (rescheduling/drains.py), or canaries (rollouts/pacing.py).
+The code also has cases from later chapters: allocations that are unknown, superseded or lost (see
+rescheduling/disconnects.py), retired (rescheduling/drains.py), canaries (rollouts/pacing.py), or
+collected (history/garbage.py).
 """
 
 from dataclasses import dataclass
@@ -41,6 +42,10 @@ def fills_slot(alloc: Alloc, job: Job) -> bool:
     replaced."""
     if alloc.migration == "retire":
         return alloc.job.version == job.version
+    if alloc.client == "lost" and alloc.ask.disconnect.stop_on_client_after_s:
+        return alloc.follow_up_at_s is not None and not alloc.canary
+    if alloc.collected and job.type != "batch":
+        return False
     if alloc.desired != "run" or alloc.client == "lost" or alloc.superseded:
         return False
     if job.type == "batch":  # any new version runs finished work again

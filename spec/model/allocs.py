@@ -107,6 +107,7 @@ class Alloc:
     was_unknown: bool = False  # at any time
     superseded: bool = False  # it is unknown and has a replacement, but may yet come back
     score: int = 0  # its node's when it was placed; kept only for `best_score` reconnects
+    collected: bool = False  # the server has forgotten it: see history/garbage.py
 
     @property
     def name(self) -> str:
@@ -126,7 +127,7 @@ class Alloc:
     @property
     def holds(self) -> bool:
         """Whether its tasks may still run, so that its grant is not free for others."""
-        return self.client in ("pending", "running", "unknown")
+        return self.client in ("pending", "running", "unknown") and not self.collected
 
     @property
     def live(self) -> bool:

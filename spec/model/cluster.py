@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from allocheck.spec.model.allocs import Alloc
+from allocheck.spec.model.constants import EARLIER_VERSIONS_KEPT
 from allocheck.spec.model.deployments import Deployment
 from allocheck.spec.model.jobs import Job, JobType
 from allocheck.spec.model.metrics import Metrics, Planned
@@ -41,6 +42,7 @@ class JobStatus:
     status: Literal["pending", "running", "dead"]
     summary: Mapping[str, int] = field(default_factory=dict)  # by "group/client status"
     waiting: bool = False  # an evaluation of it is blocked, or waits for a timer
+    children: Mapping[str, int] = field(default_factory=dict)  # of a parent, by their status
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Incident:
 
 @dataclass(frozen=True)
 class Rejection:
-    """For the checks: an event that a real server answered with an error."""
+    """An event that was answered with an error."""
 
     position: int  # among the events of a `Together`, or 0
     reason: str
@@ -102,6 +104,8 @@ class Cluster:
     # Likewise: by job, the metrics of the event's last evaluation; by group, a dry run's counts.
     metrics: Mapping[str, Metrics] = field(default_factory=dict)
     planned: Mapping[str, Planned] = field(default_factory=dict)
+    node_limit: int = 0  # how many nodes a group with preferences compares; 0 is the usual number
+    history: Mapping[str, tuple[Job, ...]] = field(default_factory=dict)  # earlier versions
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
         """All of a job's allocations, oldest first. On releases where they outlive a purge, that
@@ -124,6 +128,15 @@ class Cluster:
 
 def with_allocs(cluster: Cluster, allocs: Iterable[Alloc]) -> Cluster:
     return replace(cluster, allocs={**cluster.allocs, **{alloc.id: alloc for alloc in allocs}})
+
+
+def with_version(cluster: Cluster, job: Job) -> Cluster:
+    """The cluster with this as the job's next version, stored by the present commit."""
+    old, history = cluster.jobs.get(job.id), cluster.history
+    job = replace(job, version=cluster.commits, number=old.number + 1 if old else 0)
+    if old:
+        history = {**history, job.id: (*history.get(job.id, ()), old)[-EARLIER_VERSIONS_KEPT:]}
+    return replace(cluster, jobs={**cluster.jobs, job.id: job}, history=history)
 
 
 def with_node(cluster: Cluster, node: Node) -> Cluster:

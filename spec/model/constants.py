@@ -18,6 +18,10 @@ TIMER_LATE_S: Final = 3
 # than the last. So a scheduler that evaluates a job more often than this will never come to rest.
 MOST_EVALUATIONS_A_JOB: Final = 100
 
+EARLIER_VERSIONS_KEPT: Final = 5  # of a job, beside its present one
+STALE_INDEX: Final = "the job has changed since the index that the write enforces"
+LEAST_KILL_TIMEOUT_S: Final = 5  # what the scheduler allows a lost allocation's tasks, at least
+
 # Scores are fixed point, so that two programs can agree to the last digit.
 SCORE_ONE: Final = 1_000_000
 SHARE_STEPS: Final = 1024

@@ -31,6 +31,7 @@ from allocheck.spec.model.jobs import (
     Spread,
     Task,
     Update,
+    VolumeAsk,
 )
 from allocheck.spec.model.nodes import NodeSpec, Resource
 from allocheck.spec.model.ranges import MAX_SECONDS, Amount, Between, Count, Positive, Seconds
@@ -109,6 +110,22 @@ class RunJob:
     """Register a job, or a whole new version of one."""
 
     job: JobSpec
+    enforce_index: Annotated[int | None, Between(0, 5)] = None  # see history/versions.py
+
+
+@dataclass(frozen=True)
+class StartJob:
+    """Run a stopped job again as it was, as `nomad job start` does."""
+
+    job: str
+
+
+@dataclass(frozen=True)
+class Revert:
+    """Submit an earlier version of a job again. Its first is version 0."""
+
+    job: str
+    version: Count = 0
 
 
 @dataclass(frozen=True)
@@ -118,6 +135,7 @@ class Scale:
     job: str
     group: str
     count: Count
+    enforce_index: Annotated[int | None, Between(0, 5)] = None
 
 
 @dataclass(frozen=True)
@@ -150,6 +168,8 @@ class UpdateGroup:
     sticky: bool | None = None
     affinities: tuple[Affinity, ...] | None = None
     spreads: tuple[Spread, ...] | None = None
+    volumes: tuple[VolumeAsk, ...] | None = None
+    max_run_duration_s: int | None = None
 
 
 @dataclass(frozen=True)
@@ -188,7 +208,7 @@ class RemoveGroup:
 
 
 JobEdit = Scale | UpdateJob | UpdateGroup | UpdateTask | AddGroup | RemoveGroup
-JobChange = RunJob | JobEdit
+JobChange = RunJob | JobEdit | StartJob | Revert
 
 
 @dataclass(frozen=True)
@@ -212,6 +232,21 @@ class Evaluate:
 
     job: str
     force_reschedule: bool = False
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """A parameterized job launches a child, such as `work/dispatch-1`."""
+
+    job: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A periodic job launches a child, such as `work/periodic-1`: by force, or on schedule."""
+
+    job: str
+    on_schedule: bool = False
 
 
 @dataclass(frozen=True)
@@ -269,10 +304,22 @@ class FailDeployment:
 
 @dataclass(frozen=True)
 class Configure:
-    """Set the scoring algorithm, and whether `memory_max_mb` is granted."""
+    """Set the scoring algorithm, whether `memory_max_mb` is granted, and how many nodes a group
+    with affinities or spreads compares."""
 
     algorithm: Algorithm = "binpack"
     oversubscription: bool = False
+    node_limit: Count = 0
+
+
+@dataclass(frozen=True)
+class GarbageCollect:
+    """The server forgets all that is over, as after `nomad system gc`."""
+
+
+@dataclass(frozen=True)
+class RestartServer:
+    """The server is killed and comes back, so a new leader takes over."""
 
 
 @dataclass(frozen=True)
@@ -343,10 +390,15 @@ LedgerEvent = AddWorkload | Request | StartMigration | RemoveWorkload
 NodeChange = NodeDown | NodeUp | SetEligible | SetMeta | UpdateNode | Drain | CancelDrain
 ClientEvent = Report | ConfirmStop | ReportHealth
 DeploymentEvent = Promote | Pause | FailDeployment
+# Every event is in one family, and one file of the spec says what that family's events do.
+NodeEvent = AddNode | NodeChange
+JobEvent = JobChange | DryRun | StopJob | Evaluate
+ChildEvent = Dispatch | Launch
+AllocEvent = ClientEvent | StopAlloc
+ClusterEvent = SetPreemption | Configure | Wait | Vary | GarbageCollect | RestartServer
 BurstEvent = (
-    AddNode | NodeDown | NodeUp | SetEligible | SetMeta | JobChange | StopJob | Evaluate
-    | Report | ConfirmStop
-)  # fmt: skip
+    NodeEvent | JobEvent | ChildEvent | AllocEvent | DeploymentEvent | ClusterEvent | LedgerEvent
+)
 Hasty = BurstEvent  # the name under which `allocheck.model.events` first offered it
 
 
@@ -357,12 +409,7 @@ class Together:
     events: tuple[BurstEvent, ...]
 
 
-# Every event is in one family, and one file of the spec says what that family's events do.
-NodeEvent = AddNode | NodeChange
-JobEvent = JobChange | DryRun | StopJob | Evaluate
-AllocEvent = ClientEvent | StopAlloc
-ClusterEvent = SetPreemption | Configure | Wait | Vary
-Event = NodeEvent | JobEvent | AllocEvent | DeploymentEvent | ClusterEvent | LedgerEvent | Together
+Event = BurstEvent | Together
 
 
 def job_id_of(change: JobChange) -> str:

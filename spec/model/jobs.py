@@ -24,10 +24,10 @@ The defaults here are the plainest values, and some are not those of a Nomad job
     an update       replaces all at once   replaces one at a time (service and system jobs)
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Annotated, Literal
 
-from allocheck.spec.model.ranges import MAX_COUNT, MAX_SECONDS, Between, Count, Positive, Seconds
+from allocheck.spec.model.ranges import Amount, Between, Positive, Seconds
 
 JobType = Literal["service", "batch", "system", "sysbatch"]
 # When a task runs: before the main tasks, beside them, or after them.
@@ -35,6 +35,10 @@ Lifecycle = Literal["main", "prestart", "prestart-sidecar", "poststart", "postst
 DelayFunction = Literal["constant", "exponential", "fibonacci"]
 # Who survives when an allocation comes back to find itself replaced.
 Strategy = Literal["best_score", "keep_original", "keep_replacement", "longest_running"]
+AccessMode = Literal[
+    "single-node-reader-only", "single-node-writer", "single-node-single-writer",
+    "single-node-multi-writer",
+]  # fmt: skip
 Operator = Literal[
     "=", "==", "is", "!=", "not", "<", "<=", ">", ">=", "is_set", "is_not_set",
     "regexp", "version", "semver", "set_contains", "set_contains_all", "set_contains_any",
@@ -80,15 +84,28 @@ class DeviceAsk:
     """Instances of a device, such as GPUs, that a task needs for itself."""
 
     name: str = "gpu"  # a type, vendor/type, or vendor/type/model
-    count: Annotated[int, Between(1, MAX_COUNT)] = 1
+    count: Amount = 1
     constraints: tuple[Constraint, ...] = ()  # on `${device.*}`
+    affinities: tuple[Affinity, ...] = ()  # likewise
+
+
+@dataclass(frozen=True)
+class VolumeAsk:
+    """A host volume that a group mounts."""
+
+    source: str
+    type: Literal["host"] = "host"
+    read_only: bool = False
+    per_alloc: bool = False  # each allocation mounts its own: `data[0]`, `data[1]` and so on
+    access_mode: AccessMode | None = None  # for a dynamic volume; else it follows from `read_only`
+    sticky: bool = False  # a replacement must get the same dynamic volume
 
 
 @dataclass(frozen=True)
 class Update:
     """How a new version rolls out. The default is all at once, with no deployment."""
 
-    max_parallel: Count = 0
+    max_parallel: Amount = 0
     canary: int = 0  # for a system job, a percentage
     auto_promote: bool = False
     auto_revert: bool = False
@@ -102,6 +119,7 @@ class Disconnect:
     lost_after_s: Seconds = 0
     replace: bool = True
     reconcile: Strategy = "best_score"
+    stop_on_client_after_s: Seconds = 0  # in place of `lost_after_s`: its client stops it by then
 
 
 @dataclass(frozen=True)
@@ -121,7 +139,7 @@ class Reschedule:
     attempts: int = 0
     unlimited: bool = False
     interval_s: int = 7 * 86400
-    delay_s: Annotated[int, Between(5, MAX_SECONDS)] = 3600
+    delay_s: int = 3600
     delay_function: DelayFunction = "constant"
     max_delay_s: int = 86400
 
@@ -136,14 +154,14 @@ class Task:
 
     name: str = "main"
     cpu_mhz: Positive = 100
-    cores: Annotated[int, Between(0, 65535)] = 0  # whole cores, in place of cpu_mhz
+    cores: Amount = 0  # whole cores, in place of cpu_mhz
     memory_mb: Annotated[int, Between(10)] = 100
     driver: str = "exec"
     constraints: tuple[Constraint, ...] = ()
     config: str = ""  # stands for all that a task restarts for: image, env, templates
-    kill_timeout_s: Annotated[int, Between(1, 300)] = 5  # stands for all that changes in place
+    kill_timeout_s: Seconds = 5  # stands for all that changes in place
     lifecycle: Lifecycle = "main"
-    memory_max_mb: int = 0  # what it may use at most; only memory_mb must fit
+    memory_max_mb: int = 0  # what it may use at most, or -1 for no limit; only memory_mb must fit
     devices: tuple[DeviceAsk, ...] = ()
     affinities: tuple[Affinity, ...] = ()
 
@@ -165,6 +183,20 @@ class Group:
     sticky: bool = False  # a replacement prefers the node that has its predecessor's disk
     affinities: tuple[Affinity, ...] = ()
     spreads: tuple[Spread, ...] = ()
+    volumes: tuple[VolumeAsk, ...] = ()
+    max_run_duration_s: Seconds = 0  # after which a client ends batch work, and reports it complete
+
+
+@dataclass(frozen=True)
+class Periodic:
+    """It makes a job launch a child whenever its time comes."""
+
+    prohibit_overlap: bool = False
+
+
+@dataclass(frozen=True)
+class Parameterized:
+    """It makes a job launch a child whenever it is dispatched."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +213,14 @@ class JobSpec:
     affinities: tuple[Affinity, ...] = ()
     spreads: tuple[Spread, ...] = ()
     all_at_once: bool = False  # a plan commits whole or not at all: see reference/commit.py
+    _: KW_ONLY  # so that the fields of `Job` keep their positions
+    periodic: Periodic | None = None
+    parameterized: Parameterized | None = None
+
+    @property
+    def is_parent(self) -> bool:
+        """Whether it runs nothing itself, and only launches children."""
+        return self.periodic is not None or self.parameterized is not None
 
     @property
     def per_node(self) -> bool:
@@ -199,10 +239,12 @@ class Job(JobSpec):
     version: int = 0  # the commit that stored it, so never reused, even after a purge
     stopped: bool = False
     created: int = 0  # the commit that stored its first version; a purge starts afresh
+    number: int = 0  # of the version as an operator knows it: 0, 1, 2 and so on
+    parent: str = ""  # the job that launched it
 
     @property
     def spec(self) -> JobSpec:
-        return JobSpec(*(getattr(self, field.name) for field in fields(JobSpec)))
+        return JobSpec(**{field.name: getattr(self, field.name) for field in fields(JobSpec)})
 
 
 def split_id(job_id: str) -> tuple[str, str]:

@@ -10,9 +10,10 @@ work off a node without moving what runs there. Only a ready, eligible node is g
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Literal
 
+from allocheck.spec.model.jobs import AccessMode
 from allocheck.spec.model.ranges import Amount, Between, Positive
 
 # A node that misses its heartbeat is `down`, or `disconnected` if an allocation waits for it. It
@@ -45,6 +46,16 @@ class Device:
     @property
     def name(self) -> str:
         return f"{self.vendor}/{self.type}/{self.model}"
+
+
+@dataclass(frozen=True)
+class HostVolume:
+    """A folder that a node offers. With access modes it is dynamic, and without them static."""
+
+    name: str
+    read_only: bool = False  # of a static one
+    access_modes: tuple[AccessMode, ...] = ()
+    namespace: str = "default"  # of a dynamic one: only its jobs may use it
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,8 @@ class NodeSpec:
     sockets: int = 1  # the cores are dealt to them in turn
     devices: tuple[Device, ...] = ()
     id: str = ""  # Nomad's ID for it; if that is not known, the name serves
+    _: KW_ONLY  # so that the fields of `Node` keep their positions
+    host_volumes: tuple[HostVolume, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,7 @@ class Node(NodeSpec):
     # For the checks: ports listed on the node's own network record. Scheduling must add none.
     recorded_ports: tuple[int, ...] = ()
     workloads: Mapping[str, Workload] = field(default_factory=dict)
+    collected: bool = False  # the server has forgotten it: see history/garbage.py
 
     @property
     def takes_work(self) -> bool:

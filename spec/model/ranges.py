@@ -5,12 +5,15 @@ A field's range is part of its type, so a new field brings its own check:
 >>> from allocheck.spec.model import Task
 >>> list(out_of_range(Task(memory_mb=5)))
 ['memory_mb: 5 is not between 10 and 1000000000']
+
+What a server takes is valid here too. Where it is not, the problem says "not modelled".
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Annotated, Any, NamedTuple, get_type_hints
 
+NOT_MODELLED = "not modelled"
 MAX_COUNT = 50_000  # Nomad's default job_max_count
 MAX_AMOUNT = 10**9
 MAX_SECONDS = 10**9  # in nanoseconds, twice this still fits Go's durations
@@ -55,6 +58,11 @@ def unique(field: str, names: Sequence[object], *, required: bool = True) -> Ite
         if name == "" or name in seen:
             yield f"{field}: {name!r} is given twice" if name != "" else f"{field}: a name is empty"
         seen.add(name)
+
+
+def unmodelled(problems: Iterable[str]) -> Iterator[str]:
+    """For problems that a server would let pass."""
+    return (f"{problem} ({NOT_MODELLED})" for problem in problems)
 
 
 def within(field: str, problems: Iterable[str]) -> Iterator[str]:

@@ -79,7 +79,8 @@ def _merged(current: Alloc, planned: Alloc, number: int) -> Alloc:
         return current
     current = replace(current, superseded=planned.superseded)
     if planned.desired != "run":
-        return replace(current, desired=planned.desired, stopped_in=number, follow_up_at_s=None)
+        at_s = planned.follow_up_at_s if current.client == "lost" else None
+        return replace(current, desired=planned.desired, stopped_in=number, follow_up_at_s=at_s)
     if planned.deployment != current.deployment:
         current = replace(current, deployment=planned.deployment, healthy=None, canary=False)
     return replace(

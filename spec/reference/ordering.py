@@ -50,7 +50,7 @@ def place_count(
             ]
             named = replace(slot, index=free_index(slot.index, used))
             placed = place(snapshot, job, named, trial, choose)
-            plan = placed or plan.lacking(slot.group.name, refused(snapshot, job, slot, trial))
+            plan = placed or plan.lacking(slot.group.name, refused(snapshot, job, named, trial))
             if not (placed or slot.older):
                 over.add(slot.group.name)
     return plan
@@ -67,7 +67,7 @@ def place_on_every_node(
     slots = sorted(replacing + new, key=lambda slot: (slot.node, slot.index))
     for slot in _group_by_group(slots, choose):
         node = snapshot.nodes[slot.node or ""]
-        if allows(snapshot, job, slot.group, node, plan.holders(snapshot)):
+        if allows(snapshot, job, slot, node, plan.holders(snapshot)):
             plan = place(snapshot, job, slot, plan, choose) or plan.lacking(
                 slot.group.name, refused(snapshot, job, slot, plan)
             )

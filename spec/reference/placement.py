@@ -19,6 +19,7 @@ from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.allocation.resources import fits, offer, shortage
 from allocheck.spec.allocation.scoring import failed_on, score, terms
 from allocheck.spec.allocation.slots import Slot
+from allocheck.spec.allocation.volumes import why_refused
 from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, Node, alloc_id, replace
 from allocheck.spec.model.choices import Choose, canonical
 from allocheck.spec.preemption.priorities import could_make_room
@@ -27,9 +28,10 @@ from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rescheduling.backoff import inherited_attempts
 
 
-def allows(snapshot: Cluster, job: Job, group: Group, node: Node, holders: Sequence[Alloc]) -> bool:
-    """Constraints and distinctness, which preemption never solves."""
-    if unsuitable(job, group, node):
+def allows(snapshot: Cluster, job: Job, slot: Slot, node: Node, holders: Sequence[Alloc]) -> bool:
+    """Constraints, volumes and distinctness, which preemption never solves."""
+    group = slot.group
+    if unsuitable(job, group, node) or why_refused(snapshot, job, group, slot.index, node, holders):
         return False
     siblings = [alloc for alloc in holders if alloc.job.id == job.id]
     live = [alloc for alloc in siblings if alloc.live]
@@ -44,7 +46,7 @@ def candidates(snapshot: Cluster, job: Job, slot: Slot, holders: Sequence[Alloc]
         for node in snapshot.nodes.values()
         if node.takes_work
         and slot.node in (None, node.name)
-        and allows(snapshot, job, slot.group, node, holders)
+        and allows(snapshot, job, slot, node, holders)
     ]
 
 

@@ -27,7 +27,12 @@ from allocheck.spec.reference.ordering import place_count, place_on_every_node
 from allocheck.spec.reference.placement import allows
 from allocheck.spec.reference.plan import Plan
 from allocheck.spec.rescheduling.backoff import due_at_s
-from allocheck.spec.rescheduling.disconnects import expires_at_s, reconnections, turns_unknown
+from allocheck.spec.rescheduling.disconnects import (
+    expires_at_s,
+    reconnections,
+    stops_within_s,
+    turns_unknown,
+)
 from allocheck.spec.rollouts.pacing import paced
 from allocheck.spec.rollouts.updates import is_destructive, still_fits, updated_in_place
 
@@ -73,7 +78,15 @@ def _reconciled(snapshot: Cluster, job_id: str) -> tuple[Plan, Outcome]:
     else:
         outcome = reconcile(snapshot, job_id, plan.allocs_of_job(snapshot), now_s)
     plan = plan.stopping(*(plan.allocs.get(alloc.id, alloc) for alloc in outcome.stop))
-    return plan.stopping(*(replace(alloc, client="lost") for alloc in outcome.lost)), outcome
+    return plan.stopping(*(_lost(snapshot, alloc) for alloc in outcome.lost)), outcome
+
+
+def _lost(snapshot: Cluster, alloc: Alloc) -> Alloc:
+    """If its slot must stay empty for a while, a timer says for how long."""
+    job, wait_s = snapshot.jobs.get(alloc.job.id), stops_within_s(alloc)
+    is_wanted = job and not job.stopped and job.group(alloc.group) and alloc.desired == "run"
+    at_s = snapshot.now_s + wait_s if wait_s and is_wanted else None
+    return replace(alloc, client="lost", follow_up_at_s=at_s)
 
 
 def _updated_in_place(
@@ -97,7 +110,7 @@ def _can_stay(snapshot: Cluster, job: Job, group: Group, alloc: Alloc, plan: Pla
     node = snapshot.nodes[alloc.node]
     others = [each for each in plan.holders(snapshot) if each.live and each.id != alloc.id]
     neighbours = [each for each in others if each.node == node.name]
-    return allows(snapshot, job, group, node, others) and still_fits(
+    return allows(snapshot, job, Slot(group, alloc.index), node, others) and still_fits(
         alloc, updated_in_place(alloc, job), node, neighbours
     )
 

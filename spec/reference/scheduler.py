@@ -14,7 +14,7 @@ A dry run is the first move without the second: it makes a plan, and reports wha
 from functools import reduce
 
 from allocheck.spec.allocation.job_events import with_job
-from allocheck.spec.allocation.status import status_of
+from allocheck.spec.allocation.status import status_of, waits
 from allocheck.spec.model import Cluster, Incident, JobStatus, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.choices import Choose, canonical, seeded
@@ -48,12 +48,7 @@ def play(*events: ev.Event, start: Cluster | None = None) -> Cluster:
 
 
 def _statuses(cluster: Cluster) -> dict[str, JobStatus]:
-    statuses = {}
-    for job in cluster.jobs.values():
-        allocs = cluster.allocs_of(job.id)
-        waiting = job.id in cluster.blocked or any(it.follow_up_at_s is not None for it in allocs)
-        statuses[job.id] = status_of(cluster, job, waiting)
-    return statuses
+    return {key: status_of(cluster, it, waits(cluster, it)) for key, it in cluster.jobs.items()}
 
 
 def dequeue(cluster: Cluster, choose: Choose) -> tuple[str, Cluster]:

@@ -21,6 +21,7 @@ from allocheck.spec.model import (
     with_allocs,
     with_deployment,
     with_node,
+    with_version,
 )
 from allocheck.spec.reference.commit import enqueue
 from allocheck.spec.rescheduling import drains
@@ -77,9 +78,7 @@ def _judged(cluster: Cluster, deployment: Deployment) -> Cluster:
 def failed(cluster: Cluster, deployment: Deployment, failing: list[str]) -> Cluster:
     job = cluster.jobs[deployment.job]
     if stable := deployments.reverts_to(cluster, job, failing):
-        number = cluster.commits + 1
-        job = replace(stable, version=number)
-        cluster = replace(cluster, jobs={**cluster.jobs, job.id: job}, commits=number)
+        cluster = with_version(replace(cluster, commits=cluster.commits + 1), stable)
     return enqueue(with_deployment(cluster, replace(deployment, status="failed")), {job.id})
 
 

@@ -20,6 +20,7 @@ is not replaced until something else gets its job evaluated.
 from allocheck.spec.model import Alloc, Cluster, Effect, replace, with_allocs
 from allocheck.spec.model import events as ev
 from allocheck.spec.rescheduling.backoff import has_attempts_left
+from allocheck.spec.rollouts.limits import is_old_client
 
 
 def why_no_op(cluster: Cluster, event: ev.AllocEvent) -> str | None:
@@ -61,7 +62,8 @@ def reported(cluster: Cluster, event: ev.ClientEvent) -> list[Alloc]:
         if isinstance(event, ev.ConfirmStop):
             applies = alloc.stopping
         elif isinstance(event, ev.ReportHealth):
-            applies = alloc.live and awaits_verdict(alloc)
+            is_unwatched = alloc.job.per_node and is_old_client(cluster.nodes[alloc.node])
+            applies = alloc.live and awaits_verdict(alloc) and not is_unwatched
         else:
             applies = alloc.live and alloc.client != event.status
         if (

@@ -26,11 +26,21 @@ If the node comes back in time, one of the two is stopped: see `original_wins`.
 >>> print(listing(play(ev.NodeUp("n1"), start=cluster)))
 web.app[0]@n1 run running
 web.app[0]@n2 stop pending
+
+Work that must never run twice asks for the opposite, with `stop_on_client_after_s`. Its client
+stops it once it has been cut off for that long. So it is lost at once, but keeps its slot until
+that time and its tasks' kill timeout have passed:
+
+>>> once = job("db", disconnect=Disconnect(stop_on_client_after_s=60))
+>>> cluster = play(node("n1"), node("n2"), once, ev.NodeDown("n1"), ev.Wait(64))
+>>> len(cluster.allocs), len(play(ev.Wait(1), start=cluster).allocs)
+(1, 2)
 """
 
 from collections.abc import Iterator, Sequence
 
 from allocheck.spec.model import Alloc, Cluster, Node, NodeStatus, replace
+from allocheck.spec.model.constants import LEAST_KILL_TIMEOUT_S
 
 
 def status_when_silent(cluster: Cluster, node: str) -> NodeStatus:
@@ -68,6 +78,13 @@ def is_lost(alloc: Alloc, node: Node, now_s: int) -> bool:
         expiry_s = expires_at_s(alloc)
         return expiry_s is not None and expiry_s <= now_s
     return alloc.live and not alloc.job.per_node and not turns_unknown(alloc, node)
+
+
+def stops_within_s(alloc: Alloc) -> int:
+    """How long after it is lost its client has surely stopped it. 0 if it will not."""
+    if not (wait_s := alloc.ask.disconnect.stop_on_client_after_s):
+        return 0
+    return wait_s + max(LEAST_KILL_TIMEOUT_S, *(it.kill_timeout_s for it in alloc.ask.tasks))
 
 
 def heirs_of(original: Alloc, allocs: Sequence[Alloc]) -> list[Alloc]:

@@ -36,6 +36,8 @@ def why_no_op(cluster: Cluster, event: ev.NodeEvent) -> str | None:
     node = cluster.nodes.get(event.node)
     if node is None:
         return f"there is no node {event.node}"
+    if node.collected and not isinstance(event, ev.NodeUp):
+        return "the server has forgotten it"
     match event:
         case ev.NodeDown():
             already = node.status in ("down", status_when_silent(cluster, node.name))
@@ -70,11 +72,13 @@ def effect(cluster: Cluster, event: ev.NodeEvent) -> Effect:
             held = [alloc for alloc in cluster.allocs_on(node.name) if alloc.holds]
             systems = {alloc.job.id for alloc in held if alloc.job.type == "system"}
             return Effect(with_node(cluster, silent), systems | _jobs_concerned(cluster, node))
+        case ev.NodeUp() if node.collected:  # it registers afresh
+            return _offering(cluster, replace(node, status="ready", eligible=True, collected=False))
         case ev.NodeUp():
             back = [
                 replace(alloc, client="running", failed_at_s=None, follow_up_at_s=None)
                 for alloc in cluster.allocs_on(node.name)
-                if alloc.client == "unknown"
+                if alloc.client == "unknown" and alloc.holds
             ]
             return _offering(with_allocs(cluster, back), replace(node, status="ready"))
         case ev.SetEligible():

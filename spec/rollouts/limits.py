@@ -15,17 +15,33 @@ web.app[0]@n1 run pending
 
 Only destructive updates wait for their turn. Updates in place do not, nor do allocations for empty
 slots; but those await a verdict too, and so leave less of `max_parallel` for the updates.
+
+Clients older than 1.11.0 report no health for a system job, so its deployment could never succeed.
+While the job covers such a client, none begins.
 """
 
 from collections.abc import Sequence
 
-from allocheck.spec.model import Alloc, Cluster, Deployment, Group, Job, Rollout
+from allocheck.spec.allocation.feasibility import covers
+from allocheck.spec.allocation.versions import version_matches
+from allocheck.spec.model import Alloc, Cluster, Deployment, Group, Job, Node, Rollout
 
 
 def deploys(cluster: Cluster, job: Job, group: Group) -> bool:
     """Whether the group's versions roll out as deployments. Batch jobs have none."""
     kinds = ("service", "system") if cluster.release.system_deployments else ("service",)
-    return group.update.max_parallel > 0 and group.count > 0 and job.type in kinds
+    if not (group.update.max_parallel and group.count and job.type in kinds):
+        return False
+    return not (job.per_node and old_clients(cluster, job) and not cluster.deployment_of(job.id))
+
+
+def is_old_client(node: Node) -> bool:
+    return version_matches(node.attributes.get("nomad.version", ""), "< 1.11.0", semver=True)
+
+
+def old_clients(cluster: Cluster, job: Job) -> list[Node]:
+    nodes = cluster.nodes.values()
+    return [it for it in nodes if it.takes_work and covers(job, it) and is_old_client(it)]
 
 
 def canaries_wanted(job: Job, group: Group, replacing: int, rollout: Rollout | None) -> int:

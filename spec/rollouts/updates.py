@@ -3,8 +3,8 @@
 Restarting costs something, so a change that the running tasks need not notice is made **in place**:
 the allocation takes the new version, and keeps its ID, node, ports, cores and devices. All such
 updates happen at once. A change to a task's driver, config or resources (even `memory_max_mb`), to
-the set of tasks, or to the group's ports or disk (even `sticky`) is **destructive**: the allocation
-is stopped, and another is placed.
+the set of tasks, or to the group's ports, volumes or disk (even `sticky`) is **destructive**: the
+allocation is stopped, and another is placed.
 
 >>> from allocheck.spec.reference.examples import ev, job, listing, node, play
 >>> cluster = play(node("n1"), job("web"))
@@ -65,5 +65,6 @@ def _restarts_for(group: Group) -> object:
         tasks,
         group.disk_mb,
         group.sticky,
+        group.volumes,
         [(port.label, port.static, port.network) for port in ports],
     )

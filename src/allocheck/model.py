@@ -2,8 +2,9 @@
 
 from allocheck.spec.model import events
 from allocheck.spec.model import Alloc, Attempt, Cluster, Grant, PortGrant, TaskGrant
-from allocheck.spec.model import Group, Job, JobSpec, Task
-from allocheck.spec.model import Node, NodeSpec
+from allocheck.spec.model import Group, Job, JobSpec, JobStatus, Task
+from allocheck.spec.model import Parameterized, Periodic, Rejection, VolumeAsk
+from allocheck.spec.model import HostVolume, Node, NodeSpec
 from allocheck.spec.rescheduling.alloc_events import reported
 from allocheck.spec.allocation.job_events import submitted
 from allocheck.target import Feature, Target
@@ -15,14 +16,20 @@ __all__ = [
     "Feature",
     "Grant",
     "Group",
+    "HostVolume",
     "Job",
     "JobSpec",
+    "JobStatus",
     "Node",
     "NodeSpec",
+    "Parameterized",
+    "Periodic",
     "PortGrant",
+    "Rejection",
     "Target",
     "Task",
     "TaskGrant",
+    "VolumeAsk",
     "events",
     "reported",
     "submitted",

@@ -18,14 +18,19 @@ Feature = Literal[
     "disconnects", "reconnect-strategies", "sticky", "memory-max", "addresses", "topology",
     "devices", "device-ids", "namespaces", "pools", "wildcards", "node-changes", "prefixes",
     "affinity", "spread", "algorithms", "all-at-once", "bursts", "no-deadline", "no-main-task",
+    "volumes", "dynamic-volumes", "per-alloc", "gc", "restart", "periodic", "parameterized",
+    "reverts", "enforced-writes", "stop-on-client", "device-affinity", "max-run", "node-limit",
+    "old-clients", "wide-bursts", "edges",
 ]  # fmt: skip
 ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
+# A target that names no features was written before the others existed, or in ignorance of them.
+_FIRST_FEATURES = frozenset(get_args(Feature)[: get_args(Feature).index("volumes")])
 
 
 class Target(Protocol):
     """Subclass this to inherit the defaults; `reset` and `apply` are yours to write."""
 
-    features: frozenset[Feature] = ALL_FEATURES
+    features: frozenset[Feature] = _FIRST_FEATURES
     # Whether one scenario always gives one run. If not, replays are repeated.
     deterministic: bool = True
     # Whether the scheduler runs elsewhere. If so, an exception is the adapter's, not a crash.

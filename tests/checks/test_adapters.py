@@ -76,11 +76,16 @@ IGNORED = {
     ev.StartMigration: (("elastic",), "elastic.grant"),
     ev.RemoveWorkload: (("elastic",), "elastic.grant"),
     ev.Together: (("bursts",), "intake"),
+    ev.StartJob: (("reverts", "updates", "stopping"), "intake.job"),
+    ev.Revert: (("reverts", "updates", "stopping"), "intake.job"),
+    ev.Launch: (("periodic", "batch", "stopping"), "intake.job"),
+    ev.Dispatch: (("parameterized", "batch", "stopping"), "intake.job"),
 }
 
 
 def test_every_kind_of_event_has_an_adapter_that_ignores_it():
-    assert set(IGNORED) == set(get_args(ev.Event))
+    may_change_nothing = {ev.GarbageCollect, ev.RestartServer}
+    assert set(IGNORED) == set(get_args(ev.Event)) - may_change_nothing
 
 
 @pytest.mark.parametrize("kind", IGNORED, ids=lambda kind: kind.__name__)
@@ -253,7 +258,7 @@ BROKEN = {
     UsesAnyNode: "constraints.ready-node",
     KeepsWhatIsDown: "progress.lost",
     NeverStops: "count.at-most",
-    RestartsForAnyChange: "disruption.in-place",
+    RestartsForAnyChange: "disruption.in-place|progress.updated",
     NeverRestarts: "disruption.restarts",
     Churns: "disruption.justified",
     RetriesFailures: "count.justified",

@@ -1,6 +1,7 @@
 """Guided and aimed search."""
 
 import random
+import shutil
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -132,12 +133,14 @@ def test_only_the_chosen_rules_are_judged(cli):
         return {it["rule"] for it in done.json["findings"]}
 
     assert rules("--rules", "Capacity") == {"capacity.memory-max"}
-    assert rules("--skip-rules", "agreement,capacity.memory-max") == {"count.names"}
+    others = rules("--skip-rules", "agreement,capacity.memory-max")
+    assert "count.names" in others
+    assert not any(it.startswith(("agreement.", "capacity.memory-max")) for it in others)
 
 
 def test_rules_that_had_nothing_to_judge_are_no_pass(cli, tmp_path):
-    (tmp_path / "plain.json").write_text(format_scenario([node(), job()]))
-    done = cli(*QUICK, "--around", "plain.json", "--rules", "reconnect", "--steps", 20)
+    shutil.copytree(Path(__file__).parents[2] / "examples/first_fit", tmp_path, dirs_exist_ok=True)
+    done = cli(*QUICK, "--target", "adapter:Adapter", "--rules", "reconnect", "--steps", 20)
     assert done.status == 2
     assert "could not decide" in (tmp_path / ".allocheck/report/summary.md").read_text()[:40]
 

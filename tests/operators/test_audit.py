@@ -22,7 +22,17 @@ from allocheck.operators.capture_file import format_capture, parse_capture
 from allocheck.operators.explain import explain
 from allocheck.operators.simulation import Simulation
 from allocheck.operators.what_if import Change, WhatIf
-from allocheck.spec.model import Constraint, Group, JobSpec, NodeSpec, Port, Reserved, Task, Update
+from allocheck.spec.model import (
+    Constraint,
+    Group,
+    JobSpec,
+    Node,
+    NodeSpec,
+    Port,
+    Reserved,
+    Task,
+    Update,
+)
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.triage.scenario_file import read_scenario
@@ -111,9 +121,9 @@ def test_a_fault_is_found_in_the_state_that_it_leaves(fault, rule, events):
 def test_missing_work_is_found_where_a_planted_fault_left_it(fault):
     events = read_scenario(ROOT / "tests" / "planted" / f"{fault}.json")
     capture = captured(*events, fault=(fault,))
-    if fault == "victim-forgotten":  # whose scenario leaves no room, and an audit asks for that
+    if fault in ("victim-forgotten", "restart-forgets-blocked"):  # which end with no room
         nodes = capture.cluster.nodes
-        nodes = {**nodes, "spare": replace(nodes["n1"], name="spare")}
+        nodes = {**nodes, "spare": replace(nodes.get("n1", Node("n1")), name="spare")}
         capture = replace(capture, cluster=replace(capture.cluster, nodes=nodes))
     found = {rule for rule, is_note in remarks(capture) if not is_note}
     assert found & {"progress.placed", "progress.wakes", "system.every-node"}

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 
 from allocheck.spec.model import events as ev
-from allocheck.spec.model.jobs import Group, JobSpec, Task
+from allocheck.spec.model.jobs import Group, JobSpec, JobType, Task
 from allocheck.spec.model.nodes import NodeSpec
 from allocheck.spec.model.ranges import between, out_of_range, unique, within
 from allocheck.spec.model.records import replace
@@ -47,9 +47,10 @@ def _event_problems(event: ev.Event) -> Iterator[str]:
     elif isinstance(event, ev.UpdateJob):
         yield from job_problems(replace(JobSpec("any", (Group("any"),)), **ev.new_values(event)))
     elif isinstance(event, ev.AddGroup):
-        yield from within("group", group_problems("service", event.group))
+        yield from within("group", group_problems(_kind_for(event.group), event.group))
     elif isinstance(event, ev.UpdateGroup):
-        yield from group_problems("service", replace(_QUICK, **ev.new_values(event)))
+        group = replace(_QUICK, **ev.new_values(event))
+        yield from group_problems(_kind_for(group), group)
     elif isinstance(event, ev.UpdateTask):
         yield from task_problems(replace(_SMALL, **ev.new_values(event)))
     elif isinstance(event, ev.DryRun):
@@ -63,6 +64,11 @@ def _event_problems(event: ev.Event) -> Iterator[str]:
         yield from between("events", [len(event.events)], 1, _MOST_IN_A_BURST)
         for index, each in enumerate(event.events):
             yield from within(f"events[{index}]", _event_problems(each))
+
+
+def _kind_for(group: Group) -> JobType:
+    """The type of job that allows the most of what the group has."""
+    return "batch" if group.max_run_duration_s else "service"
 
 
 def _alloc_name_problems(event: ev.AllocEvent) -> Iterator[str]:

@@ -12,18 +12,23 @@ from allocheck.spec.model.ranges import (
     MAX_AMOUNT,
     MAX_COUNT,
     MAX_SECONDS,
+    NOT_MODELLED,
     between,
     out_of_range,
     unique,
+    unmodelled,
     within,
 )
 
 _PROPERTY = re.compile(r"\$\{((attr|meta)\..+|node\.(unique\.(id|name)|datacenter|class|pool))\}")
-_LABEL = re.compile(r"[A-Za-z0-9_]+")
+_MOST_ATTEMPTS = 1000
+_LEFT_TO_SERVER = f"leaving it to the server's default is {NOT_MODELLED}; give a value"
 _DEVICE_PROPERTY = re.compile(r"\$\{device\.(ids|vendor|type|model|attr\..+)\}")
 
 
 def job_problems(job: JobSpec) -> Iterator[str]:
+    for name in (it for it in ("priority", "datacenters", "pool") if not getattr(job, it)):
+        yield f"{name}: {_LEFT_TO_SERVER}"
     if not job.id or " " in job.id or "\0" in job.id:
         yield f"id: {job.id!r} is empty or holds a space"
     namespace, name = jobs.split_id(job.id)
@@ -35,11 +40,12 @@ def job_problems(job: JobSpec) -> Iterator[str]:
         yield f"pool: {job.pool!r} cannot be the name of a pool"
     yield from _preference_problems(job.type, job.affinities, job.spreads)
     yield from out_of_range(job)
-    yield from unique("datacenters", job.datacenters)
+    yield from unique("datacenters", list(set(job.datacenters)))
     yield from _constraint_problems(job.constraints)
-    promoting = {it.update.auto_promote for it in job.groups if it.update.canary}
-    if len(promoting) > 1:
-        yield "groups: all that have canaries must agree on `auto_promote`"
+    if job.is_parent and job.type not in ("batch", "sysbatch"):
+        yield "type: only a batch or sysbatch job can be periodic or parameterized"
+    if job.periodic and job.parameterized:
+        yield "periodic: a job that is parameterized too is not modelled"
     yield from unique("groups", [group.name for group in job.groups])
     yield from between("groups.count", [sum(group.count for group in job.groups)], 0, MAX_COUNT)
     for index, group in enumerate(job.groups):
@@ -59,11 +65,16 @@ def group_problems(kind: JobType, group: Group) -> Iterator[str]:
     of_tasks = (each for task in group.tasks for each in task.affinities)
     yield from _preference_problems(kind, (*group.affinities, *of_tasks), group.spreads)
     yield from within("update", _update_problems(kind, group.update))
-    if any(0 < group.update.progress_deadline_s < task.kill_timeout_s for task in group.tasks):
+    deadline_s = group.update.progress_deadline_s if kind in ("service", "system") else 0
+    if any(0 < deadline_s < task.kill_timeout_s for task in group.tasks):
         yield "update.progress_deadline_s: it is shorter than a task's kill timeout"
     yield from within("disconnect", _disconnect_problems(kind, group.disconnect))
-    most_parallel = MAX_COUNT if kind == "service" else 1
-    yield from between("migrate_parallel", [group.migrate_parallel], 1, most_parallel)
+    if group.max_run_duration_s and kind not in ("batch", "sysbatch"):
+        yield "max_run_duration_s: it is for batch and sysbatch jobs"
+    for index, ask in enumerate(group.volumes):
+        yield from within(f"volumes[{index}]", _volume_problems(kind, group, ask))
+    least, most = (0, MAX_AMOUNT) if kind == "service" else (1, 1)
+    yield from between("migrate_parallel", [group.migrate_parallel], least, most)
     yield from unique("tasks", [task.name for task in group.tasks])
     for index, task in enumerate(group.tasks):
         yield from within(f"tasks[{index}]", task_problems(task))
@@ -73,8 +84,10 @@ def task_problems(task: Task) -> Iterator[str]:
     if task.name == "alloc" or set(task.name) & set("/\\\0"):
         yield f'name: {task.name!r} holds a slash or a NUL, or is the reserved "alloc"'
     yield from unique("driver", [task.driver])
+    if task.cpu_mhz < 1:
+        yield f"cpu_mhz: {_LEFT_TO_SERVER}"
     yield from out_of_range(task)
-    if task.memory_max_mb:
+    if task.memory_max_mb not in (0, -1):
         yield from between("memory_max_mb", [task.memory_max_mb], task.memory_mb, MAX_AMOUNT)
     for index, ask in enumerate(task.devices):
         yield from within(f"devices[{index}]", _device_problems(ask))
@@ -86,83 +99,117 @@ def task_problems(task: Task) -> Iterator[str]:
 
 
 def _device_problems(ask: jobs.DeviceAsk) -> Iterator[str]:
-    if ask.name.count("/") > 2 or not all(ask.name.split("/")):
-        yield f"name: {ask.name!r} is not a type, vendor/type or vendor/type/model"
+    yield from unique("name", [ask.name])
+    if not ask.count:
+        yield f"count: an ask for no device is {NOT_MODELLED}"
     yield from out_of_range(ask)
     for index, each in enumerate(ask.constraints):
         listing = each.operator.startswith("set_contains")
-        if each.operator.startswith("distinct_") or (each.attribute == IDS and not listing):
-            yield f"constraints[{index}].operator: {each.operator} does not suit {each.attribute}"
+        if each.operator.startswith("distinct_"):
+            yield f"constraints[{index}].operator: {each.operator} does not suit a device"
+        elif each.attribute == IDS and not listing:
+            yield f"constraints[{index}].operator: {each.operator} on {IDS} is {NOT_MODELLED}"
         elif problem := _constraint_problem(each, _DEVICE_PROPERTY):
             yield f"constraints[{index}].{problem}"
+    yield from _preference_problems("service", ask.affinities, (), _DEVICE_PROPERTY)
+
+
+def _volume_problems(kind: JobType, group: Group, ask: jobs.VolumeAsk) -> Iterator[str]:
+    yield from unique("source", [ask.source])
+    if ask.per_alloc and (kind in ("system", "sysbatch") or group.update.canary or ask.sticky):
+        yield "per_alloc: it goes with neither canaries, `sticky`, nor a system or sysbatch job"
+    if ask.access_mode == "single-node-reader-only" and not ask.read_only:
+        yield "access_mode: a reader must be `read_only`"
 
 
 def _update_problems(kind: JobType, update: jobs.Update) -> Iterator[str]:
-    if update != jobs.Update() and (kind in ("batch", "sysbatch") or not update.max_parallel):
-        yield "max_parallel: a policy needs one, and a service or system job"
+    if update != jobs.Update() and kind in ("batch", "sysbatch"):
+        yield "max_parallel: a policy needs a service or system job"
     yield from out_of_range(update)
-    yield from between("canary", [update.canary], 0, 100 if kind == "system" else MAX_COUNT)
+    yield from between("canary", [update.canary], 0, MAX_AMOUNT)
     if update.auto_promote and not update.canary:
         yield "auto_promote: it needs canaries"
-    if update.progress_deadline_s:
-        yield from between("progress_deadline_s", [update.progress_deadline_s], 2, MAX_SECONDS)
+    yield from between("progress_deadline_s", [update.progress_deadline_s], 0, MAX_SECONDS)
 
 
 def _disconnect_problems(kind: JobType, policy: jobs.Disconnect) -> Iterator[str]:
     yield from out_of_range(policy)
-    if policy != jobs.Disconnect() and (kind == "sysbatch" or not policy.lost_after_s):
-        yield "lost_after_s: a policy is modelled only with one, and not for sysbatch"
+    if policy.stop_on_client_after_s and (policy.lost_after_s or kind not in ("service", "batch")):
+        yield "stop_on_client_after_s: it is for a service or batch job without `lost_after_s`"
+    if not (policy.replace or policy.lost_after_s):
+        yield f"replace: never replacing what is lost is {NOT_MODELLED}; give `lost_after_s`"
 
 
 def _preference_problems(
-    kind: JobType, affinities: Sequence[jobs.Affinity], spreads: Sequence[jobs.Spread]
+    kind: JobType,
+    affinities: Sequence[jobs.Affinity],
+    spreads: Sequence[jobs.Spread],
+    properties: re.Pattern[str] = _PROPERTY,
 ) -> Iterator[str]:
-    if (affinities or spreads) and kind in ("system", "sysbatch"):
-        yield f"affinities: a {kind} job has no choice of nodes, and takes no affinity or spread"
+    if (affinities or spreads) and kind == "system":
+        yield "affinities: a system job has no choice of nodes, and takes no affinity or spread"
     for each in affinities:
         if not 1 <= abs(each.weight) <= 100:
             yield f"affinities.weight: {each.weight} is 0, or not between -100 and 100"
         if each.operator.startswith(("distinct_", "is_")):
             yield f"affinities.operator: {each.operator} is for constraints only"
-        elif problem := _constraint_problem(each):
+        elif problem := _constraint_problem(each, properties):
             yield f"affinities.{problem}"
     for spread in spreads:
-        if not _PROPERTY.fullmatch(spread.attribute):
-            yield f"spreads.attribute: {spread.attribute!r} is no property of a node"
+        if problem := _attribute_problem(spread.attribute, _PROPERTY):
+            yield f"spreads.{problem}"
         yield from between("spreads.weight", [spread.weight], 1, 100)
-        yield from unique("spreads.targets", [it.value for it in spread.targets], required=False)
+        values = [repr(it.value) for it in spread.targets]
+        yield from unique("spreads.targets", values, required=False)
         percents = [target.percent for target in spread.targets]
-        yield from between("spreads.targets.percent", percents, 1, 100)
-        yield from between("spreads.targets.percent", [sum(percents)], 0, 100)
+        yield from between("spreads.targets.percent", [*percents, sum(percents)], 0, 100)
 
 
 def _port_problems(ports: Sequence[jobs.Port]) -> Iterator[str]:
-    yield from unique("ports", [port.label for port in ports], required=False)
-    yield from between("ports.static", [port.static for port in ports], 0, 65535)
-    static = [f"{port.static} on {port.network}" for port in ports if port.static]
-    yield from unique("ports.static", static, required=False)
-    for port in ports:
-        if not _LABEL.fullmatch(port.label):
-            yield f"ports.label: {port.label!r} is not made of letters, digits and underscores"
+    yield from unique("ports", [repr(port.label) for port in ports], required=False)
+    yield from unmodelled(between("ports.static", [port.static for port in ports], 0, 65535))
+    for index, port in enumerate(ports):
+        earlier = {(it.static, it.network) for it in ports[:index] if it.static}
+        if (port.static, port.network) in earlier and not port.ignore_collision:
+            yield f"ports.static: {port.static} on {port.network} is given twice"
+        if not port.label:
+            yield f"ports.label: a port without one is {NOT_MODELLED}"
         if not port.network or port.network.startswith("${"):
-            yield f"ports.network: {port.network!r} is not the name of a host network"
+            yield f"ports.network: {port.network!r} as a host network is {NOT_MODELLED}"
         if port.ignore_collision and not port.static:
-            yield "ports.ignore_collision: it is for static ports only"
+            yield f"ports.ignore_collision: for a dynamic port it is {NOT_MODELLED}"
 
 
 def _reschedule_problems(policy: jobs.Reschedule) -> Iterator[str]:
-    yield from between("attempts", [policy.attempts], 0, 0 if policy.unlimited else 1000)
-    yield from out_of_range(policy)
-    grows = policy.delay_function != "constant"
-    least_s = policy.delay_s if grows else 0
-    yield from between("max_delay_s", [policy.max_delay_s], least_s, MAX_SECONDS)
-    # The interval must hold all the attempts. For growing delays this asks a little more than
-    # a server does, so that whatever passes here registers there.
-    needed_s, delay_s = 0, policy.delay_s
-    for _ in range(min(policy.attempts, 1000)):
-        needed_s += delay_s
-        delay_s = min(2 * delay_s, policy.max_delay_s) if grows else delay_s
-    yield from between("interval_s", [policy.interval_s], max(15, needed_s + grows), MAX_SECONDS)
+    """A policy that is off may say anything."""
+    yield from unmodelled(between("attempts", [policy.attempts], 0, _MOST_ATTEMPTS))
+    for name in ("interval_s", "delay_s", "max_delay_s"):
+        yield from unmodelled(between(name, [getattr(policy, name)], 0, MAX_SECONDS))
+    if policy.unlimited and policy.attempts:
+        yield "attempts: an unlimited policy takes none"
+    if policy.enabled:
+        yield from between("delay_s", [policy.delay_s], 5, MAX_SECONDS)
+    if policy.enabled and policy.delay_function != "constant":
+        yield from between("max_delay_s", [policy.max_delay_s], policy.delay_s, MAX_SECONDS)
+    if policy.attempts > 0:
+        least_s = max(15, _least_interval_s(policy))
+        yield from between("interval_s", [policy.interval_s], least_s, MAX_SECONDS)
+
+
+def _least_interval_s(policy: jobs.Reschedule) -> int:
+    """What a server asks for. Of delays that grow, it counts only the last below the ceiling, and
+    those at it. A Fibonacci series that gets there counts from the ceiling."""
+    if policy.delay_function == "constant":
+        return policy.attempts * policy.delay_s
+    factors = [1, 2 if policy.delay_function == "exponential" else 1]
+    while len(factors) < policy.attempts:
+        factors.append(factors[-1] + factors[-1 if factors[1] == 2 else -2])
+    below = [it * policy.delay_s for it in factors[: policy.attempts]]
+    below = [it for it in below if it <= policy.max_delay_s]
+    at_ceiling_s = (policy.attempts - len(below)) * policy.max_delay_s
+    if policy.delay_function == "exponential":
+        return below[-1] + at_ceiling_s + 1
+    return at_ceiling_s or below[-1]
 
 
 def _constraint_problems(constraints: Sequence[Constraint]) -> Iterator[str]:
@@ -177,12 +224,11 @@ def _constraint_problem(
     attribute, operator, value = constraint.attribute, constraint.operator, constraint.value
     if operator == "distinct_hosts":
         return None
-    if not attribute or (attribute.startswith("$") and not properties.fullmatch(attribute)):
-        owner = "node" if properties is _PROPERTY else "device"
-        return f"attribute: {attribute!r} is no property of a {owner}"
+    if problem := _attribute_problem(attribute, properties):
+        return problem
     match operator:
         case "distinct_property":
-            valid = value == "" or re.fullmatch("[1-9][0-9]{0,8}", value) is not None
+            valid = value == "" or re.fullmatch("0*[1-9][0-9]{0,17}", value) is not None
         case "is_set" | "is_not_set":
             valid = value == ""
         case "regexp":
@@ -192,3 +238,10 @@ def _constraint_problem(
         case _:
             valid = value != ""
     return None if valid else f"value: {value!r} does not suit the operator {operator}"
+
+
+def _attribute_problem(attribute: str, properties: re.Pattern[str]) -> str | None:
+    if attribute.startswith("$") and not properties.fullmatch(attribute):
+        owner = "node" if properties is _PROPERTY else "device"
+        return f"attribute: {attribute!r} is no property of a {owner} ({NOT_MODELLED})"
+    return None if attribute else "attribute: it is empty"

@@ -6,20 +6,26 @@ from collections.abc import Iterator
 
 from allocheck.spec.allocation.resources import capacity
 from allocheck.spec.model.nodes import NodeSpec
-from allocheck.spec.model.ranges import between, out_of_range, unique, within
+from allocheck.spec.model.ranges import between, out_of_range, unique, unmodelled, within
 
 
 def node_problems(node: NodeSpec) -> Iterator[str]:
     yield from unique("name", [node.name])
     yield from unique("datacenter", [node.datacenter])
+    yield from unmodelled(unique("pool", [node.pool]))
+    if not re.fullmatch("[A-Za-z0-9_-]{1,128}", node.pool) or node.pool == "all":
+        yield f"pool: {node.pool!r} cannot be the name of a node's pool"
+    yield from unmodelled(_oddities(node))
+
+
+def _oddities(node: NodeSpec) -> Iterator[str]:
+    """A server believes whatever a node says. These are what no client would say."""
     yield from unique("cores", node.cores)
     yield from out_of_range(node)
     yield from within("reserved", out_of_range(node.reserved))
     if node.core_speeds and len(node.core_speeds) != len(node.cores):
         yield "core_speeds: one is needed for each of `cores`"
     yield from between("sockets", [node.sockets], 1, min(255, len(node.cores)))
-    if not re.fullmatch("[A-Za-z0-9_-]{1,128}", node.pool) or node.pool == "all":
-        yield f"pool: {node.pool!r} cannot be the name of a node's pool"
     yield from unique("devices", [device.name for device in node.devices], required=False)
     for device in node.devices:
         yield from unique("devices.instances", device.instances)
@@ -27,6 +33,11 @@ def node_problems(node: NodeSpec) -> Iterator[str]:
             yield f"devices: {device.name!r} is not a vendor, a type and a model"
         if not set(device.unhealthy) <= set(device.instances):
             yield "devices.unhealthy: the device has no such instance"
+    yield from unique("host_volumes", [it.name for it in node.host_volumes], required=False)
+    for volume in node.host_volumes:
+        yield from unique("host_volumes.access_modes", volume.access_modes, required=False)
+        if volume.read_only if volume.access_modes else volume.namespace != "default":
+            yield "host_volumes: `read_only` is for a static one, and `namespace` for a dynamic one"
     if min(capacity(node)) < 1:
         yield "reserved: it leaves nothing to schedule"
     if not set(node.reserved.cores) <= set(node.cores):

@@ -12,12 +12,15 @@ from allocheck.spec.model import (
     Affinity,
     Attempt,
     Constraint,
+    Deployment,
     Device,
     DeviceAsk,
     DeviceGrant,
     Disconnect,
     Draining,
+    HostVolume,
     Incident,
+    Periodic,
     Port,
     PortGrant,
     Rejection,
@@ -25,6 +28,7 @@ from allocheck.spec.model import (
     Reserved,
     Rollout,
     Update,
+    VolumeAsk,
 )
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.metrics import Blocked, Failure, Metrics, Planned
@@ -56,6 +60,15 @@ SCALE_DOWN = [node(), job(count=2), ev.DryRun(job())]
 NEW = {"": "create", "main": "create"}
 FILTERED = {"filtered": 1, "filter_reasons": 1, "exhausted": 0, "exhaustion_reasons": 0}
 NOT_N1 = (Constraint("${node.unique.name}", "!=", "n1"),)
+DATA = HostVolume("data", access_modes=("single-node-writer", "single-node-single-writer"))
+VOLUMES = [node(name, host_volumes=(DATA,)) for name in ("n1", "n2")]
+SINGLE = VolumeAsk("data", access_mode="single-node-single-writer")
+STICKY = VolumeAsk("data", sticky=True)
+DONE = ev.Report(("web.app[0]",), "complete")
+CUT_OFF = [*RACKS, job(disconnect=Disconnect(stop_on_client_after_s=60)), ev.NodeDown("n1")]
+MODELS = (Device(("a",)), Device(("b",), model="m2"))
+PICKY = DeviceAsk(affinities=(Affinity("${device.model}", "=", "m2"),))
+OLD = {"nomad.version": "1.10.5"}
 RESCHEDULE = [node(), job(reschedule=ALWAYS), fail()]
 
 
@@ -121,12 +134,19 @@ def stopped(pick):
     return lambda c: having(c, pick(c), desired="stop", stopped_in=c.commits)
 
 
+def with_deployment(cluster):
+    begun = Deployment("d", "web", cluster.jobs["web"].version, {"app": Rollout(1, placed=1)})
+    return replace(change_newest(deployment="d")(cluster), deployments={"d": begun})
+
+
 def with_gpu(instance):
     return change_task(devices=(DeviceGrant("acme/gpu/m1", (instance,)),))
 
 
 def with_status(**changes):
-    return lambda c: replace(c, statuses={"web": replace(c.statuses["web"], **changes)})
+    return lambda c: replace(
+        c, statuses={**c.statuses, "web": replace(c.statuses["web"], **changes)}
+    )
 
 
 def with_metrics(**said):
@@ -316,6 +336,11 @@ CASES = [
         change_newest(migration="replace"),
     ),
     ("disruption.drain", [node(), job(), ev.Evaluate("web")], change_newest(migration="replace")),
+    (
+        "status.drain",
+        [node(), job(), ev.ReportHealth(("web.app[0]",)), ev.Drain("n1")],
+        change_node(drain=None),
+    ),
     ("progress.drains", [node(), ev.Drain("n1")], change_node(drain=Draining())),
     ("reconnect.unknown", SILENT, change_newest(client="running", failed_at_s=None)),
     (
@@ -359,6 +384,43 @@ CASES = [
     ("status.plan", RESTART, with_plan(destructive=1, restarts={"main": False})),
     ("deployment.described", [node(), job(update=Update(1))], change_deployment(awaits="manual")),
     ("evaluation.finishes", [node()], with_incident("stalled")),
+    (
+        "volumes.on-node",
+        [node(host_volumes=(DATA,)), job(volumes=(VolumeAsk("data"),))],
+        change_node(host_volumes=()),
+    ),
+    (
+        "volumes.single-writer",
+        [*VOLUMES, job(count=2, volumes=(SINGLE,))],
+        change_newest(node="n1"),
+    ),
+    ("volumes.sticky", [*VOLUMES, job(volumes=(STICKY,)), release()], change_newest(node="n2")),
+    ("intake.enforced", [job(), ev.Scale("web", "app", 2, 1)], lambda c: replace(c, rejected=())),
+    ("intake.collected", [node(), job(), touch()], change_newest(collected=True)),
+    ("intake.collected", [node(), job(), ev.GarbageCollect()], change_node(collected=True)),
+    (
+        "intake.collected",
+        [node(), job(count=0), ev.GarbageCollect()],
+        lambda c: replace(c, jobs={}, statuses={}),
+    ),
+    (
+        "intake.collected",
+        [node(), job(type="batch", count=2), DONE, ev.GarbageCollect()],
+        lambda c: having(c, oldest(c), collected=True),
+    ),
+    (
+        "status.children",
+        [job(type="batch", periodic=Periodic()), ev.Launch("web")],
+        with_status(children={"pending": 1, "running": -1}),
+    ),
+    ("reconnect.client-stops-first", CUT_OFF, change_newest(follow_up_at_s=None)),
+    ("reconnect.client-stops-first", [*CUT_OFF, ev.Evaluate("web")], with_copy(node="n2")),
+    ("devices.preferred", [node(devices=MODELS), job(devices=(PICKY,))], with_gpu("a")),
+    (
+        "deployment.old-clients",
+        [node(attributes=OLD), job(type="system", update=Update(1))],
+        with_deployment,
+    ),
     ("status.job", [node(), job()], with_status(status="pending")),
     ("status.summary", [node(), job()], with_status(summary={"app/running": 1})),
     ("status.references", [node()], with_incident("dangling")),

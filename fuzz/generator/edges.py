@@ -1,0 +1,52 @@
+"""Moving one field of a job or node to an edge: zero, one, a huge value, or a switch turned.
+
+It goes by the types alone, so a new field needs no edit here.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from allocheck.fuzz.generator.features import Draw
+from allocheck.spec.model import JobSpec, NodeSpec, replace
+from allocheck.spec.model import events as ev
+from allocheck.spec.model.ranges import MAX_AMOUNT
+from allocheck.spec.model.validity import event_problem
+from allocheck.triage.walk import Field, fields_of, records_in
+
+_Subject = TypeVar("_Subject", JobSpec, NodeSpec)
+_HUGE = MAX_AMOUNT // 10  # so that later events, which add to a value, are still valid
+_OF_EVERY_TARGET = ("count", "cpu_mhz", "memory_mb", "core_mhz")
+
+
+def variants(record: Any, edges: Callable[[Field, Any], tuple[Any, ...]]) -> Iterator[Any]:
+    """The record with one field, however deep, at one of its edges."""
+    for field in fields_of(record):
+        value = getattr(record, field.name)
+        yield from (replace(record, **{field.name: it}) for it in edges(field, value))
+        for index, inner in enumerate(records_in(value)):
+            for new in variants(inner, edges):
+                is_one = not isinstance(value, tuple)
+                whole = new if is_one else (*value[:index], new, *value[index + 1 :])
+                yield replace(record, **{field.name: whole})
+
+
+def at_an_edge(draw: Draw, record: _Subject) -> _Subject:
+    """Now and then, and only if a server would take it."""
+    if not draw.maybe("edges", 2):
+        return record
+    moved: _Subject = draw.pick([record, *variants(record, _edges)])
+    event = ev.RunJob(moved) if isinstance(moved, JobSpec) else ev.AddNode(moved)
+    return record if event_problem(event) else moved
+
+
+def _edges(field: Field, value: Any) -> tuple[Any, ...]:
+    # A field at its default may belong to a feature that the target lacks.
+    if value == field.default and field.name not in _OF_EVERY_TARGET:
+        return ()
+    if isinstance(value, bool):
+        return (not value,)
+    if not isinstance(value, int):
+        return ()
+    if field.name.endswith("_s"):
+        return 0, _HUGE  # a short one would ring while the scenario plays
+    return (0, 1) if field.name == "count" else (0, 1, 100, _HUGE)
