@@ -7,6 +7,7 @@ To record a hunt, keep the JSON of a blind run:
 
 import json
 import sys
+import tomllib
 from collections import defaultdict
 from pathlib import Path
 
@@ -15,9 +16,11 @@ from allocheck.triage.catalogue import MAIN_REVISION, REPLAYED, KnownFault, know
 from allocheck.triage.scenario_file import read_scenario
 
 HUNTS = Path(__file__).resolve().parent / "hunts.json"
+FIXES = HUNTS.parent / "changelog" / "fixes.toml"
 PAGE = HUNTS.parent.parent / "docs" / "track-record.md"
 _KEPT = ("target", "seed", "seconds", "steps")
 _QUARTER_OF_AN_HOUR_S = 900
+_VERDICTS = ("fault", "missed", "inexpressible")
 
 
 def releases(fault: KnownFault) -> str:
@@ -67,6 +70,26 @@ def table(faults: list[KnownFault], hunts: list[dict]) -> str:
     return "\n".join(rows)
 
 
+def changelog() -> str:
+    fixes = tomllib.loads(FIXES.read_text())["fix"]
+    caught, missed, unsaid = ([it for it in fixes if key in it] for key in _VERDICTS)
+    said, runnable = len(fixes) - len(unsaid), len(caught) + len(missed)
+    whys = [(it, f"Missed. {it['missed']}") for it in missed]
+    whys += [(it, f"Cannot be said. {it['inexpressible']}") for it in unsaid]
+    rows = "".join(
+        f"| {it['number']} | {it['fixed_in']} | {it['what']} | {why} |\n" for it, why in whys
+    )
+    return f"""`benchmarks/changelog/fixes.toml` lists the {len(fixes)} entries since 1.4.0 that fix
+the scheduler, the reconciler, the plan applier, deployments or drains. A scenario can say {said}
+of them ({said / len(fixes):.1%}). Of those, {runnable} are in a release that we replay, and a rule
+catches {len(caught)} there ({len(caught) / runnable:.1%}). The scenarios were written with the fix
+in hand, so this measures the rules and not the search. The rest are these:
+
+| Entry | Fixed in | Fault | Why |
+|---|---|---|---|
+{rows}"""
+
+
 def page() -> str:
     hunts, faults = json.loads(HUNTS.read_text()), list(known_faults().values())
     known, new = ([it for it in faults if it.yardstick == wanted] for wanted in (True, False))
@@ -98,6 +121,9 @@ x86_64 machine with 2 cores, beside other work, so steps say more than minutes.
 | Release | Hunts | Minutes | Steps |
 |---|---|---|---|
 {effort}
+## Nomad's changelog
+
+{changelog()}
 ## Faults that were known beforehand
 
 The blind search found {found} of these {len(known)} within 15 minutes on a release that has them.
