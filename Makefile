@@ -7,8 +7,8 @@ READY := .venv/.ready
 run: $(READY)  ## fuzz the implementation against the spec
 	$(BIN)/allocheck fuzz --time 20s
 
-test: $(READY)
-	$(BIN)/pytest -n 2
+test: $(READY)  ## more workers than cores, since many tests wait for a server
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -17,7 +17,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 nightly: $(READY)  ## the tests with the slow ones and on fresh seeds, and the deep model check
-	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 2
+	ALLOCHECK_PROFILE=nightly $(BIN)/pytest -n 3 --dist worksteal
 	$(BIN)/allocheck explore --profile deep
 
 bench: $(READY)  ## speed and memory, each beside its baseline; PARTS picks some

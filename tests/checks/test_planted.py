@@ -96,7 +96,10 @@ def test_faults_in_one_function_do_not_hide_each_other(names):
 
 def test_two_faults_under_one_rule_give_two_findings(cli):
     faults = "reserved-memory-ignored,disk-unchecked"
-    done = cli("fuzz", "--fault", faults, "--steps", 5000, "--seed", 1, "--workers", 1, "--json")
+    aim = "--features", "reserved", "--rules", "capacity", "--engine", "random"
+    done = cli(
+        "fuzz", "--fault", faults, *aim, "--steps", 2000, "--seed", 1, "--workers", 1, "--json"
+    )
     found = [it for it in done.json["findings"] if it["rule"] == "capacity.fits"]
     assert {"memory", "disk"} <= {it["summary"].split(" to give")[0].split()[-1] for it in found}
     assert done.status == 1

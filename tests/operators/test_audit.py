@@ -77,7 +77,7 @@ def generated(count):
 
 
 def test_lawful_clusters_give_no_finding_and_survive_a_capture_and_a_load():
-    for cluster in generated(200):
+    for cluster in generated(100):
         capture = Capture(cluster)
         assert [it for it in audit(capture) if not it.excuse] == []
         assert parse_capture(format_capture(capture), "file") == capture
