@@ -105,6 +105,7 @@ def test_two_faults_under_one_rule_give_two_findings(cli):
     assert done.status == 1
 
 
+@nightly_only
 def test_the_matrix_has_a_cell_for_each_engine(cli):
     pytest.importorskip("atheris")
     done = cli("faults", "--fault", "forced-minimum", "--limit", "5m", "--json")

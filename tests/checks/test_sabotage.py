@@ -8,6 +8,7 @@ from benchmarks.sabotage.damage import KINDS
 from benchmarks.sabotage.legality import is_legal
 from benchmarks.sabotage.run import CIRCUMSTANCES, cases
 from tests.builders import having, job, last_step, newest, node, without
+from tests.conftest import nightly_only
 
 
 def test_the_rules_object_to_damaged_steps():
@@ -24,6 +25,7 @@ def test_damage_is_legal_if_the_reference_could_have_chosen_it():
     assert not is_legal(step, without(step.after, newest(step.after)))
 
 
+@nightly_only
 def test_the_tests_of_the_rules_notice_a_weakened_one():
     command = [sys.executable, "-m", "benchmarks.rule_mutants", "--sample", "30", "--seed", "1"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

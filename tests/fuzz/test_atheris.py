@@ -16,6 +16,7 @@ from allocheck.impl.versions import prerelease_key
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
 from allocheck.triage.scenario_file import format_scenario
+from tests.conftest import nightly_only
 
 
 def release_frees_a_reserved_number(pool, journal, number):
@@ -77,6 +78,7 @@ def test_any_bytes_give_the_reader_a_scenario_or_its_own_error():
     assert 0 < read < 3000
 
 
+@nightly_only
 def test_the_search_goes_on_after_a_finding_and_keeps_a_minimal_corpus(cli, tmp_path):
     pytest.importorskip("atheris")
     flags = "--engine", "atheris", "--seed", 1, "--workers", 1, "--json"

@@ -62,7 +62,7 @@ def test_every_witness_is_reached():
 
 @pytest.mark.parametrize(
     ("many", "scenarios"),
-    [(ManyNodes(6, 2), 25), (ManyNodes(200, 6), 2)],
+    [(ManyNodes(6, 2), 25), pytest.param(ManyNodes(200, 6), 2, marks=nightly_only)],
     ids=["some", "hundreds"],
 )
 def test_they_agree_on_many_nodes(many, scenarios):

@@ -22,6 +22,7 @@ from allocheck.triage.catalogue import known_faults
 from allocheck.triage.replay import replay
 from allocheck.triage.scenario_file import read_scenario
 from tests.builders import job, live, node, oldest, release
+from tests.conftest import nightly_only
 
 pytestmark = pytest.mark.nomad
 DATA = HostVolume("data", access_modes=("single-node-writer", "single-node-single-writer"))
@@ -98,6 +99,7 @@ def test_a_feature_that_the_release_lacks_is_refused_with_the_release_that_has_i
         play(job(type="batch", max_run_duration_s=60))
 
 
+@nightly_only
 def test_the_stand_alone_script_registers_a_dynamic_volume(nomad, tmp_path):
     events = read_scenario(known_faults()["writer-check-panics"].scenario)
     [finding] = replay(events, TargetChoice(nomad("1.11.3"))).findings

@@ -29,7 +29,7 @@ from allocheck.triage.catalogue import known_faults
 from allocheck.triage.replay import replay
 from allocheck.triage.scenario_file import read_scenario
 from tests.builders import ALWAYS, fail, job, live, node, touch
-from tests.conftest import COMMAND
+from tests.conftest import COMMAND, nightly_only
 
 pytestmark = pytest.mark.nomad
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -62,6 +62,7 @@ def test_regress_fails_only_on_what_a_release_should_not_have(nomad, cli, tmp_pa
     assert (done.status, regressed) == (1, {"core-reassignment"})
 
 
+@nightly_only
 def test_against_fails_on_what_the_other_binary_lacks_and_lists_what_is_gone(nomad, cli):
     old, new = (nomad(version).path for version in RELEASES)
     only = ("--only", "core-reassignment,port-inflation,status-by", "--workers", 1, "--json")
