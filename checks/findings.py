@@ -15,6 +15,7 @@ from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
 from allocheck.target import Target
 
+VETTED = "vetted"  # the engine that plays scenarios which an unchanged Nomad has passed
 _MISS_CHANCE = 0.01
 _MOST_RUNS = 500
 _MOST_LOG_CHARACTERS = 50_000

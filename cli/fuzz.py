@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from allocheck.checks.findings import Finding
+from allocheck.checks.findings import VETTED, Finding
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.against import compare, excuse_shared, other_binary
 from allocheck.cli.aim import change_of, features_of, neighbourhood_of
@@ -50,7 +50,7 @@ def run(arguments: Namespace, output: Output) -> int:
     )
     # Most witnesses need features that one scenario, or an operator's jobs, do not have.
     witnesses, recorder = [] if scenarios else target.witnesses(), begin(arguments, target)
-    ends_by_itself = arguments.steps or engines == ("vetted",)
+    ends_by_itself = arguments.steps or engines == (VETTED,)
     options = Options(
         target,
         seed=secrets.randbelow(10**6) if arguments.seed is None else arguments.seed,
@@ -123,7 +123,7 @@ def _keep_rare(stats: Stats, out: Path, recorder: Recorder) -> list[dict[str, st
         path = out / "rare" / f"{rule}-{sha256(text.encode()).hexdigest()[:8]}.json"
         write_atomically(path, text)
         recorder.note(
-            f"{path} broke {rule} in a minority of five runs. Vetting cannot rule that out for "
+            f"{path} broke {rule} in only some runs. Vetting cannot rule that out for "
             "an unchanged build, so it does not fail the run."
         )
         kept.append({"rule": rule, "scenario": str(path)})
@@ -131,9 +131,14 @@ def _keep_rare(stats: Stats, out: Path, recorder: Recorder) -> list[dict[str, st
 
 
 def _caveats(campaign: Campaign, options: Options, recorder: Recorder) -> Iterator[str]:
-    if "vetted" in options.engines:
+    if VETTED in options.engines:
         played, total = campaign.searches.vetted_played, campaign.searches.vetted_total
         yield f"{played:,} of the {total:,} vetted scenarios were played."
+    for it in campaign.groups.regressions:
+        yield (
+            f"{it.id} has the trigger of a catalogued fault, so it is left unshrunk. It is new all "
+            "the same: an unchanged build passed this very scenario."
+        )
     if options.changed and "guided" not in options.engines:
         yield "Only the guided engine aims at --changed. This run only reports on its lines."
     for cause in recorder.baseline.unused_intended(recorder.findings.values()):
@@ -158,7 +163,7 @@ def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
         require_atheris(target)
     if engine == "atheris" and arguments.dask:
         raise InputError("--engine atheris: its corpus is on this disk, so it cannot use --dask")
-    if engine == "vetted" and arguments.features:
+    if engine == VETTED and arguments.features:
         raise InputError("--engine vetted: its scenarios are fixed, so it cannot take --features")
     if engine or arguments.job or arguments.around:
         return (engine or "random",)
@@ -168,7 +173,7 @@ def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
     # Without the catalogue a run is blind, and owes nothing to an earlier search.
     is_gate = any(map(is_catalogue, arguments.baseline or ())) and not arguments.features
     is_vetted = is_gate and target.nomad is not None and target.nomad.version >= VETTED_FROM
-    return *["vetted"] * is_vetted, *suitable_engines(target, remote=bool(arguments.dask))
+    return *[VETTED] * is_vetted, *suitable_engines(target, remote=bool(arguments.dask))
 
 
 def _earlier(recorder: Recorder, target: TargetChoice) -> list[Finding]:

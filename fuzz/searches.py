@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from allocheck.checks.findings import Finding, provenance_of
+from allocheck.checks.findings import VETTED, Finding, provenance_of
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.budget import TimeBudget
 from allocheck.fuzz.engines.atheris_corpus import Minimise
@@ -33,7 +33,7 @@ class Options:
     target: TargetChoice
     seed: int
     seconds: float
-    engines: tuple[str, ...]  # "vetted" goes first, and the others then share the time
+    engines: tuple[str, ...]  # the vetted one goes first, and the others then share the time
     corpus: Path  # the folder that holds each engine's own
     steps: int | None = None  # ends the search early, once this many are judged
     earlier: Sequence[Finding] = ()  # replayed first
@@ -47,11 +47,11 @@ class Options:
 class Searches:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._shared = tuple(it for it in options.engines if it != "vetted")
+        self._shared = tuple(it for it in options.engines if it != VETTED)
         self._budget, self._draw = TimeBudget(self._shared), random.Random(options.seed)
         self.corpus = Corpus(options.corpus / "scenarios", options.changed)
         self._is_guided = "guided" in options.engines
-        self._vetted = vetted_scenarios() if "vetted" in options.engines else []
+        self._vetted = vetted_scenarios() if VETTED in options.engines else []
         self.vetted_total, self.vetted_played = len(self._vetted), 0
         self._stored = self.corpus.stored() if self._is_guided else []
         self.units = self._next_scenario = self._guided_units = 0
@@ -74,7 +74,7 @@ class Searches:
         # A change gets its share of the time as soon as some scenario is known to reach it.
         is_change_due = self.corpus.reaches_the_change and self.units % 2
         if self._vetted and not is_change_due:
-            return self._playing(self._vetted, self._unit("vetted", seconds, causes, 0))
+            return self._playing(self._vetted, self._unit(VETTED, seconds, causes, 0))
         busy = Counter(it.provenance.engine for it in running)
         engine = "guided" if self._vetted else self._budget.next_engine(elapsed_s, busy)
         if engine == "guided":
@@ -135,10 +135,10 @@ class Searches:
     def finished(self, unit: AnySearch, seconds: float, stats: Stats) -> None:
         engine = unit.provenance.engine
         self._budget.charge(engine, seconds)
-        self.vetted_played += len(stats.played) if engine == "vetted" else 0
+        self.vetted_played += len(stats.played) if engine == VETTED else 0
         self.corpus.note_played(stats.played)
         for entry in stats.entries:
-            self.corpus.add(entry, keep_on_disk=engine != "vetted")
+            self.corpus.add(entry, keep_on_disk=engine != VETTED)
 
     def last_unit(self, seconds: float) -> Minimise | None:
         """Given once, after the search."""

@@ -34,7 +34,7 @@ class Stats:
     hits: dict[Bucket, list[Hit]] = field(default_factory=dict)  # the shortest few
     entries: list[Entry] = field(default_factory=list)  # scenarios that reached something new
     played: list[str] = field(default_factory=list)  # the sources of the given scenarios
-    # Vetted scenarios that broke a rule in only a minority of runs, each after that rule.
+    # Vetted scenarios that broke a rule in only some runs, each after that rule.
     rare: list[tuple[str, Scenario]] = field(default_factory=list)
 
     def count(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
-from allocheck.checks.findings import Finding, Provenance
+from allocheck.checks.findings import VETTED, Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
@@ -22,7 +22,7 @@ from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Text
 from allocheck.fuzz.guidance.marks import Guide
-from allocheck.fuzz.guidance.vetted import usual_run
+from allocheck.fuzz.guidance.vetted import steady_run
 from allocheck.fuzz.stats import Stats
 from allocheck.nomad.target import NomadTarget
 from allocheck.target import Feature
@@ -98,11 +98,13 @@ class Search:
 
     def _plays(self, judge: Judge, stats: Stats) -> Iterator[Callable[[], Run]]:
         def replay(given: Text, events: Scenario) -> Run:
-            play = partial(judge.play, events, to_the_end=True, expected=given.breaks)
-            first = play()
-            run = usual_run(first, play) if self.provenance.engine == "vetted" else first
-            if run is not first:
-                stats.rare.append((first.violations[0].rule, events))
+            is_vetted = self.provenance.engine == VETTED
+            play = partial(judge.play, events, to_the_end=not is_vetted, expected=given.breaks)
+            run = first = play()
+            if is_vetted and first.violations:
+                run = steady_run(first, play)
+                rare = {it.rule for it in first.violations} - {it.rule for it in run.violations}
+                stats.rare += ((rule, events) for rule in sorted(rare))
             stats.played.append(given.source)
             return run
 

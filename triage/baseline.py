@@ -39,10 +39,10 @@ class Baseline:
     def reason_for(self, finding: Finding) -> str | None:
         """Why it is known, or None if it is not."""
         cause = cause_of(finding)
-        by_cause = (self.causes.get(cause) or self._why_intended(cause)) if cause else None
+        by_cause = (self.causes.get(cause) or self.why_intended(cause)) if cause else None
         return self.reasons.get(finding.id) or by_cause or self.rules.get(finding.violation.rule)
 
-    def _why_intended(self, cause: Cause) -> str | None:
+    def why_intended(self, cause: Cause) -> str | None:
         covering = (it for it in self.intended if _covers(it, cause))
         return next((f"intended: {self.intended[it]}" for it in covering), None)
 

@@ -8,14 +8,14 @@ new trigger.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from allocheck.checks.findings import Finding
+from allocheck.checks.findings import VETTED, Finding
 from allocheck.checks.judge import Judge
 from allocheck.triage.experiment import Experiment, OutOfTime, within
 from allocheck.triage.hits import Hit
 from allocheck.triage.identity import Cause, suspects
 from allocheck.triage.ingredients import SIZES
-from allocheck.triage.labels import with_trigger
-from allocheck.triage.shrinker import confirm, isolate, prune, shrink
+from allocheck.triage.labels import fault_behind, with_trigger
+from allocheck.triage.shrinker import CONFIRMING_REPLAYS, confirm, isolate, prune, shrink
 
 _CONFIRMING_SHARE = 0.2  # of the time that is given
 _TRIES_OF_A_LIKELY_REPEAT = 4
@@ -26,6 +26,8 @@ class Examined:
     finding: Finding | None  # None if it was only a consequence of an earlier breach
     cause: Cause | None = None  # None if it did not show again, or time ran out
     variants: tuple[Cause, ...] = ()  # met on the way to the plainest scenario
+    # The hit itself, where a catalogued fault has its trigger and yet cannot be its cause.
+    regression: Finding | None = None
 
     @property
     def has_vanished(self) -> bool:
@@ -63,6 +65,11 @@ class Examine:
                 result = self._examine(experiment)
         except OutOfTime:
             result = Examined(experiment.best if experiment.is_alone else None)
+        # An unchanged build has every catalogued fault, and still passed a vetted scenario.
+        if hit.provenance.engine == VETTED and result.finding and fault_behind(result.finding):
+            again = confirm(judge, hit, has_time)
+            if again.reproduced == again.replays >= CONFIRMING_REPLAYS:
+                return replace(result, regression=again)
         is_wanted = self.confirms and result.cause not in self.settled and not result.has_vanished
         if result.finding and is_wanted:
             result = replace(result, finding=confirm(judge, result.finding, has_time))

@@ -37,6 +37,7 @@ class Groups:
         """`catalogued` are causes that the target is known to have, with their IDs."""
         self._baseline, self._catalogued = baseline, catalogued
         self.findings: dict[str, Finding] = {}
+        self.regressions: list[Finding] = []  # those that only their vetting shows to be new
         self.found_after_s: dict[str, float] = {}
         self._owners: dict[Cause, str] = {}  # the ID of the finding that each cause has shown as
         self._stored: set[str] = set()  # by earlier runs, so users may know these IDs
@@ -80,6 +81,9 @@ class Groups:
         """Take in what the examination of a hit found, and give the findings that it changes."""
         finding, cause, was = result.finding, result.cause, hit.finding.id
         assert finding and cause
+        if result.regression and not self._baseline.why_intended(cause):
+            yield from self._record_regression(hit, result.regression)
+            return
         self._answers.setdefault(hit.finding.violation.symptom, Counter())[cause] += 1
         is_stored = was in self._stored
         if is_stored and (is_from_first_release(was) or was in self._baseline.reasons):
@@ -107,6 +111,16 @@ class Groups:
             if changed in self.findings and self.findings[changed] is not earlier:
                 yield Found(self.findings[changed])
         yield from merged
+
+    def _record_regression(self, hit: Hit, finding: Finding) -> Iterator[Found]:
+        """No trigger tells it from a catalogued fault, so one is kept for each symptom. Shrinking
+        would lead to that fault."""
+        failing = (it for it in self.regressions if not self._baseline.reason_for(it))
+        if all(it.violation.symptom != finding.violation.symptom for it in failing):
+            self.regressions.append(finding)
+            self.findings[finding.id] = finding
+            self.found_after_s.setdefault(finding.id, hit.at_s)
+            yield Found(finding)
 
     def _owner_of_listed(self, cause: Cause) -> str | None:
         """The finding, if it has shown, of the baseline's entry that has this trigger too."""

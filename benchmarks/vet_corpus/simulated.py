@@ -24,8 +24,9 @@ from allocheck.fuzz.guidance.corpus import Corpus, covering
 from allocheck.fuzz.guidance.marks import Entry, model_states
 from allocheck.nomad.binaries import version_in
 from allocheck.nomad.features import features_of
-from allocheck.spec.model import Job
+from allocheck.spec.model import Alloc, Job
 from allocheck.spec.model.events import Event, RunJob
+from allocheck.spec.preemption.priorities import may_evict
 from allocheck.target import Feature
 from allocheck.triage.ingredients import ingredients
 from allocheck.triage.scenario_file import format_scenario
@@ -86,11 +87,18 @@ def _uses(step: Step) -> Iterator[str]:
     """Each thing that the scheduler did, with each ingredient of the job that it did it for."""
     done = [("updated", new.job) for _, new in step.updated]
     done += [(it.desired, it.job) for it in step.stopped]
-    done += [(f"placed {bool(it.previous)} {bool(it.victims)}", it.job) for it in step.placed]
+    done += [(f"placed {_origin(step, it)}", it.job) for it in step.placed]
     done += [
         ("refused", step.after.jobs[it]) for it in step.after.refusals if it in step.after.jobs
     ]
     return (f"{what} {job.per_node} {it}" for what, job in set(done) for it in _ingredients(job))
+
+
+def _origin(step: Step, alloc: Alloc) -> str:
+    """Whether it is a replacement, and how many it evicted and spared, up to "several"."""
+    others = (it for it in step.after.allocs_on(alloc.node) if alloc.victims and it.live)
+    spared = sum(may_evict(alloc.job, it) for it in others)
+    return f"{bool(alloc.previous)} {min(len(alloc.victims), 2)} {min(spared, 2)}"
 
 
 @lru_cache

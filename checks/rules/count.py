@@ -60,9 +60,10 @@ def at_most(step: Step) -> Iterator[Verdict]:
     "count.justified",
     "A service or batch allocation that replaces none is placed only while its group is short; "
     "failed, finished and unknown allocations count toward the group until they are replaced. A "
-    "replacement is its predecessor's only one.",
+    "replacement is its predecessor's only one, and batch work that a drain stops gets none.",
     rank=5160,
-    evidence="Docs, group block: `count`; reschedule block; disconnect block: `replace`.",
+    evidence="Docs, group block: `count`; reschedule block; disconnect block: `replace`; `node "
+    "drain`.",
     exemptions=(RETIRED_BEFORE_PROMISED, UNKNOWN_NOT_COUNTED),
 )
 def justified(step: Step) -> Iterator[Verdict]:
@@ -93,6 +94,10 @@ def _needless_replacement(step: Step, previous: Alloc, alloc: Alloc) -> Iterator
         yield Breach(expected, "it runs on")
     elif len(live := [it for it in rivals if is_known_live(it)]) > 1:
         yield Breach(f"{previous.address} has one replacement", f"it has {names(live)}")
+    elif previous.migration == "retire" and fills_slot(previous, alloc.job):
+        expected = f"{previous.address} is not replaced, since a drain has stopped this batch work"
+        breach = Breach(expected, f"{alloc.address} replaces it")
+        yield breach if _promised(step, [previous]) else RETIRED_BEFORE_PROMISED
 
 
 def _most(step: Step, alloc: Alloc) -> int:

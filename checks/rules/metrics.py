@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from itertools import product, starmap
 from operator import attrgetter
 
@@ -37,7 +37,8 @@ _DOCS = "Docs, `job status` and `eval status`: placement failures, and queued al
 @step_rule(
     "status.metrics",
     "The report of a failed placement adds up: it has looked at each ready node in the job's "
-    "reach, gives one reason for each, and calls filtered those that do not suit.",
+    "reach, gives one reason for each, and calls filtered those that do not suit. That of any "
+    "placement counts the ready nodes in each datacenter truly.",
     rank=8022,
     evidence=_DOCS,
     exemptions=_DOUBTS,
@@ -56,6 +57,11 @@ def metrics(step: Step) -> Iterator[Verdict]:
                 yield Breach(expected, f"{it.filtered} are filtered, and {it.exhausted} exhausted")
             elif not job.per_node:  # whose nodes are searched one at a time
                 yield from _wrong_nodes(step, job, name, it)
+            elif it.exhausted:  # one that only filters is a sum of reasons, with no such count
+                yield from _miscounted(step, job, subject, it.available)
+        for alloc in (it for it in step.placed if it.id in said.available):
+            subject = f"the placement of {alloc.address}"
+            yield from _miscounted(step, job, subject, said.available[alloc.id])
 
 
 def _reports(step: Step) -> Iterator[tuple[Job, Metrics]]:
@@ -65,6 +71,13 @@ def _reports(step: Step) -> Iterator[tuple[Job, Metrics]]:
 
 def _searched(step: Step, job: Job) -> list[Node]:
     return [it for it in step.after.nodes.values() if it.takes_work and covers(job, it)]
+
+
+def _miscounted(step: Step, job: Job, subject: str, said: Mapping[str, int]) -> Iterator[Verdict]:
+    if (ready := Counter(it.datacenter for it in _searched(step, job))) != said:
+        expected = f"{subject} counts {ready.total()} ready nodes, each in its datacenter"
+        breach = Breach(expected, f"it counts {sum(said.values())}")
+        yield _why_other_nodes(step, job, attrgetter("datacenters", "pool")) or breach
 
 
 def _wrong_nodes(step: Step, job: Job, name: str, said: Failure) -> Iterator[Verdict]:

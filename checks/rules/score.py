@@ -176,7 +176,8 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
 @step_rule(
     "score.reported",
     "The best score on a service or batch allocation's record is that of its own node, or of a "
-    "better one with room, within 0.01. So is each term that it records for its own node.",
+    "better one with room, within 0.01. So is each term that it records for its own node. One "
+    "with victims records a term for them.",
     rank=7020,
     evidence="Docs, `alloc status`: placement metrics; disconnect block: `best_score` goes by it.",
     exemptions=(*_OF_SCORES, STOPPING_UNCOUNTED, TOO_MANY_ORDERS, NO_ORDER_FITS),
@@ -186,10 +187,20 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
 def reported(step: Step) -> Iterator[Verdict]:
     # Only a target that reports its metrics must record every score.
     for alloc in (it for it in step.placed if step.after.metrics and not it.job.per_node):
-        if (excuse := _why_not_compared(step, alloc)) and excuse is not STAYED:
+        excuse = _why_not_compared(step, alloc)
+        if excuse is PREEMPTING and (said := _recorded_terms(step, alloc)):
+            # The term falls with the victims' priorities, but below 0.99 only far beyond 100.
+            is_recorded = abs(said.get("preemption", 0) - SCORE_ONE) <= TOLERANCE
+            expected = f"{alloc.name} scores 1.00 for its victims on {alloc.node}"
+            yield excuse if is_recorded else Breach(expected, f"its record says {_in_words(said)}")
+        elif excuse and excuse is not STAYED:
             yield excuse
         else:
             yield from _in_every_order(step, alloc, _misreported)
+
+
+def _recorded_terms(step: Step, alloc: Alloc) -> dict[str, int]:
+    return dict(step.after.metrics.get(alloc.job.id, Metrics()).terms.get(alloc.id, {}))
 
 
 def _misreported(
@@ -201,7 +212,7 @@ def _misreported(
     # A node that scores nothing or less may be passed over, though it turns out to be the best.
     others = _terms_by_node(step, alloc, holders, [it for it in found if it is not chosen])
     scores = [score(own), *(score(it) for it in others.values() if score(it) > score(own))]
-    said = step.after.metrics.get(job.id, Metrics()).terms.get(alloc.id, {})
+    said = _recorded_terms(step, alloc)
     untrue = {name: it for name, it in said.items() if abs(it - own.get(name, 0)) > TOLERANCE}
     if not untrue and any(abs(it - alloc.score) <= TOLERANCE for it in scores):
         return None

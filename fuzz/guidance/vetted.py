@@ -11,6 +11,7 @@ out, one wrong counter of Nomad's would keep the gate away from a whole feature.
 
 import lzma
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from allocheck.checks.judge import Run
@@ -18,7 +19,7 @@ from allocheck.fuzz.guidance.corpus import Text
 
 FILE = Path(__file__).with_name("vetted.jsonl.xz")
 VETTED_FROM = (2, 0, 5)  # an older release has faults that these were not chosen to avoid
-_MAJORITY = 3  # of five runs
+_IN_A_ROW, _MORE_AFTER_A_MISS = 5, 2  # runs that must break a rule
 _PANICS = ("evaluation.no-crash", "evaluation.no-panic")
 
 
@@ -30,17 +31,23 @@ def vetted_scenarios() -> list[Text]:
     ]
 
 
-def usual_run(first: Run, play_again: Callable[[], Run]) -> Run:
-    """A run that went as most runs of its scenario go: with a breach, or without.
+def steady_run(first: Run, play_again: Callable[[], Run]) -> Run:
+    """The first run, with only the breaches that its scenario nearly always has: of a rule that
+    breaks in five runs of five, or in seven of eight.
 
     Nomad chooses at random, and vetting is a few replays. So the unchanged build too may break a
-    rule on a vetted scenario now and then, and only a usual breach speaks against a change. A panic
-    is never outvoted.
+    rule on a vetted scenario, in as many as half of the runs. A panic needs no second run.
     """
-    if not first.violations or any(it.rule in _PANICS for it in first.violations):
-        return first
-    broken, clean = [first], list[Run]()
-    while max(len(broken), len(clean)) < _MAJORITY:
+    misses = {it.rule: 0 for it in first.violations}
+    hits = dict.fromkeys(misses, 1)
+
+    def is_steady(rule: str) -> bool:
+        return rule in _PANICS or hits[rule] >= _IN_A_ROW + _MORE_AFTER_A_MISS * misses[rule]
+
+    while undecided := [it for it in hits if misses[it] < 2 and not is_steady(it)]:
         run = play_again()
-        (broken if run.violations else clean).append(run)
-    return max(broken, clean, key=len)[0]
+        for rule in undecided:
+            (hits if run.violation(rule) else misses)[rule] += 1
+    return replace(
+        first, violations=[it for it in first.violations if is_steady(it.rule)], later=[]
+    )

@@ -12,6 +12,7 @@ from allocheck.nomad.records.base import Stored, job_id_in
 from allocheck.nomad.records.evaluations import (
     Evaluation,
     by_job,
+    read_available,
     read_blocked,
     read_metrics,
     read_refusal,
@@ -78,9 +79,13 @@ class Reader:
         self, evaluation: Evaluation, every: Sequence[Evaluation], classes: Mapping[str, str]
     ) -> Metrics:
         blocked = (read_blocked(it, classes) for it in every if it.id == evaluation.blocked_eval)
-        placed = (it for it, _ in self._allocs.values() if it.eval_id == evaluation.id)
-        terms = {it.id: own for it in placed if (own := read_terms(it.metrics, it.node_id))}
-        return replace(read_metrics(evaluation), blocked=next(blocked, None), terms=terms)
+        placed = [it for it, _ in self._allocs.values() if it.eval_id == evaluation.id]
+        return replace(
+            read_metrics(evaluation),
+            blocked=next(blocked, None),
+            available={it.id: read_available(it.metrics) for it in placed},
+            terms={it.id: own for it in placed if (own := read_terms(it.metrics, it.node_id))},
+        )
 
     def _node(self, node_id: str, old: Node | None) -> tuple[Node, str]:
         try:

@@ -12,6 +12,7 @@ _DIMENSIONS = {"port": "ports", "network": "ports", "device": "devices", "core":
 _TERMS = {
     "binpack": "fit", "job-anti-affinity": "anti-affinity", "node-reschedule-penalty": "penalty",
     "node-affinity": "affinity", "allocation-spread": "spread", "devices": "devices",
+    "preemption": "preemption",
 }  # fmt: skip
 
 
@@ -69,7 +70,7 @@ def read_refusal(evaluation: Evaluation) -> dict[str, frozenset[str]]:
 def read_metrics(evaluation: Evaluation) -> model.Metrics:
     failures = {
         group: model.Failure(
-            {name: count for name, count in it.nodes_available.items() if count},
+            read_available(it),
             it.nodes_evaluated,
             it.nodes_filtered,
             sum(it.constraint_filtered.values()),
@@ -81,6 +82,10 @@ def read_metrics(evaluation: Evaluation) -> model.Metrics:
     }
     queued = {group: count for group, count in evaluation.queued_allocations.items() if count}
     return model.Metrics(failures, queued, bool(evaluation.blocked_eval))
+
+
+def read_available(metrics: Metrics) -> dict[str, int]:
+    return {datacenter: count for datacenter, count in metrics.nodes_available.items() if count}
 
 
 def read_blocked(evaluation: Evaluation, classes: Mapping[str, str]) -> model.Blocked:

@@ -44,7 +44,8 @@ class Metrics:
     queued: Mapping[str, int] = field(default_factory=dict)  # allocations that it left waiting
     names_blocked: bool = False  # whether it names the blocked evaluation that follows it
     blocked: Blocked | None = None  # that one
-    # By each allocation that it placed, the terms of its node's score.
+    # By each allocation that it placed: the ready nodes by datacenter, and its node's score.
+    available: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     terms: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 

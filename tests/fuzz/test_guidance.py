@@ -13,6 +13,7 @@ from allocheck.checks.findings import provenance_of
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
+from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.engines.play import guided, play_generated, unjudged_steps
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.generator.features import _FEATURE_OF
@@ -21,10 +22,15 @@ from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Corpus, Text
 from allocheck.fuzz.guidance.marks import Entry, Guide
 from allocheck.fuzz.guidance.vetted import vetted_scenarios
+from allocheck.fuzz.pool import Pool
+from allocheck.fuzz.searches import Options
 from allocheck.fuzz.units import Search
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
 from allocheck.target import ALL_FEATURES
+from allocheck.triage.baseline import load_baseline
+from allocheck.triage.catalogue import known_faults
+from allocheck.triage.grouping import Found
 from allocheck.triage.ingredients import ingredients
 from allocheck.triage.scenario_file import format_scenario, read_scenario
 from tests.builders import job, node
@@ -189,9 +195,9 @@ def test_a_bad_aim_is_refused(cli, flags, said):
 
 @pytest.mark.parametrize(
     ("runs", "counts"),
-    [(".", False), ("xxx", True), ("x..xx", True), ("x...", False), ("x.x..", False)],
+    [(".", False), ("xxxxx", True), ("xxxx.xxx", True), ("x..", False), ("xxxx.xx.", False)],
 )
-def test_a_breach_of_a_vetted_scenario_counts_if_most_of_five_runs_show_one(runs, counts):
+def test_a_breach_of_a_vetted_scenario_counts_if_nearly_every_run_shows_it(runs, counts):
     class Moody(Reference):
         turns = iter(runs)
 
@@ -207,3 +213,17 @@ def test_a_breach_of_a_vetted_scenario_counts_if_most_of_five_runs_show_one(runs
     stats = search.run(Judge(Moody()), lambda: False)
     assert (bool(stats.hits), list(Moody.turns)) == (counts, [])
     assert [rule for rule, _ in stats.rare] == ["intake.node"] * ("x" in runs and not counts)
+
+
+@pytest.mark.nomad
+def test_the_catalogue_does_not_excuse_a_breach_of_a_vetted_scenario(nomad, monkeypatch, tmp_path):
+    target = TargetChoice(nomad=nomad("1.11.3"))
+    passed = [Text("line 1", known_faults()["no-preemption-for-cores"].scenario.read_text())]
+    monkeypatch.setattr("allocheck.fuzz.searches.vetted_scenarios", lambda: passed)
+    baseline = load_baseline(["catalogue"], target.nomad_version, lambda _: None)
+    options = Options(target, 1, 600, ("vetted",), tmp_path, baseline=baseline)
+    with Pool(target, 1) as pool:
+        news = list(Campaign(options, pool, lambda: False).run())
+    (finding,) = (it.finding for it in news if isinstance(it, Found))
+    assert (finding.violation.rule, finding.reproduced) == ("preemption.placed", 5)
+    assert baseline.reason_for(finding) is None

@@ -105,6 +105,15 @@ def test_only_an_old_release_may_place_drained_batch_work_again(rule, events, ve
     assert verdicts(rule, step) == said
 
 
+@pytest.mark.parametrize(
+    ("version", "said"), [((1, 10, 5), ["drained-batch-replaced"]), ((1, 11, 0), BREACH)]
+)
+def test_only_an_old_release_may_give_drained_batch_work_a_replacement(version, said):
+    step = last_step(*DRAINED_BATCH)
+    step = with_extra(step, node="n2", previous=next(iter(step.after.allocs)))
+    assert verdicts("count.justified", as_release(step, version)) == said
+
+
 @pytest.mark.parametrize("rule", ["count.justified", "count.finished-stays-finished"])
 def test_no_release_may_place_batch_work_again_that_finished_by_itself(rule):
     step = with_extra(last_step(node(), job(type="batch"), DONE))

@@ -157,6 +157,10 @@ def with_terms(**terms):
     return lambda c: with_metrics(terms={newest(c).id: terms})(c)
 
 
+def with_no_node_counted(cluster):
+    return with_metrics(available={newest(cluster).id: {}})(cluster)
+
+
 def with_blocked(changes=(), **said):
     waiting = {"queued": {"app": 1}, "names_blocked": True, "blocked": Blocked(**said)}
     return with_metrics(failures={"app": replace(FULL, **dict(changes))}, **waiting)
@@ -359,6 +363,13 @@ CASES = [
     ("score.reported", [node(), job(disconnect=Disconnect(HOUR))], with_terms(penalty=-1_000_000)),
     ("status.metrics", TOO_BIG, with_failure(exhaustion_reasons=0)),
     ("status.metrics", TOO_BIG, with_failure(evaluated=2)),
+    ("status.metrics", [node(), job(type="system", memory_mb=2000)], with_failure(available={})),
+    ("status.metrics", [node(), job(type="system")], with_no_node_counted),
+    (
+        "score.reported",
+        [node(), PREEMPT, job("db", memory_mb=1000), job(priority=90)],
+        with_terms(fit=1_000_000),
+    ),
     ("status.metrics", TOO_BIG, with_failure(available={"dc1": 2})),
     ("status.metrics", TOO_BIG, with_failure(**FILTERED)),
     ("status.metrics", [node(), job(driver="java")], with_failure()),
