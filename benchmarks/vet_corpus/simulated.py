@@ -1,14 +1,15 @@
 """Short scenarios that reach the model's rare states, found on the implementation.
 
-    python -m benchmarks.vet_corpus.simulated VERSION OUT
+    python -m benchmarks.vet_corpus.simulated VERSION OUT [--features A B]
 
 A search of a real server is too slow to get to them, and cannot afford to shorten what it finds.
+Only what the vetted corpus does not reach yet is written.
 """
 
 import argparse
 import random
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from allocheck.fuzz.generator.mutation import Mutator, with_subjects
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Corpus, covering
 from allocheck.fuzz.guidance.marks import Entry, model_states
+from allocheck.fuzz.guidance.vetted import vetted_scenarios
 from allocheck.nomad.binaries import version_in
 from allocheck.nomad.features import features_of
 from allocheck.spec.model import Alloc, Job
@@ -29,29 +31,30 @@ from allocheck.spec.model.events import Event, RunJob
 from allocheck.spec.preemption.priorities import may_evict
 from allocheck.target import Feature
 from allocheck.triage.ingredients import ingredients
-from allocheck.triage.scenario_file import format_scenario
+from allocheck.triage.scenario_file import format_scenario, parse_scenario
 from allocheck.triage.walk import Scenario
 
-_A_ROUND = 50  # scenarios
+_A_ROUND, _SEEDS = 50, (1, 2)  # scenarios
 
 
-def simulated(features: frozenset[Feature], seeds: Iterable[int], rounds: int) -> list[Scenario]:
+def simulated(features: frozenset[Feature], turns: Sequence[Feature]) -> list[Scenario]:
     """Each is as short as it can be, for the marks that no earlier one has."""
     with ProcessPoolExecutor() as pool:
-        found = [it for own in pool.map(partial(_search, features, rounds), seeds) for it in own]
-        wanted, seen = [], set[int]()
-        for entry in covering(found):
+        found = (it for own in pool.map(partial(_search, features, turns), _SEEDS) for it in own)
+        vetted = (parse_scenario(it.text, it.source) for it in vetted_scenarios())
+        known = pool.map(_played, vetted, chunksize=20)
+        wanted, seen = [], {mark for it in known for mark in it.marks}
+        for entry in covering([Entry(it.events, it.marks - seen) for it in found]):
             wanted.append(Entry(entry.events, entry.marks - seen))
             seen |= entry.marks
         return list(pool.map(_shortened, wanted, chunksize=20))
 
 
-def _search(features: frozenset[Feature], rounds: int, seed: int) -> list[Entry]:
+def _search(features: frozenset[Feature], turns: Sequence[Feature], seed: int) -> list[Entry]:
+    """Each of `turns` is in every scenario of one round, and the next round varies the corpus."""
     corpus, draw = Corpus(Path()), random.Random(seed)
-    for turn in range(rounds):
-        # Every feature has its turn at being in each scenario.
-        always = frozenset({sorted(features)[turn // 2 % len(features)]})
-        fresh = partial(generate, always=always)
+    for turn in range(2 * len(turns)):
+        fresh = partial(generate, always={turns[turn // 2]})
         generator = Mutator(tuple(corpus.pick(draw, 10))).generate if turn % 2 else fresh
         for number in range(turn * _A_ROUND, (turn + 1) * _A_ROUND):
             steps = unjudged_steps(RandomSource(seed, number), features, generator)
@@ -63,10 +66,13 @@ def _shortened(wanted: Entry) -> Scenario:
     events = wanted.events
     for size in (8, 3, 1):
         for start in reversed(range(0, len(events), size)):
-            rest = partial(_replaying, events[:start] + events[start + size :])
-            entry = entry_of(unjudged_steps(RandomSource(0, 0), frozenset(), rest))
+            entry = _played(events[:start] + events[start + size :])
             events = entry.events if wanted.marks <= entry.marks else events
     return events
+
+
+def _played(events: Scenario) -> Entry:
+    return entry_of(unjudged_steps(RandomSource(0, 0), frozenset(), partial(_replaying, events)))
 
 
 def _replaying(events: Scenario, source: object, features: object, look: Look) -> Iterator[Event]:
@@ -110,9 +116,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("version", help="of Nomad, whose features the scenarios may use")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--rounds", type=int, default=130)
+    parser.add_argument("--features", nargs="+", help="to concentrate on; by default, each in turn")
     arguments = parser.parse_args()
-    found = simulated(features_of(version_in(arguments.version)[:3]), (1, 2), arguments.rounds)
+    features = features_of(version_in(arguments.version)[:3])
+    found = simulated(features, arguments.features or sorted(features))
     for number, events in enumerate(found):
         write_atomically(
             arguments.out / f"corpus/scenarios/{number:04}.json", format_scenario(events)

@@ -36,6 +36,7 @@ _SERVERS_A_CORE = 8  # many of these scenarios wait for timers
 class Candidate(Entry):
     breaks: frozenset[str] = frozenset()
     is_foremost: bool = False
+    is_new: bool = True  # else it has passed many replays already, and one more will do
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Vet:
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Candidate | None:
         assert isinstance(judge.target, NomadTarget)
         kept, clean = self.candidate, 0
-        while clean < self.replays and kept.events:
+        while clean < (self.replays if kept.is_new else 1) and kept.events:
             try:
                 run = judge.play(kept.events, expected=kept.breaks)
             except InputError:
@@ -109,9 +110,11 @@ def main() -> None:
     # More than two cores play in three minutes.
     parser.add_argument("--steps", type=int, default=19_000)
     arguments = parser.parse_args()
-    texts = vetted_scenarios()
-    texts += (it for out in arguments.corpus for it in Corpus(out / "corpus/scenarios").stored())
-    found = [Candidate(parse_scenario(it.text, it.source), frozenset(), it.breaks) for it in texts]
+    texts = [it for out in arguments.corpus for it in Corpus(out / "corpus/scenarios").stored()]
+    found = [Candidate(parse_scenario(it.text, it.source), frozenset()) for it in texts]
+    for it in vetted_scenarios():
+        events = parse_scenario(it.text, it.source)
+        found.append(Candidate(events, frozenset(), it.breaks, is_new=False))
     # The scenarios of fixed faults go first, so that a gate notices one that comes back.
     version = choose_target(nomad=arguments.coverage_build).nomad_version
     fixed = (it for it in known_faults().values() if not it.is_expected_on(version))
