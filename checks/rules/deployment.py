@@ -232,7 +232,9 @@ def holds_back(step: Step) -> Iterator[Verdict]:
 def earned(step: Step) -> Iterator[Verdict]:
     after = step.after
     for _, new in step.deployments_turned("successful"):
-        running = {it.group for it in after.allocs_of(new.job) if it.live}
+        # In a burst, a later plan may have placed on a node that came after the success.
+        later = [it for it in step.placed if step.is_burst and it.deployment != new.id]
+        running = {it.group for it in after.allocs_of(new.job) if it.live and it not in later}
         is_system = new.job in after.jobs and after.jobs[new.job].per_node
         groups = {name: it for name, it in new.groups.items() if name in running or not is_system}
         if deployments.has_earned_success(replace(new, groups=groups)):

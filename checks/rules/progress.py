@@ -82,13 +82,14 @@ def wakes(step: Step) -> Iterator[Verdict]:
 
 
 def _is_held_back(step: Step, job_id: str, slot: Slot) -> bool:
-    """Whether the group fits nowhere, and no later evaluation will ask for it again."""
+    """Whether the group fits nowhere, and no later evaluation will ask for it again. Room that a
+    burst made may have come too late."""
     name = slot.group.name
     later = (it for it in missing(step.after, job_id) if not it.canary)
     found = (it for it in refused_nodes(step, job_id) if isinstance(it, Candidate))
-    return all(it.group.name != name for it in later) and not any(
-        it.has_room and it.slot.group.name == name and not it.slot.canary for it in found
-    )
+    with_room = (it for it in found if it.has_room and it.slot.group.name == name)
+    usable = (it for it in with_room if not (step.is_burst and it.node.name in step.freed))
+    return all(it.group.name != name for it in later) and all(it.slot.canary for it in usable)
 
 
 @rest_rule(

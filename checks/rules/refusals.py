@@ -16,6 +16,7 @@ from allocheck.checks.rules.step import Step, once_a_step
 from allocheck.spec.allocation.distinct import admits, limits
 from allocheck.spec.allocation.feasibility import covers
 from allocheck.spec.allocation.slots import Slot, fills_slot
+from allocheck.spec.allocation.volumes import unmet_claims
 from allocheck.spec.model import Alloc, Cluster, Job
 from allocheck.spec.model.events import NodeUp, Wait
 from allocheck.spec.rollouts.updates import is_destructive
@@ -38,7 +39,15 @@ PROPERTY_STILL_TAKEN = Exemption(
     "Source: `computePlacements` stops an outdated allocation only when its turn comes, and the "
     "blocked evaluation wakes when its client is done.",
 )
-OF_REFUSALS = (*OF_OWED, TURN_IS_OVER, OLDER_VERSION, PROPERTY_STILL_TAKEN, DEVICE_ORDER)
+CLAIM_STILL_OPEN = Exemption(
+    "claim-still-open",
+    "A system or sysbatch group had a sticky volume on another node, which may have been unused "
+    "when this node was last tried.",
+    "Source: `computePlacements` tries each node once, in no set order.",
+)
+OF_REFUSALS = (
+    *OF_OWED, TURN_IS_OVER, OLDER_VERSION, PROPERTY_STILL_TAKEN, CLAIM_STILL_OPEN, DEVICE_ORDER,
+)  # fmt: skip
 
 
 @once_a_step
@@ -74,6 +83,8 @@ def refused_nodes(step: Step, job_id: str) -> Iterable[Candidate | Exemption]:
                 yield from [TURN_IS_OVER] * candidate.has_room
             elif _was_property_taken(step, candidate):
                 yield from [PROPERTY_STILL_TAKEN] * candidate.has_room
+            elif _was_claim_open(step, candidate):
+                yield CLAIM_STILL_OPEN
             else:
                 yield candidate
 
@@ -103,11 +114,13 @@ def _has_own_volume(slot: Slot) -> bool:
 
 def _may_come_first(other: Slot, slot: Slot) -> bool:
     """Nomad may take the replacement of what is unknown for an update, and so try it first. And it
-    tries replacements in any order, which matters where each has a volume of its own."""
+    tries new allocations before those that move, and replacements in any order, which matters
+    where each has a volume of its own."""
     if other.older != slot.older:
         return True
-    previous = other.previous
-    return previous is not None and (previous.client == "unknown" or _has_own_volume(other))
+    if _has_own_volume(other) and (other.previous or slot.previous):
+        return True
+    return other.previous is not None and other.previous.client == "unknown"
 
 
 def _has_version_between(cluster: Cluster, older: Job) -> bool:
@@ -126,6 +139,16 @@ def _was_property_taken(step: Step, candidate: Candidate) -> bool:
     gone |= {it.id for it in seen.allocs_of(job.id) if not it.live} if seen else set()
     sharers = [it for it in step.after.allocs_of(job.id) if it.holds and it.id not in gone]
     return not all(admits(limit, candidate.node, sharers, step.after.nodes) for limit in own)
+
+
+def _was_claim_open(step: Step, candidate: Candidate) -> bool:
+    job, group = candidate.job, candidate.slot.group
+    if not (job.per_node and group.volumes):
+        return False
+    seen = last_seen(step, job)
+    kept = [step.after.allocs.get(it.id, it) for it in seen.allocs_of(job.id)] if seen else []
+    claims = unmet_claims(seen or step.after, job, group, kept)
+    return bool(claims) and candidate.node.name not in claims
 
 
 def _given_up(step: Step, job: Job, slot: Slot) -> set[str]:

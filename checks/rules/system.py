@@ -8,7 +8,7 @@ from allocheck.checks.rules.candidates import may_starve
 from allocheck.checks.rules.exemptions import DEVICE_ORDER
 from allocheck.checks.rules.missing import awaited_canaries, is_halted
 from allocheck.checks.rules.owed import NODE_CHANGED_LAST, SYSTEM_ENDED
-from allocheck.checks.rules.refusals import refused_nodes
+from allocheck.checks.rules.refusals import CLAIM_STILL_OPEN, refused_nodes
 from allocheck.checks.rules.seen import has_changed_since, last_seen
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.feasibility import covers
@@ -44,7 +44,7 @@ def once_a_node(step: Step) -> Iterator[Verdict]:
     "that suits it, or is blocked for lack of room there.",
     rank=6060,
     evidence="Docs, schedulers: system and sysbatch.",
-    exemptions=(SYSTEM_ENDED, NODE_CHANGED_LAST, DEVICE_ORDER),
+    exemptions=(SYSTEM_ENDED, NODE_CHANGED_LAST, CLAIM_STILL_OPEN, DEVICE_ORDER),
 )
 def every_node(step: Step) -> Iterator[Verdict]:
     for job in _evaluated(step):

@@ -20,7 +20,7 @@ from allocheck.fuzz.guidance.corpus import Text
 FILE = Path(__file__).with_name("vetted.jsonl.xz")
 VETTED_FROM = (2, 0, 5)  # an older release has faults that these were not chosen to avoid
 _IN_A_ROW, _MORE_AFTER_A_MISS = 5, 2  # runs that must break a rule
-_PANICS = ("evaluation.no-crash", "evaluation.no-panic")
+_CRASH = "evaluation.no-crash"
 
 
 def vetted_scenarios() -> list[Text]:
@@ -36,18 +36,17 @@ def steady_run(first: Run, play_again: Callable[[], Run]) -> Run:
     breaks in five runs of five, or in seven of eight.
 
     Nomad chooses at random, and vetting is a few replays. So the unchanged build too may break a
-    rule on a vetted scenario, in as many as half of the runs. A panic needs no second run.
+    rule on a vetted scenario, in as many as half of the runs. A crash needs no second run.
     """
     misses = {it.rule: 0 for it in first.violations}
     hits = dict.fromkeys(misses, 1)
 
     def is_steady(rule: str) -> bool:
-        return rule in _PANICS or hits[rule] >= _IN_A_ROW + _MORE_AFTER_A_MISS * misses[rule]
+        return rule == _CRASH or hits[rule] >= _IN_A_ROW + _MORE_AFTER_A_MISS * misses[rule]
 
     while undecided := [it for it in hits if misses[it] < 2 and not is_steady(it)]:
         run = play_again()
         for rule in undecided:
             (hits if run.violation(rule) else misses)[rule] += 1
-    return replace(
-        first, violations=[it for it in first.violations if is_steady(it.rule)], later=[]
-    )
+    steady = [it for it in first.violations if is_steady(it.rule)]
+    return replace(first, violations=steady, later=[])

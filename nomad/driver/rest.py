@@ -23,8 +23,9 @@ _HOUSEKEEPING_S = 0.5  # likewise, for a garbage collection
 _POLL = "100ms"  # how long a blocking query waits before the log is looked at again
 # By the timeout, more commits than this mean a loop; fewer mean a machine that is too slow.
 _COMMITS_OF_A_LOOP = 1000
-# A server that answers this many blocking queries has had the CPU for any small evaluation.
-_POLLS_OF_A_STALL = 50
+# A server that answers this many blocking queries has had the CPU for any small evaluation. They
+# also outlast the 5 s for which a superseded one may read `pending`, until it is reaped.
+_POLLS_OF_A_STALL = 80
 
 
 class Restless(Exception):

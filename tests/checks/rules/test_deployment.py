@@ -9,6 +9,7 @@ from allocheck.spec.model import events as ev
 from tests.builders import (
     ALWAYS,
     altered,
+    burst,
     fail,
     job,
     last_step,
@@ -133,6 +134,14 @@ def test_success_waits_for_every_group_but_a_system_one_that_runs_nowhere(kind, 
     groups = {"app": Rollout(1, placed=1, healthy=1), short: Rollout(1)}
     step = deployed(step, status="successful", groups=groups)
     assert verdicts("deployment.earned", step) == [said]
+
+
+def test_a_system_deployment_may_have_succeeded_before_a_node_of_the_same_burst_joined():
+    step = last_step(burst(job(type="system", update=ROLLING), node()))
+    step = deployed(step, status="successful")
+    assert verdicts("deployment.earned", step) == ["breach"]
+    step = altered(step, deployment=None)
+    assert verdicts("deployment.earned", step) == ["system-group-without-node"]
 
 
 def test_a_deployment_does_not_fail_as_it_begins():

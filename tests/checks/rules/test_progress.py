@@ -6,11 +6,21 @@ import pytest
 
 from allocheck.checks.rules.step import Step
 from allocheck.spec.intake import recorded
-from allocheck.spec.model import Constraint, Device, DeviceAsk, Disconnect, Group, Update
+from allocheck.spec.model import (
+    Constraint,
+    Device,
+    DeviceAsk,
+    Disconnect,
+    Group,
+    HostVolume,
+    Update,
+    VolumeAsk,
+)
 from allocheck.spec.model import events as ev
 from tests.builders import (
     ALWAYS,
     HOUR,
+    burst,
     fail,
     having,
     job,
@@ -220,6 +230,20 @@ def test_a_paused_deployment_replaces_a_lost_allocation_that_fits():
     step = last_step(node(), job(update=Update(1)), ev.Pause("web"), node("n2"), ev.NodeDown("n1"))
     step = replace(step, after=without(step.after, newest(step.after)))
     assert verdicts("progress.wakes", step) == ["breach"]
+
+
+def test_a_node_that_joins_in_the_same_burst_may_come_too_late_for_a_paused_deployment():
+    both = burst(ev.NodeDown("n1"), node("n2"))
+    step = last_step(node(), job(update=Update(1)), ev.Pause("web"), both)
+    step = replace(step, after=without(step.after, newest(step.after)))
+    assert verdicts("progress.wakes", step) == ["held-back-by-deployment"]
+
+
+def test_a_new_allocation_that_lacks_its_own_volume_may_end_the_turn_of_one_that_moves():
+    web = job(count=2, volumes=(VolumeAsk("data", per_alloc=True),))
+    step = last_step(node(host_volumes=(HostVolume("data[0]"),)), web, ev.StopAlloc("web.app[0]"))
+    step = replace(step, after=without(step.after, newest(step.after)))
+    assert verdicts("progress.placed", step) == ["turn-is-over"]
 
 
 def test_a_canary_that_fits_nowhere_blocks_its_job():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from allocheck.checks.rules.step import Step
-from allocheck.spec.model import Device, DeviceAsk, Disconnect, Update
+from allocheck.spec.model import Device, DeviceAsk, Disconnect, HostVolume, Update, VolumeAsk
 from allocheck.spec.model import events as ev
 from tests.builders import (
     HOUR,
@@ -147,3 +147,14 @@ def test_canaries_hold_the_next_node_back_only_once_all_are_placed(percent, said
     for replacement in (it for it in step.placed if it.node == "n2"):
         halfway = without(halfway, replacement)
     assert verdicts("system.nowhere-else", replace(step, after=halfway)) == [said]
+
+
+@pytest.mark.parametrize(("has_run", "said"), [(True, "claim-still-open"), (False, "breach")])
+def test_a_node_may_be_tried_before_the_one_whose_sticky_volume_is_unused(has_run, said):
+    volumes = (HostVolume("data", access_modes=("single-node-writer",)),)
+    web = job(type="system", volumes=(VolumeAsk("data", sticky=True),))
+    earlier = [web, ev.StopJob("web")] * has_run
+    step = last_step(node("n2", host_volumes=volumes), *earlier, node(host_volumes=volumes), web)
+    allocs = {key: it for key, it in step.after.allocs.items() if it.node != "n1"}
+    step = replace(step, after=replace(step.after, allocs=allocs))
+    assert verdicts("system.every-node", step) == [said]
