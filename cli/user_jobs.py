@@ -9,9 +9,9 @@ from allocheck.cli.output import Output
 from allocheck.errors import InputError
 from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.fuzz.user_jobs.adapting import adapted, cuts
-from allocheck.fuzz.user_jobs.clusters import made_for, picked_for
+from allocheck.fuzz.user_jobs.clusters import csi_volumes_for, made_for, picked_for
 from allocheck.nomad.features import Unsupported, require
-from allocheck.spec.model import Cluster
+from allocheck.spec.model import Cluster, CsiPlugin, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.spec.model.validity import event_problem
@@ -48,12 +48,17 @@ def user_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> Use
     for node in clusters[0]:
         if problem := event_problem(ev.AddNode(node)):
             raise InputError(f"node {node.name} cannot be simulated: {problem}")
+    if volumes := csi_volumes_for(jobs):
+        plugins = (CsiPlugin(),)
+        clusters = tuple(tuple(replace(it, csi_plugins=plugins) for it in own) for own in clusters)
     kinds = cluster.preemption if arguments.preemption is None else arguments.preemption
     settings: tuple[ev.Event, ...] = (
         *[ev.SetPreemption(tuple(sorted(kinds)))] * (kinds != Cluster.preemption),
         *{ev.Configure(cluster.algorithm, cluster.oversubscription)} - {ev.Configure()},
+        *map(ev.RegisterVolume, volumes),
     )
     caveats = list(capture.caveats) if capture else []
     caveats += [cut for it in read.values() for cut in cuts(it.job)]
+    caveats += ["CSI volumes are made up, so that every node can attach them"] * bool(volumes)
     tell_gaps(output, {it.job.id: it.not_modelled for it in read.values()}, caveats)
     return UserJobs(jobs, clusters, settings)

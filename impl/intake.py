@@ -7,12 +7,23 @@ from collections.abc import Iterable
 
 from allocheck.impl import history
 from allocheck.impl.backoff import within_budget
+from allocheck.impl.csi import settle_claims
 from allocheck.impl.deployment_watcher import Watcher
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.predicates import reaches
 from allocheck.impl.state import State
 from allocheck.impl.task_group import is_too_old
-from allocheck.spec.model import Alloc, Draining, Job, JobSpec, Node, Rejection, Workload, replace
+from allocheck.spec.model import (
+    Alloc,
+    CsiVolume,
+    Draining,
+    Job,
+    JobSpec,
+    Node,
+    Rejection,
+    Workload,
+    replace,
+)
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.constants import STALE_INDEX
 from allocheck.spec.model.releases import release_of
@@ -27,7 +38,9 @@ def record(state: State, event: ev.Event) -> None:
             state.rejected.append(Rejection(position, STALE_INDEX))
             continue
         state.commits += 1
-        state.enqueue(record_one(state, each))
+        job_ids = record_one(state, each)
+        has_released = bool(state.csi_volumes) and settle_claims(state)
+        state.enqueue(job_ids | state.blocked if has_released else job_ids)
 
 
 def record_one(state: State, event: ev.Event) -> set[str]:
@@ -69,6 +82,9 @@ def record_one(state: State, event: ev.Event) -> set[str]:
         case ev.Configure():
             state.algorithm, state.oversubscription = event.algorithm, event.oversubscription
             state.node_limit = event.node_limit
+        case ev.RegisterVolume():
+            state.journal.put(state.csi_volumes, event.volume.id, CsiVolume(**vars(event.volume)))
+            return set(state.blocked)
         case ev.GarbageCollect():
             history.collect_garbage(state)
         case ev.RestartServer():

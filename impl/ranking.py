@@ -39,7 +39,7 @@ class Ranking:
         self._spreads = PropertyCounts(state, job_state, spreads)
         self._properties = PropertyCounts(state, job_state, ask.properties)
         self._extremes = ask.preferences.extremes(self._spreads.used)
-        self._mounts = Mounts(job_state, ask, index) if ask.group.volumes else None
+        self._mounts = Mounts(state, job_state, ask, index) if ask.group.volumes else None
         self._penalised = frozenset[str]()
         self._singled_out: set[str] = set()  # nodes that no longer score as their class does
         self._occupied = {name for _, name in job_state.held}  # by this job

@@ -31,7 +31,7 @@ def permitted(
     occupied = job_state.live if in_place else job_state.held
     hosts = [it for it in hosts if ask.suits(it.node) and is_host_free(ask, occupied, it.node.name)]
     if ask.group.volumes:
-        hosts = list(filter(Mounts(job_state, ask, index).admits, hosts))
+        hosts = list(filter(Mounts(state, job_state, ask, index).admits, hosts))
     if not ask.properties:
         return hosts
     counts = PropertyCounts(state, job_state, ask.properties)

@@ -12,6 +12,7 @@ from allocheck.impl.task_group import TaskGroup
 from allocheck.spec.model import (
     Alloc,
     Cluster,
+    CsiVolume,
     Deployment,
     Job,
     JobStatus,
@@ -76,6 +77,7 @@ class State:
         self.jobs: dict[str, JobState] = {}
         self.system_jobs: dict[str, Job] = {}  # those that are not stopped
         self.allocs: dict[str, Alloc] = {}
+        self.csi_volumes: dict[str, CsiVolume] = {}
         self.timers: dict[str, int] = {}  # by allocation: when its job is to be evaluated
         self.preemption = Cluster.preemption
         self.blocked: set[str] = set()
@@ -138,6 +140,7 @@ class State:
             node_limit=self.node_limit,
             history={name: it.history for name, it in self.jobs.items() if it.history},
             rejected=tuple(self.rejected),
+            csi_volumes=dict(self.csi_volumes),
         )
 
     def store_node(self, node: Node) -> None:

@@ -13,11 +13,13 @@ from typing import Literal
 
 from allocheck.nomad.binaries import Version
 from allocheck.nomad.features import ONLY_SIMULATED, Unsupported, require
+from allocheck.nomad.records import csi
 from allocheck.nomad.records.base import NANOSECONDS, namespace_of
 from allocheck.nomad.records.jobs import job_payload
 from allocheck.nomad.records.nodes import node_payload, volume_alias, volume_payload
 from allocheck.nomad.records.settings import SETTINGS_PATH, settings_payload
 from allocheck.nomad.wire import Json, segment
+from allocheck.spec.allocation.csi_claims import wanted_claims
 from allocheck.spec.allocation.job_events import submitted
 from allocheck.spec.history.children import child_id
 from allocheck.spec.history.versions import enforced_index
@@ -99,12 +101,21 @@ class Enforced:
 
 
 @dataclass(frozen=True)
-class RegisterVolume:
+class RegisterHostVolume:
     """A request that the server passes on to a node, which must be there to answer it."""
 
     request: HttpCall
     greeting: RpcCall  # which makes a connection the node's
     alias: str  # what later calls say in place of the volume's generated ID
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A client claims or releases a CSI volume. The server may refuse, as the volume then shows."""
+
+    alloc: Alloc
+    token: str
+    arguments: Json  # but for the allocation's ID, which a script must look up
 
 
 @dataclass(frozen=True)
@@ -128,7 +139,7 @@ class Restart:
 
 Call = (
     HttpCall | RpcCall | CallById | ClientReport | Reconnect | Sleep | Burst | Enforced
-    | RegisterVolume | Spawn | Flush | Restart
+    | RegisterHostVolume | Claim | Spawn | Flush | Restart
 )  # fmt: skip
 
 
@@ -138,7 +149,8 @@ def calls_for(
     """`cluster` is the state before the event, and `start` that before its burst. See
     `namespace_of` for `base`."""
     require(version, event)
-    *opening, last = _plain_calls(_Calls(cluster, base, version), event) or [Sleep(0)]
+    to = _Calls(cluster, base, version)
+    *opening, last = [*to.claims(event), *(_plain_calls(to, event) or [Sleep(0)])]
     index = enforced_index(start or cluster, event)
     if index is None or not (isinstance(last, HttpCall) and isinstance(event, ev.JobChange)):
         return [*opening, last]
@@ -181,6 +193,11 @@ def _plain_calls(to: "_Calls", event: ev.Event) -> list[Call]:
             return [to.node(event.node, "drain", {"DrainSpec": terms})]
         case ev.CancelDrain():
             return [to.node(event.node, "drain", {"MarkEligible": True})]
+        case ev.RegisterVolume():
+            namespace, name = namespace_of(event.volume.id, base), split_id(event.volume.id)[1]
+            path = f"volume/csi/{segment(name)}?namespace={namespace}"
+            body = csi.volume_payload(event.volume, base)
+            return [*to.namespace(namespace), HttpCall("PUT", path, body)]
         # Before 1.9.4 a system job may refuse to scale, so it is submitted with its new count.
         case ev.Scale() if version >= (1, 9, 4) or cluster.jobs[event.job].type != "system":
             target = {"Count": event.count, "Target": {"Group": event.group}}
@@ -288,7 +305,27 @@ class _Calls:
             body = volume_payload(volume, identity, namespace)
             request = HttpCall("PUT", f"volume/host/register?namespace={namespace}", body)
             calls += self.namespace(namespace)
-            calls.append(RegisterVolume(request, greeting, volume_alias(identity, volume.name)))
+            calls.append(RegisterHostVolume(request, greeting, volume_alias(identity, volume.name)))
+        return calls
+
+    def claims(self, event: ev.Event) -> list[Call]:
+        """What clients release and claim for an event. They do it first, so that the scheduler
+        cannot meet a volume halfway."""
+        cluster, calls = self.cluster, list[Call]()
+        if not cluster.csi_volumes or isinstance(event, ev.Together):
+            return calls
+        after = recorded(cluster, event)
+        for key, volume in cluster.csi_volumes.items():
+            held = volume.readers | volume.writers
+            wanted = {alloc.id: ask for alloc, ask in wanted_claims(after, key)}
+            changed = (*sorted(held - wanted.keys()), *(it for it in wanted if it not in held))
+            for alloc in (cluster.allocs[it] for it in changed if it in cluster.allocs):
+                identity, secret = (
+                    node_id(self.base, alloc.node),
+                    node_secret(self.base, alloc.node),
+                )
+                terms = csi.claim_payload(key, wanted.get(alloc.id), identity, self.base)
+                calls.append(Claim(alloc, secret, terms))
         return calls
 
     def namespace(self, name: str) -> list[Call]:

@@ -71,9 +71,9 @@ def _uses(subject: JobSpec | NodeSpec | Event) -> Iterator[Feature]:
             yield "device-ids"
         if any(port.ignore_collision for port in group.ports):
             yield "ignore-collision"
-        if any(it.per_alloc for it in group.volumes):
+        if any(it.per_alloc for it in group.mounts("host")):
             yield "per-alloc"
-        if any(it.access_mode or it.sticky for it in group.volumes):
+        if any(it.access_mode or it.sticky for it in group.mounts("host")):
             yield "dynamic-volumes"
         if group.max_run_duration_s:
             yield "max-run"

@@ -248,6 +248,7 @@ class _Driver:
                 cluster,
                 forecast=frozenset(sender.plan.failures),
                 planned=read_planned(sender.plan),
+                csi_volumes=self._reader.csi_volumes(sender.volume_ids),
                 concurrent=is_racing,
                 rejected=sender.rejected,
             )

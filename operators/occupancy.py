@@ -47,7 +47,8 @@ class Occupancy:
             return None
         own = {it.id: it for it in self.by_job.get(job.id, ())}
         holders = [*self.holders[node.name], *(it for it in own.values() if it.holds)]
-        return why_refused(Cluster(allocs=own), job, group, index, node, holders)
+        known = Cluster(allocs=own, csi_volumes=self.cluster.csi_volumes)
+        return why_refused(known, job, group, index, node, holders)
 
     def with_room(
         self, job: Job, group: Group, index: int, nodes: Iterable[Node]

@@ -32,6 +32,7 @@ class Simulation(Implementation):
         for name in ("preemption", "now_s", "commits", "algorithm", "oversubscription"):
             setattr(state, name, getattr(cluster, name))
         state.blocked = set(cluster.blocked & cluster.jobs.keys())
+        state.csi_volumes = dict(cluster.csi_volumes)
         for node in cluster.nodes.values():
             state.store_node(node)
         for job_id in {*cluster.jobs, *(alloc.job.id for alloc in cluster.allocs.values())}:

@@ -76,6 +76,8 @@ def _collected(parts: dict[str, msgspec.Raw], source: str, version: Version | No
         collector.add_job(decode_json(data), place)
     for data, place in rows("Allocs"):
         collector.add_alloc(data, place)
+    for data, place in rows("CSIVolumes"):
+        collector.add_csi_volume(decode_json(data), place)
     said = (node.attributes.get("nomad.version", "") for node, _ in collector.nodes.values())
     return collector.finish(
         records(Evaluation, "Evals"),

@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -160,6 +161,8 @@ class Server:
             self.writes.append(call)
         elif "volume" in action:
             self.register_volume(call, *action["volume"])
+        elif "claim" in action:
+            self.claim(*action["claim"])
         elif "child" in action:
             due = time.strftime("%S %M %H %d %m * %Y", time.gmtime(time.time() + 2))
             self.http(*json.loads(json.dumps(call).replace("THE-TIME", due)))
@@ -207,6 +210,13 @@ class Server:
                 time.sleep(0.3)
                 connection.sendall(frame(2, 2, pack({"Seq": 1}) + pack({})))
                 self.aliases[alias] = answer.result()["Volume"]["ID"]
+
+    def claim(self, address: str, live: bool, token: str, arguments: Any) -> None:
+        """Of a CSI volume, or its release. A refusal is no error."""
+        for a in self.allocs():
+            if holds(a) and is_live(a) == live and address in aliases(a):
+                with suppress(OSError):
+                    self.rpc("CSIVolume.Claim", token, {**arguments, "AllocationID": a["ID"]})
 
     def comes_to_rest(self) -> bool:
         """Whether the evaluations stop changing."""

@@ -116,9 +116,11 @@ def _actions(
                     before = recorded(before, each)
             case calls.Enforced():
                 yield _request(call.request(call.index)) | {"enforce": [call.job, call.is_present]}
-            case calls.RegisterVolume():
+            case calls.RegisterHostVolume():
                 greeting = [call.greeting.method, call.greeting.token, call.greeting.arguments]
                 yield _request(call.request) | {"volume": [call.alias, greeting]}
+            case calls.Claim():
+                yield {"claim": [call.alloc.address, call.alloc.live, call.token, call.arguments]}
             case calls.Spawn():
                 yield _request(call.request(_SOME_TIME)) | {"child": call.child}
             case calls.Flush():

@@ -33,6 +33,7 @@ _PHRASES = {
     "periodic": "periodic ({})",
     "volumes": "mounting {}",
     "host_volumes": "offering {}",
+    "csi_plugins": "running {}",
 }
 
 
@@ -75,6 +76,8 @@ def describe(event: ev.Event) -> str:
             return f"Drain {event.node} {terms}{', sparing system jobs' * event.ignore_system}"
         case ev.CancelDrain():
             return f"Cancel the drain of {event.node}"
+        case ev.RegisterVolume():
+            return f"Register CSI volume {event.volume.id}{_details(event.volume, 'id')}"
         # Jobs
         case ev.RunJob():
             return f"Run {_job(event.job)}{_enforcing(event.enforce_index)}"
@@ -260,6 +263,8 @@ def _own_phrase(it: object) -> tuple[str, str]:
             return f"volume {it.source}", "source"
         case model.HostVolume():
             return f"volume {it.name}", "name"
+        case model.CsiPlugin():
+            return f"CSI plugin {it.name}", "name"
         case model.Reschedule():
             return _policy(it), "attempts unlimited interval_s delay_s delay_function max_delay_s"
         case _:

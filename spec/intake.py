@@ -21,7 +21,7 @@ Each family of events has these two functions in its own chapter. The events tha
 cluster are here.
 """
 
-from allocheck.spec.allocation import job_events
+from allocheck.spec.allocation import csi_claims, job_events
 from allocheck.spec.history import children
 from allocheck.spec.model import Cluster, Effect, replace, with_allocs
 from allocheck.spec.model import events as ev
@@ -45,13 +45,21 @@ def why_no_op(cluster: Cluster, event: ev.Event) -> str | None:
         return deployment_events.why_no_op(cluster, event)
     if isinstance(event, ev.LedgerEvent):
         return ledger_events.why_no_op(cluster, event)
+    if isinstance(event, ev.RegisterVolume):
+        return csi_claims.why_no_op(cluster, event)
     is_empty = isinstance(event, ev.Together) and not event.events
     return "none of its events has a subject" if is_empty else None
 
 
 def effect(cluster: Cluster, event: ev.Event) -> Effect:
     """Each event is stored in a commit of its own."""
-    cluster = replace(cluster, commits=cluster.commits + 1)
+    found = _own_effect(replace(cluster, commits=cluster.commits + 1), event)
+    return csi_claims.with_claims(found) if cluster.csi_volumes else found
+
+
+def _own_effect(cluster: Cluster, event: ev.Event) -> Effect:
+    if isinstance(event, ev.RegisterVolume):
+        return csi_claims.effect(cluster, event)
     if isinstance(event, ev.NodeEvent):
         return node_events.effect(cluster, event)
     if isinstance(event, ev.JobEvent):

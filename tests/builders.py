@@ -5,7 +5,7 @@ from dataclasses import replace
 from allocheck.checks.rules import RULES_BY_ID
 from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.step import Step
-from allocheck.spec.model import Constraint, Reschedule
+from allocheck.spec.model import Constraint, CsiPlugin, CsiVolumeSpec, Reschedule, VolumeAsk
 from allocheck.spec.model import events as ev
 from allocheck.spec.reference.examples import job, node, play  # noqa: F401
 from allocheck.spec.reference.scheduler import step
@@ -14,6 +14,19 @@ HOUR = 3600
 ALWAYS = Reschedule(unlimited=True)
 ONE_A_RACK = (Constraint("${meta.rack}", "distinct_property"),)
 PREEMPT = ev.SetPreemption(("service", "batch", "system", "sysbatch"))
+CSI_NODE = node(csi_plugins=(CsiPlugin(),))
+
+
+def csi_volume(volume_id="disk", **fields):
+    return ev.RegisterVolume(CsiVolumeSpec(volume_id, **fields))
+
+
+def csi_ask(mode="single-node-writer", source="disk", **fields):
+    return VolumeAsk(source, "csi", access_mode=mode, **fields)
+
+
+def running(job_id="web"):
+    return ev.Report((f"{job_id}.app[0]",), "running")
 
 
 def fail(*names, ago_s=2 * HOUR):

@@ -33,7 +33,7 @@ _FEATURE_FIELDS = (
     ("pool",),
     ("update",),
     ("disconnect",),
-    ("volumes", "host_volumes"),
+    ("volumes", "host_volumes", "csi_plugins"),
 )
 
 

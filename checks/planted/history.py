@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 
 from allocheck.checks.planted.base import fault
-from allocheck.impl import evaluation, history, node_state, pacing, volumes
+from allocheck.impl import csi, evaluation, history, node_state, pacing, volumes
 from allocheck.impl.alloc_table import Rows
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.state import JobState, State
 from allocheck.impl.task_group import TaskGroup
-from allocheck.spec.model import Alloc, Device, DeviceAsk, HostVolume, Job, Node, VolumeAsk
+from allocheck.spec.model import (
+    Alloc,
+    CsiPlugin,
+    CsiVolume,
+    Device,
+    DeviceAsk,
+    HostVolume,
+    Job,
+    Node,
+    VolumeAsk,
+    replace,
+)
 from allocheck.spec.model import events as ev
 
 
@@ -28,6 +39,25 @@ def writers_unseen(host: NodeState, volume: str) -> bool:
 def claims_forgotten(job_state: JobState, ask: TaskGroup) -> set[str]:
     """A sticky volume is left behind for any other."""
     return set()
+
+
+@fault("volumes.reachable", csi.reaches)
+def topology_ignored(plugin: CsiPlugin, volume: CsiVolume) -> bool:
+    """A CSI volume is attached outside its topologies."""
+    return plugin.healthy
+
+
+@fault("volumes.node-limit", csi.has_slots)
+def one_volume_too_many(plugin: CsiPlugin, attached: set[str], wanted: set[str]) -> bool:
+    """A node's limit of CSI volumes is checked before the new ones are counted."""
+    return not plugin.max_volumes or len(attached) <= plugin.max_volumes
+
+
+@fault("volumes.claims", csi.claimed)
+def second_writer(state: State, volume: CsiVolume, alloc_id: str, ask: VolumeAsk) -> CsiVolume:
+    """A claim to write is granted whoever writes already."""
+    alone = csi.claimed(state, replace(volume, writers=frozenset()), alloc_id, ask)
+    return replace(alone, writers=alone.writers | volume.writers)
 
 
 @fault("intake.collected", history.still_needed)

@@ -2,8 +2,8 @@
 
 A rule's ID is `family.detail`, and it lives in the module of its family. Some modules hold part
 of a large family: `client_reports` and `history` (intake), `victims` (preemption), `metrics` and
-`dry_runs` (status), `drains` and `updates` (disruption, and `progress.updated`). To add a rule,
-declare it in any module here.
+`dry_runs` (status), `csi` (volumes), `drains` and `updates` (disruption, and `progress.updated`).
+To add a rule, declare it in any module here.
 
 The other modules hold what several families share:
 

@@ -29,6 +29,11 @@ DEVICES_ADDED_UP = Exemption(
     "Source: `hasDevices` adds up the instances of all matching models, whatever their IDs, and "
     "leaves the rest to `createOffer`.",
 )
+CSI_ESCAPES = Exemption(
+    "csi-escapes",
+    "The job has a CSI volume, and its blocked evaluation escapes node classes for that.",
+    "Changelog 2.0.5, GH-28275. Source: `EvalEligibility.SetJob`.",
+)
 _UNIQUE = re.compile(r"\$\{(node\.|attr\.|meta\.)?unique\.")
 _DOUBTS = (STALE_SNAPSHOT, RECONNECTING_NODE, OLDER_REACH, DEVICE_ORDER, DEVICES_ADDED_UP)
 _DOCS = "Docs, `job status` and `eval status`: placement failures, and queued allocations."
@@ -153,13 +158,17 @@ def queued(step: Step) -> Iterator[Verdict]:
     rank=8026,
     evidence="Docs, HTTP API: an evaluation's `EscapedComputedClass` and `ClassEligibility`. "
     "Source: `unblock` wakes it by these.",
-    exemptions=_DOUBTS,
+    exemptions=(*_DOUBTS, CSI_ESCAPES),
     harmless=True,
     severity="minor",
 )
 def blocked(step: Step) -> Iterator[Verdict]:
     for job, said in _reports(step):
-        if said.blocked and said.failures and not job.per_node:
+        if not (said.blocked and said.failures) or job.per_node:
+            continue
+        if said.blocked.escaped and any(it.mounts("csi") for it in job.groups):
+            yield CSI_ESCAPES
+        else:
             # Releases differ in whether volumes bear on a class.
             failed = {it.name for it in job.groups if it.name in said.failures and not it.volumes}
             wrong = _wrong_classes(step, job, said.blocked, failed)

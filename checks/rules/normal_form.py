@@ -57,5 +57,6 @@ def of_node(node: Node) -> Node:
         workloads={},
         recorded_ports=(),
         host_volumes=tuple(sorted(node.host_volumes, key=lambda it: it.name)),
+        csi_plugins=tuple(sorted(node.csi_plugins, key=lambda it: it.name)),
         collected=False,
     )

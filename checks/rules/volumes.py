@@ -1,4 +1,4 @@
-"""A volume is on the node, and is claimed no more often than its mode allows."""
+"""A host volume is on the node, and is claimed no more often than its mode allows."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,8 @@ from allocheck.spec.model import replace
 
 @step_rule(
     "volumes.on-node",
-    "An allocation is placed only on a node that has each of its volumes, and allows the access "
-    "that it asks for.",
+    "An allocation is placed only on a node that has each of its host volumes, and allows the "
+    "access that it asks for.",
     rank=4012,
     evidence="Docs, volume block: `source`, `read_only`, `per_alloc`, `access_mode` and `sticky`.",
     severity="critical",

@@ -7,6 +7,7 @@ from allocheck.checks.rules.candidates import Candidate
 from allocheck.checks.rules.step import Step
 from allocheck.checks.witnesses.base import Among, Need, either
 from allocheck.checks.witnesses.subjects import each_full_node, each_placement
+from allocheck.spec.allocation.csi import volumes_of, why_no_writer
 from allocheck.spec.allocation.devices import IDS, asks_of, favour, matching
 from allocheck.spec.allocation.resources import capacity, charge, cores_of, offer, usage
 from allocheck.spec.allocation.volumes import rival_writers
@@ -178,6 +179,30 @@ def _writer_waits(step: Step, alloc: Alloc) -> object:
     return alloc.job.id in step.after.blocked and rival_writers(
         alloc.ask, alloc.index, node, [alloc]
     )
+
+
+@each_placement("volumes.attached", "an allocation was placed in a CSI volume's topology", "csi")
+def _attached(step: Step, alloc: Alloc) -> object:
+    return any(step.after.csi_volumes[it].topologies for it in _csi_volumes(step, alloc))
+
+
+@each_placement("volumes.at-limit", "a node reached its limit of CSI volumes", "csi")
+def _at_limit(step: Step, alloc: Alloc) -> object:
+    held = _csi_volumes(step, alloc)
+    return held and any(
+        it.max_volumes == len(held) for it in step.after.nodes[alloc.node].csi_plugins
+    )
+
+
+@each_placement("volumes.released", "a writer got a CSI volume that another job let go", "csi")
+def _released(step: Step, alloc: Alloc) -> object:
+    before = step.before
+    volumes = (before.csi_volumes.get(it) for it in _csi_volumes(step, alloc))
+    return any(it and why_no_writer(alloc.job.id, it, before.allocs) for it in volumes)
+
+
+def _csi_volumes(step: Step, alloc: Alloc) -> set[str]:
+    return step.after.csi_volumes.keys() & volumes_of([alloc])
 
 
 @each_placement("devices.favoured", "affinities chose among models", "devices", "device-affinity")

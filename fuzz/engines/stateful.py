@@ -15,7 +15,7 @@ from allocheck.checks.judge import Judge, Run
 from allocheck.errors import TargetError
 from allocheck.fuzz.engines.play import Play
 from allocheck.fuzz.generator import next_event, opening
-from allocheck.fuzz.generator.events import ACTIONS, Action
+from allocheck.fuzz.generator.actions import ACTIONS, Action
 from allocheck.fuzz.generator.features import swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.source import ByteSource, Source

@@ -8,7 +8,14 @@ fault, and never reads the catalogue.
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 
-from allocheck.fuzz.generator.events import ACTIONS, Action, add_node, attempt, configure, run_job
+from allocheck.fuzz.generator.actions import ACTIONS, Action
+from allocheck.fuzz.generator.events import (
+    add_node,
+    attempt,
+    configure,
+    register_volume,
+    run_job,
+)
 from allocheck.fuzz.generator.features import swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.source import Source
@@ -54,6 +61,8 @@ def opening(draw: JobDraw, look: Look) -> Iterator[ev.Event]:
         yield ev.Vary(draw.source.below(100), draw.pick(RELEASES[::-1]).since)
     for _ in range(draw.pick((1, 1, 2, 2, 3, 4))):
         yield from filter(None, [attempt(add_node, draw, look())])
+    for _ in range(draw.pick_with("csi", (0, 1, 2, 2, 5, 5))):
+        yield from filter(None, [attempt(register_volume, draw, look())])
     if "preemption" in draw.features:
         yield ev.SetPreemption(tuple(draw.job_types))
     yield from filter(None, [attempt(configure, draw, look())])

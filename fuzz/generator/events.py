@@ -1,27 +1,28 @@
-"""Drawing events: a function for each kind, and the table of how often each is used.
+"""Drawing events: a function for each kind.
 
 Each function looks at the cluster, so that the event's subject exists. Where there is no subject,
 it raises `Inapplicable`, through `assume` or `subject`, and the scenario skips that turn.
 
-For a new kind of event, write its function and add a row to `ACTIONS`, at the end of this file.
+For a new kind of event, write its function and add a row to the table in actions.py.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import TypeVar
 
+from allocheck.fuzz.generator import volumes
 from allocheck.fuzz.generator.edges import at_an_edge
 from allocheck.fuzz.generator.features import Draw
 from allocheck.fuzz.generator.jobs import HOUR_S, SHORT_S, JobDraw
 from allocheck.fuzz.generator.nodes import draw_node
 from allocheck.fuzz.generator.properties import META
+from allocheck.spec.allocation.csi import asked
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.allocation.job_events import submitted
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Algorithm, Alloc, Cluster, Deployment, Group, Job, JobSpec, replace
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.constants import PRIORITY_GAP, TIMER_LATE_S
-from allocheck.spec.reference.intake import effective, taken
+from allocheck.spec.reference.intake import effective
 from allocheck.spec.rescheduling.alloc_events import awaits_verdict
 from allocheck.spec.rescheduling.backoff import next_delay_s
 from allocheck.spec.rollouts.deployments import promotable
@@ -31,7 +32,6 @@ _T = TypeVar("_T")
 DrawEvent = Callable[[JobDraw, Cluster], ev.Event]
 _MOST_NODES, _MOST_CHILDREN = 5, 3
 _JOB_IDS = ("web", "db", "log", "etl")
-_BOOST = 4
 # A wait ends this long after a timer, so that the rules demand what follows it. The extra second
 # is for a real server, whose clock is read in whole seconds.
 _PAST_S = TIMER_LATE_S + 1
@@ -101,6 +101,18 @@ def update_node(draw: Draw, cluster: Cluster) -> ev.Event:
     return draw.pick_allowed(changes)
 
 
+def change_plugin(draw: Draw, cluster: Cluster) -> ev.Event:
+    return ev.UpdateNode(_some_node(draw, cluster), csi_plugins=volumes.csi_plugins(draw))
+
+
+def register_volume(draw: Draw, cluster: Cluster) -> ev.Event:
+    """Mostly one that a job asks for."""
+    jobs = cluster.jobs.values()
+    wanted = [key for job in jobs for it in job.groups for key, _ in asked(job.id, it, 0)]
+    absent = (it for it in wanted + volumes.csi_volume_ids(draw) if it not in cluster.csi_volumes)
+    return ev.RegisterVolume(volumes.csi_volume(draw, subject(draw, absent)))
+
+
 def drain(draw: Draw, cluster: Cluster) -> ev.Event:
     drained = [node for node in cluster.nodes.values() if not node.eligible]
     if drained and draw.one_in(2):
@@ -113,7 +125,7 @@ def drain(draw: Draw, cluster: Cluster) -> ev.Event:
 def _some_node(draw: Draw, cluster: Cluster) -> str:
     """Mostly one that runs something."""
     assume(cluster.nodes)
-    busy = [alloc.node for alloc in _live(cluster)]
+    busy = [alloc.node for alloc in live(cluster)]
     return subject(draw, busy if busy and not draw.one_in(3) else cluster.nodes)
 
 
@@ -218,7 +230,7 @@ def evaluate(draw: Draw, cluster: Cluster) -> ev.Event:
 
 
 def steer_deployment(draw: Draw, cluster: Cluster) -> ev.Event:
-    deployment = subject(draw, _active(cluster))
+    deployment = subject(draw, active(cluster))
     if promotable(cluster, deployment) and not draw.one_in(4):
         return ev.Promote(deployment.job)
     if draw.one_in(3):
@@ -231,7 +243,7 @@ def some_group(draw: Draw, cluster: Cluster) -> tuple[Job, Group]:
     return subject(draw, ((job, group) for job in running for group in job.groups))
 
 
-def _active(cluster: Cluster) -> list[Deployment]:
+def active(cluster: Cluster) -> list[Deployment]:
     return [each for each in cluster.deployments.values() if each.active]
 
 
@@ -239,20 +251,20 @@ def _active(cluster: Cluster) -> list[Deployment]:
 
 
 def report_running(draw: Draw, cluster: Cluster) -> ev.Event:
-    assume(pending := [alloc for alloc in _live(cluster) if alloc.client == "pending"])
+    assume(pending := [alloc for alloc in live(cluster) if alloc.client == "pending"])
     return ev.Report(_names(pending), "running")
 
 
 def report_complete(draw: Draw, cluster: Cluster) -> ev.Event:
-    live = _live(cluster)
-    finite = [alloc for alloc in live if alloc.job.type in ("batch", "sysbatch")]
-    return ev.Report(_names(_some_allocs(draw, live if draw.one_in(3) else finite)), "complete")
+    running = live(cluster)
+    finite = [alloc for alloc in running if alloc.job.type in ("batch", "sysbatch")]
+    return ev.Report(_names(_some_allocs(draw, running if draw.one_in(3) else finite)), "complete")
 
 
 def report_failed(draw: Draw, cluster: Cluster) -> ev.Event:
-    live = _live(cluster)
-    retried = [alloc for alloc in live if alloc.attempts]  # what failed once tends to fail again
-    allocs = _some_allocs(draw, retried if retried and draw.one_in(2) else live)
+    running = live(cluster)
+    retried = [alloc for alloc in running if alloc.attempts]  # what failed once tends to fail again
+    allocs = _some_allocs(draw, retried if retried and draw.one_in(2) else running)
     # Long ago, just now, or minutes to either side of the end of its delay.
     delay_s = next_delay_s(allocs[0].ask.reschedule, allocs[0].attempts, cluster.now_s)
     ago_s = draw.pick((48 * HOUR_S, 48 * HOUR_S, delay_s + 600, max(0, delay_s - 600), 0))
@@ -265,16 +277,16 @@ def confirm_stop(draw: Draw, cluster: Cluster) -> ev.Event:
 
 
 def report_health(draw: Draw, cluster: Cluster) -> ev.Event:
-    waiting = [alloc for alloc in _live(cluster) if awaits_verdict(alloc)]
+    waiting = [alloc for alloc in live(cluster) if awaits_verdict(alloc)]
     assume(allocs := _some_allocs(draw, waiting) if draw.one_in(3) else waiting)
     return ev.ReportHealth(_names(allocs), healthy=not draw.one_in(6))
 
 
 def stop_alloc(draw: Draw, cluster: Cluster) -> ev.Event:
-    return ev.StopAlloc(_name(subject(draw, _live(cluster))))
+    return ev.StopAlloc(_name(subject(draw, live(cluster))))
 
 
-def _live(cluster: Cluster) -> list[Alloc]:
+def live(cluster: Cluster) -> list[Alloc]:
     return [alloc for alloc in cluster.allocs.values() if alloc.live]
 
 
@@ -341,7 +353,7 @@ def _some_workload(draw: Draw, cluster: Cluster) -> tuple[str, str]:
     )
 
 
-# Settings, time and bursts
+# Settings and time
 
 
 def set_preemption(draw: JobDraw, cluster: Cluster) -> ev.Event:
@@ -367,7 +379,7 @@ def restart_server(draw: Draw, cluster: Cluster) -> ev.Event:
     """Mostly with something under way, since a real server takes seconds over it."""
     has_timer = any(it.follow_up_at_s is not None for it in cluster.allocs.values())
     is_draining = any(it.drain for it in cluster.nodes.values())
-    assume(cluster.blocked or has_timer or is_draining or _active(cluster) or draw.one_in(8))
+    assume(cluster.blocked or has_timer or is_draining or active(cluster) or draw.one_in(8))
     return ev.RestartServer()
 
 
@@ -379,116 +391,14 @@ def wait_seconds(draw: Draw, cluster: Cluster) -> ev.Event:
     """Until the next short timer must have rung. With none, a server's time would be wasted."""
     timers = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
     timers += [node.drain.deadline_at_s for node in cluster.nodes.values() if node.drain]
-    assume(ahead := _due_soon(cluster, timers + _deadlines(_active(cluster))))
+    assume(ahead := due_soon(cluster, timers + deadlines(active(cluster))))
     return ev.Wait(min(ahead) + _PAST_S)
 
 
-def burst(draw: JobDraw, cluster: Cluster) -> ev.Event:
-    """Each event is drawn on the cluster as the ones before it leave it, unscheduled."""
-    able = (
-        it for it in ACTIONS if it.in_bursts is True or (it.in_bursts and draw.allows(it.in_bursts))
-    )
-    options = [(it.draw, it.weight) for it in able if draw.allows(it.needs)]
-    start, events = cluster, list[ev.BurstEvent]()
-    for _ in range(draw.pick((2, 3, 5, 8))):
-        event = attempt(draw.source.weighted(options), draw, cluster)
-        # Whether it overlaps would depend on how far the evaluations have got.
-        if isinstance(event, ev.BurstEvent) and not getattr(event, "on_schedule", False):
-            events.append(event)
-            cluster = taken(start, cluster, event)
-    assume(len(events) > 1)
-    return ev.Together(tuple(events))
-
-
-def _deadlines(deployments: Iterable[Deployment]) -> list[int | None]:
+def deadlines(deployments: Iterable[Deployment]) -> list[int | None]:
     return [rollout.deadline_at_s for each in deployments for rollout in each.groups.values()]
 
 
-def _due_soon(cluster: Cluster, timers: Iterable[int | None]) -> list[int]:
+def due_soon(cluster: Cluster, timers: Iterable[int | None]) -> list[int]:
     """The seconds until each of the timers that are short enough to wait for."""
     return [it - cluster.now_s for it in timers if it and 0 < it - cluster.now_s <= 2 * SHORT_S]
-
-
-# Boosts. Some faults need a long chain of events, such as an update, health, and a promotion. Fixed
-# weights would seldom finish one, so an action weighs more while it would take a chain further.
-
-
-def _has_canaries_or_deadline(cluster: Cluster) -> bool:
-    return any(
-        promotable(cluster, it) or _due_soon(cluster, _deadlines([it])) for it in _active(cluster)
-    )
-
-
-def _awaits_health(cluster: Cluster) -> bool:
-    replacements = (it for it in _live(cluster) if it.deployment and (it.canary or it.previous))
-    return any(it.healthy is None for it in replacements)
-
-
-def _may_disconnect(cluster: Cluster) -> bool:
-    tolerant = (it for it in _live(cluster) if it.ask.disconnect.lost_after_s)
-    return any(it.superseded or (it.client == "running" and not it.was_unknown) for it in tolerant)
-
-
-def _has_timer(cluster: Cluster) -> bool:
-    timers = [alloc.follow_up_at_s for alloc in cluster.allocs.values()]
-    timers += _deadlines(it for it in cluster.deployments.values() if it.status == "paused")
-    return bool(_due_soon(cluster, timers))
-
-
-@dataclass(frozen=True)
-class Action:
-    """One thing that a scenario can do at a turn."""
-
-    draw: DrawEvent
-    weight: int
-    needs: Feature | None = None
-    in_bursts: bool | Feature = False  # whether it is drawn into bursts, or with which feature
-    boost_if: Callable[[Cluster], bool] | None = None
-
-    def weight_on(self, cluster: Cluster) -> int:
-        return self.weight * (_BOOST if self.boost_if and self.boost_if(cluster) else 1)
-
-
-# A seed's scenarios depend on the order of these rows. With Hypothesis they depend on the names of
-# the functions too, since it sorts its rules by name.
-ACTIONS = (
-    Action(run_job, 8, in_bursts=True),
-    Action(confirm_stop, 8, in_bursts=True),
-    Action(add_node, 1, in_bursts=True),
-    Action(report_running, 1, in_bursts="wide-bursts"),
-    Action(report_complete, 3, in_bursts=True),
-    Action(report_failed, 9, "failures", in_bursts=True),
-    Action(scale, 7, "scaling", in_bursts=True),
-    Action(update, 12, "updates", in_bursts=True),
-    Action(stop_job, 3, "stopping", in_bursts=True),
-    Action(evaluate, 3, "evaluate", in_bursts=True),
-    Action(dry_run, 3, "dry-run"),
-    Action(node_status, 5, "node-down", in_bursts=True),
-    Action(eligibility, 5, "eligibility", in_bursts=True),
-    Action(set_meta, 3, "meta-changes", in_bursts=True),
-    Action(update_node, 3, "node-changes", in_bursts="wide-bursts"),
-    Action(set_preemption, 1, "preemption"),
-    Action(configure, 1, "algorithms"),
-    Action(wait, 5, "clock"),
-    Action(wait_seconds, 6, "timers", boost_if=_has_timer),
-    Action(report_health, 7, "deployments", "wide-bursts", boost_if=_awaits_health),
-    Action(steer_deployment, 4, "deployments", boost_if=_has_canaries_or_deadline),
-    Action(release, 6, "deployments", in_bursts="wide-bursts"),
-    Action(drain, 7, "drains", in_bursts="wide-bursts"),
-    Action(report_health, 4, "drains", in_bursts="wide-bursts"),
-    Action(stop_alloc, 4, "alloc-stop", in_bursts="wide-bursts"),
-    Action(report_running, 10, "disconnects", in_bursts="wide-bursts"),
-    Action(node_status, 5, "disconnects", boost_if=_may_disconnect),
-    Action(burst, 4, "bursts"),
-    Action(add_workload, 6, "elastic"),
-    Action(request, 9, "elastic"),
-    Action(start_migration, 2, "elastic"),
-    Action(remove_workload, 2, "elastic"),
-    Action(enforced, 3, "enforced-writes", in_bursts=True),
-    Action(rival_writes, 3, "enforced-writes"),
-    Action(go_back, 7, "reverts", in_bursts=True),
-    Action(launch, 8, "periodic", in_bursts=True),
-    Action(launch, 8, "parameterized", in_bursts=True),
-    Action(garbage_collect, 8, "gc"),
-    Action(restart_server, 3, "restart"),
-)

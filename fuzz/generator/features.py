@@ -42,6 +42,7 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "device-affinity": ("devices",),
     "max-run": ("batch",),
     "node-limit": ("affinity",),
+    "csi": ("stopping",),
 }
 # These bring others along, or make a real server wait, so they are switched on half as often.
 _SELDOM = frozenset({*_NEEDS, "drains", "timers", "restart", "old-clients", "edges"}) - {
@@ -72,7 +73,7 @@ _FEATURE_OF: dict[str, Feature] = {
     "volume_ask": "volumes", "host_volume.access_modes": "dynamic-volumes", "revert": "reverts",
     "volume_ask.per_alloc": "per-alloc", "garbage_collect": "gc", "restart_server": "restart",
     "job.periodic": "periodic", "job.parameterized": "parameterized",
-    "group.disconnect.stop_on_client_after_s": "stop-on-client",
+    "group.disconnect.stop_on_client_after_s": "stop-on-client", "register_volume": "csi",
 }  # fmt: skip
 
 

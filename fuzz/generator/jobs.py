@@ -7,6 +7,7 @@ changes every seed's scenarios.
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 from typing import get_args
 
@@ -89,9 +90,10 @@ class JobDraw(Draw):
         names: tuple[str, ...] = ("main", "side") if self.maybe("tasks", 2) else ("main",)
         if len(names) > 1 and self.maybe("lifecycle", 3):
             names += ("init",)
+        count = self.pick({"system": (1,), "sysbatch": (1, 1, 2)}.get(kind, (1, 2, 2, 3, 4)))
         return Group(
             name,
-            count=self.pick({"system": (1,), "sysbatch": (1, 1, 2)}.get(kind, (1, 2, 2, 3, 4))),
+            count,
             tasks=tuple(self.task(each, kind) for each in names),
             disk_mb=self.disk_mb(),
             ports=self.ports(),
@@ -104,7 +106,7 @@ class JobDraw(Draw):
             affinities=self.affinities(kind),
             spreads=self.spreads(kind),
             volumes=volumes.volume_asks(
-                self, may_be_own=kind in ("service", "batch") and not update.canary
+                self, count, may_be_own=kind in ("service", "batch") and not update.canary
             ),
             max_run_duration_s=self.max_run_s() if kind in ("batch", "sysbatch") else 0,
         )
@@ -133,6 +135,7 @@ class JobDraw(Draw):
             replace(port, ignore_collision=bool(port.static) and not port.ignore_collision)
             for port in group.ports
         )
+        asks = partial(volumes.volume_asks, self, group.count)
         # Functions, so that only the change that is picked uses up choices.
         changes: list[tuple[Feature | None, Callable[[], ev.JobChange]]] = [
             (None, lambda: replace(of_task, kill_timeout_s=task.kill_timeout_s % 60 + 1)),
@@ -163,10 +166,8 @@ class JobDraw(Draw):
             ("pools", lambda: replace(of_job, pool=self.pool())),
             ("memory-max", lambda: replace(of_task, memory_max_mb=pick((1000, 0, 2000)))),
             ("devices", lambda: replace(of_task, devices=self.devices())),
-            (
-                "volumes",
-                lambda: replace(of_group, volumes=volumes.volume_asks(self, may_be_own=True)),
-            ),
+            ("volumes", lambda: replace(of_group, volumes=asks(may_be_own=True))),
+            ("csi", lambda: replace(of_group, volumes=asks(may_be_own=True))),
             ("max-run", lambda: replace(of_group, max_run_duration_s=self.max_run_s())),
             ("stop-on-client", lambda: replace(of_group, disconnect=self.disconnect(job.type))),
             ("groups", lambda: ev.AddGroup(job.id, self.group(pick(("aux", "app")), job.type))),

@@ -43,6 +43,7 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
         sockets=2 if draw.maybe("topology", 2) else 1,
         devices=_devices(draw) if "devices" in features else (),
         host_volumes=volumes.host_volumes(draw),
+        csi_plugins=volumes.csi_plugins(draw),
     )
 
 

@@ -10,7 +10,8 @@ from functools import partial
 
 from allocheck.fuzz.generator import Look
 from allocheck.fuzz.generator import events as moves
-from allocheck.fuzz.generator.events import ACTIONS, Action, assume, attempt, some_group
+from allocheck.fuzz.generator.actions import ACTIONS, Action
+from allocheck.fuzz.generator.events import assume, attempt, some_group
 from allocheck.fuzz.generator.features import Draw, swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.source import Source

@@ -8,14 +8,17 @@ from typing import Any, get_args
 from allocheck.errors import InputError
 from allocheck.fuzz.user_jobs import MOST_COUNT
 from allocheck.fuzz.user_jobs.values import meeting
+from allocheck.spec.allocation.csi import asked
 from allocheck.spec.allocation.devices import asks_of
 from allocheck.spec.allocation.distinct import limits
 from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.allocation.scoring import affinities_of
-from allocheck.spec.allocation.volumes import source_of, why_unmountable
+from allocheck.spec.allocation.volumes import why_unmountable
 from allocheck.spec.model import (
     AccessMode,
     Constraint,
+    CsiAccessMode,
+    CsiVolumeSpec,
     Device,
     DeviceAsk,
     Group,
@@ -146,12 +149,23 @@ def _volumes(subjects: Sequence[_Subject]) -> tuple[HostVolume, ...]:
     """One for each ask, dynamic if the ask names an access mode."""
     made = {}
     for job, group in subjects:
-        for ask, index in product(group.volumes, range(MOST_COUNT + 2)):
-            volume = HostVolume(source_of(ask, index))
+        for ask, index in product(group.mounts("host"), range(MOST_COUNT + 2)):
+            volume = HostVolume(ask.source_for(index))
             if ask.access_mode:
                 volume = HostVolume(volume.name, False, get_args(AccessMode), split_id(job.id)[0])
             made[volume.name] = volume
     return tuple(made.values())
+
+
+def csi_volumes_for(jobs: Sequence[JobSpec]) -> tuple[CsiVolumeSpec, ...]:
+    """One for each ask, which any node with the usual plugin can attach in any mode."""
+    ids = {
+        key
+        for job, group in _subjects(jobs)
+        for index in range(group.count + 2)
+        for key, _ in asked(job.id, group, index)
+    }
+    return tuple(CsiVolumeSpec(it, access_modes=get_args(CsiAccessMode)) for it in sorted(ids))
 
 
 def _device(ask: DeviceAsk, count: int) -> Device:

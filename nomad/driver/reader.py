@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from allocheck.nomad.calls import job_path
 from allocheck.nomad.driver.queries import SOURCE, get, listed
-from allocheck.nomad.records import jobs, nodes, status
+from allocheck.nomad.records import csi, jobs, nodes, status
 from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
-from allocheck.nomad.records.base import Stored, job_id_in
+from allocheck.nomad.records.base import Stored, job_id_in, namespace_of
 from allocheck.nomad.records.evaluations import (
     Evaluation,
     by_job,
@@ -19,8 +19,8 @@ from allocheck.nomad.records.evaluations import (
     read_terms,
 )
 from allocheck.nomad.records.parsing import parse
-from allocheck.nomad.wire import Http, Refused, decode_answer
-from allocheck.spec.model import Alloc, Cluster, Incident, Job, Node, replace, split_id
+from allocheck.nomad.wire import Http, Refused, decode_answer, segment
+from allocheck.spec.model import Alloc, Cluster, CsiVolume, Incident, Job, Node, replace, split_id
 from allocheck.spec.model.constants import EARLIER_VERSIONS_KEPT
 from allocheck.spec.model.metrics import Metrics
 
@@ -71,6 +71,13 @@ class Reader:
             commits=max([before.commits, http.index, *(it.modify_index for it in evaluations)]),
             incidents=tuple(self._incidents(before, after, evaluations)),
         )
+
+    def csi_volumes(self, ids: Sequence[str]) -> dict[str, CsiVolume]:
+        def record(key: str) -> csi.Volume:
+            path = f"volume/csi/{segment(split_id(key)[1])}"
+            return get(self._http, csi.Volume, path, namespace=namespace_of(key, self._base))
+
+        return {key: csi.read_volume(record(key), self._base) for key in ids}
 
     def _clock(self, unix_s: float) -> int:
         return round(unix_s - self._started)

@@ -53,6 +53,7 @@ class Sender:
         self._http, self._rpc, self._base, self._version = http, rpc, base, version
         self.node_ids: dict[str, str] = {}  # by name
         self.namespaces = [base]
+        self.volume_ids: list[str] = []  # of CSI volumes
         self.concurrent = False  # whether the server has several schedulers
         # Of the last event: the answer to a dry run, what the server refused, and whether it split
         # the clients' reports into several commits.
@@ -83,6 +84,8 @@ class Sender:
             self.node_ids[event.node.name] = calls.node_id(self._base, event.node.name)
         elif isinstance(event, ev.DryRun):
             self.plan = parse(Plan, answers[-1], SOURCE)
+        elif isinstance(event, ev.RegisterVolume):
+            self.volume_ids.append(event.volume.id)
         elif isinstance(event, ev.RunJob):
             namespace = namespace_of(event.job.id, self._base)
             if namespace not in self.namespaces:
@@ -110,10 +113,14 @@ class Sender:
                 self._send_burst(cluster, call.events)
             case calls.Enforced():
                 return self._make(cluster, call.request(call.index))
-            case calls.RegisterVolume():
+            case calls.RegisterHostVolume():
                 request = partial(self._make, cluster, call.request)
                 answer = answering(self._rpc.port, call.greeting, request)
                 self._aliases.volumes[call.alias] = answer["Volume"]["ID"]
+            case calls.Claim():
+                with suppress(Refused), closing(Rpc(self._rpc.port)) as rpc:
+                    terms = call.arguments | {"AllocationID": call.alloc.id}
+                    rpc.call("CSIVolume.Claim", call.token, terms)
             case calls.Spawn():
                 self._spawn(cluster, call)
             case calls.Flush():
@@ -174,8 +181,8 @@ class Sender:
             assert isinstance(last, calls.Enforced)
             with closing(Http(self._http.port)) as http:
                 for call in (*opening, last.request(last.index)):
-                    assert isinstance(call, calls.HttpCall)
-                    http.call(call.method, call.path, call.body)
+                    if isinstance(call, calls.HttpCall):  # a refused claim can wait
+                        http.call(call.method, call.path, call.body)
 
         with ThreadPoolExecutor(len(events)) as threads:
             return list(threads.map(_refusal, [partial(write, it) for it in events]))

@@ -12,6 +12,7 @@ from allocheck.nomad.binaries import Version
 from allocheck.nomad.inputs.capture import MOST_ALLOCS, MOST_NODES, Capture
 from allocheck.nomad.inputs.evaluations import Evaluations
 from allocheck.nomad.inputs.jobs import OwnJob, stored_job
+from allocheck.nomad.records import csi
 from allocheck.nomad.records.allocs import Alloc, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
 from allocheck.nomad.records.base import NANOSECONDS
@@ -41,6 +42,7 @@ class Collector:
         self.jobs: dict[str, OwnJob] = {}
         self.allocs: dict[str, tuple[Alloc, int | None]] = {}  # by ID, with its job's version
         self._versions: dict[tuple[str, int], OwnJob] = {}
+        self._csi_volumes: dict[str, model.CsiVolume] = {}
         self._caveats: set[str] = set()
         self._dynamic: set[str] = set()  # the names of dynamic volumes, which are read as static
 
@@ -56,6 +58,11 @@ class Collector:
         if self._dynamic:
             self._caveats.add(f"not read: {_DYNAMIC}, which are taken to be static")
         self._limit(self.nodes, MOST_NODES, "nodes")
+
+    def add_csi_volume(self, value: Any, place: str) -> None:
+        with self._reading(place) as at:
+            volume = csi.read_volume(parse(csi.Volume, value, at))
+        self._csi_volumes[volume.id] = volume
 
     def add_job(self, value: Any, place: str) -> None:
         own = stored_job(value, f"{self._source}: {place}")
@@ -105,6 +112,7 @@ class Collector:
                 now_s=now_s,
                 commits=max([0, *indexes]),
                 release=release,
+                csi_volumes=self._csi_volumes,
             )
             of_jobs = by_job(it for it in evaluations if it.job() in self.jobs)
             cluster = assemble(cluster, deployments, of_jobs)
@@ -124,7 +132,9 @@ class Collector:
         )
 
     def _not_modelled(self, own: OwnJob) -> tuple[str, ...]:
-        sources = (it.source.partition("[")[0] for group in own.job.groups for it in group.volumes)
+        sources = (
+            it.source.partition("[")[0] for group in own.job.groups for it in group.mounts("host")
+        )
         return own.not_modelled + (_DYNAMIC,) * (not self._dynamic.isdisjoint(sources))
 
     def _node_names(self) -> dict[str, str]:

@@ -15,7 +15,16 @@ from allocheck.nomad.records import jobs
 from allocheck.nomad.records.base import job_id_in
 from allocheck.nomad.records.parsing import parse
 from allocheck.spec.allocation.scoring import affinities_of
-from allocheck.spec.model import DelayFunction, Job, JobType, Lifecycle, Operator, Strategy, replace
+from allocheck.spec.model import (
+    DelayFunction,
+    Job,
+    JobType,
+    Lifecycle,
+    Operator,
+    Strategy,
+    VolumeType,
+    replace,
+)
 from allocheck.spec.model.ranges import MAX_AMOUNT, MAX_COUNT, between, unique
 
 # What a capture of the first release says of a parent, whose job does not show that it is one.
@@ -90,8 +99,6 @@ def _not_modelled(job: jobs.Job) -> Iterator[str]:
     if job.multiregion is not None:
         yield "multiregion"
     for group in job.groups:
-        if any(it.type != "host" for it in group.volumes.values()):
-            yield "CSI volumes"
         if any(it.sticky for it in group.volumes.values()):
             yield "the claims of sticky volumes"
         tolerant = group.disconnect.lost_after_ns or group.max_client_disconnect_ns
@@ -137,6 +144,8 @@ def _problems(job: Job) -> Iterator[str]:
         yield from unique(f"{at}: Tasks", [task.name for task in group.tasks])
         yield from _one_of(f"{at}: DelayFunction", group.reschedule.delay_function, DelayFunction)
         yield from _one_of(f"{at}: Reconcile", group.disconnect.reconcile, Strategy)
+        for ask in group.volumes:
+            yield from _one_of(f"{at}: a volume's Type", ask.type, VolumeType)
         for task in group.tasks:
             amounts = task.cpu_mhz, task.cores, task.memory_mb, *(it.count for it in task.devices)
             yield from between(f"task {task.name!r}: Resources", amounts, 0, MAX_AMOUNT)

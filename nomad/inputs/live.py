@@ -23,6 +23,7 @@ from allocheck.spec.model import split_id
 _MOST_LOOKS = 4
 _BATCH = 64  # nodes whose answers may wait in memory
 _NODES, _OPERATOR = 'node { policy = "read" }', 'operator { policy = "read" }'
+_VOLUMES = 'the capabilities csi-list-volume and csi-read-volume in namespace "*"'
 
 
 class _Server(Record):
@@ -48,6 +49,7 @@ def read_cluster(api: Api) -> Capture:
             if not (nodes or jobs) or look == _MOST_LOOKS - 1:
                 break
             reading.read(pool, nodes, jobs)
+        reading.read_csi_volumes(pool)
     deployments = api.listing(Deployment, "deployments", EVERY_JOB, namespace="*")
     evaluations = api.listing(Evaluation, "evaluations", EVERY_JOB, namespace="*")
     seen = {(it.id, it.modify_index) for it in before}
@@ -94,6 +96,20 @@ class _Reading:
                     self._held.add_node(record, f"node {node_id}")
                 for alloc in allocs:
                     self._held.add_alloc(alloc, f"an allocation of node {node_id}")
+
+    def read_csi_volumes(self, pool: ThreadPoolExecutor) -> None:
+        """A cluster without plugins is not asked, so its token needs no right to volumes."""
+        if any(node.csi_plugins for node, _ in self._held.nodes.values()):
+            stubs = self._api.listing(Stored, "volumes", _VOLUMES, type="csi", namespace="*")
+            for stub, record in zip(stubs, pool.map(self._csi_volume, stubs), strict=True):
+                if record:
+                    self._held.add_csi_volume(record, f"volume {stub.id}")
+
+    def _csi_volume(self, stub: Stored) -> object:
+        path = f"volume/csi/{segment(stub.id)}"
+        with suppress(Absent):
+            return self._api.get(object, path, _VOLUMES, namespace=stub.namespace)
+        return None
 
     def _job(self, job_id: str) -> object:
         namespace, name = split_id(job_id)

@@ -21,6 +21,7 @@ from allocheck.nomad.records.base import (
     to_nomad,
     to_spec,
 )
+from allocheck.nomad.records.csi import ATTACHMENT_MODE
 from allocheck.nomad.wire import Json
 from allocheck.spec import model
 from allocheck.spec.allocation.feasibility import constraints_of
@@ -314,7 +315,7 @@ def _read_group(record: Group, per_node: bool) -> model.Group:
     disconnect = to_spec(model.Disconnect, record.disconnect, lost_after_s=lost_after_s)
     stop_ns = record.disconnect.stop_on_client_after_ns or record.stop_after_client_disconnect_ns
     stopping = model.Disconnect(stop_on_client_after_s=stop_ns // NANOSECONDS)
-    volumes = (it for _, it in sorted(record.volumes.items()) if it.type == "host")
+    volumes = (it for _, it in sorted(record.volumes.items()))
     return to_spec(
         model.Group,
         record,
@@ -378,7 +379,14 @@ def _group_payload(job: model.JobSpec, group: model.Group, version: Version) -> 
         else None,
         "Disconnect": None,
         "Volumes": {
-            f"v{n:03}": to_nomad(Volume, it, {"Name": f"v{n:03}"})
+            f"v{n:03}": to_nomad(
+                Volume,
+                it,
+                {
+                    "Name": f"v{n:03}",
+                    "AttachmentMode": ATTACHMENT_MODE if it.type == "csi" else None,
+                },
+            )
             for n, it in enumerate(group.volumes)
         }
         or None,

@@ -8,6 +8,13 @@ from msgspec import field
 from msgspec.structs import astuple
 
 from allocheck.nomad.records.base import Clock, Needed, Record, to_nomad, to_spec, unix_time
+from allocheck.nomad.records.csi import (
+    ATTACHMENT_MODE,
+    Capability,
+    Plugin,
+    plugin_payload,
+    read_plugin,
+)
 from allocheck.nomad.records.jobs import Network
 from allocheck.nomad.wire import Json
 from allocheck.spec import model
@@ -92,10 +99,6 @@ class HostVolume(Record):
     read_only: bool
 
 
-class Capability(Record):
-    access_mode: str
-
-
 class DynamicVolume(Record):
     """The record that a server keeps apart from the node's."""
 
@@ -127,6 +130,7 @@ class Node(Record, kw_only=True):
     meta: dict[str, str]
     drivers: dict[str, Driver]
     host_volumes: dict[str, HostVolume]
+    csi_plugins: dict[str, Plugin] = field(name="CSINodePlugins")
     resources: Needed[Resources] = field(name="NodeResources")
     reserved: Reserved = field(name="ReservedResources")
     node_max_allocs: int
@@ -168,6 +172,7 @@ def read_node(
             _read_volume(name, it, dynamic(it.id) if it.id else None)
             for name, it in sorted(record.host_volumes.items())
         ),
+        csi_plugins=tuple(read_plugin(*it) for it in sorted(record.csi_plugins.items())),
         devices=tuple(map(_read_device, resources.devices)),
         recorded_ports=tuple(it.static for network in resources.networks for it in network.ports),
     )
@@ -249,6 +254,7 @@ def node_payload(node: model.NodeSpec, node_id: str, secret: str, status: str = 
             }
             for it in node.host_volumes
         },
+        "CSINodePlugins": {it.name: plugin_payload(it, node_id) for it in node.csi_plugins},
         "NodeResources": _resources_payload(node),
         "ReservedResources": to_nomad(Reserved, node.reserved, reserved_ports),
     }
@@ -261,7 +267,7 @@ def volume_alias(node_id: str, name: str) -> str:
 
 
 def volume_payload(volume: model.HostVolume, node_id: str, namespace: str) -> Json:
-    modes = [{"AccessMode": it, "AttachmentMode": "file-system"} for it in volume.access_modes]
+    modes = [{"AccessMode": it, "AttachmentMode": ATTACHMENT_MODE} for it in volume.access_modes]
     place = {"Namespace": namespace, "NodeID": node_id, "HostPath": f"/srv/{volume.name}"}
     return {"Volume": {"Name": volume.name, "RequestedCapabilities": modes, **place}}
 

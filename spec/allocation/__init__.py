@@ -6,7 +6,7 @@ filters, and those that do are ranked.
 1. `feasibility.py`: does the node suit the group at all? `operators.py` and `versions.py` have the
    constraint operators, to look up.
 2. `distinct.py` and `volumes.py`: is it far enough from the job's other allocations, and is the
-   group's data there?
+   group's data there? `csi.py` and `csi_claims.py` ask the same of network storage.
 3. `resources.py` and `devices.py`: is there room?
 4. `scoring.py`: which of those nodes is best?
 

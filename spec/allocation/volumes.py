@@ -19,8 +19,8 @@ allocation of the group, the group's next allocation may go nowhere else.
 
 from collections.abc import Iterable, Sequence
 
+from allocheck.spec.allocation import csi
 from allocheck.spec.model import (
-    AccessMode,
     Alloc,
     Cluster,
     Group,
@@ -32,22 +32,18 @@ from allocheck.spec.model import (
 )
 
 
-def source_of(ask: VolumeAsk, index: int) -> str:
-    return f"{ask.source}[{index}]" if ask.per_alloc else ask.source
-
-
-def mode_of(ask: VolumeAsk) -> AccessMode:
+def mode_of(ask: VolumeAsk) -> str:
     return ask.access_mode or ("single-node-reader-only" if ask.read_only else "single-node-writer")
 
 
 def volume_for(node: NodeSpec, ask: VolumeAsk, index: int) -> HostVolume | None:
-    return next((it for it in node.host_volumes if it.name == source_of(ask, index)), None)
+    return next((it for it in node.host_volumes if it.name == ask.source_for(index)), None)
 
 
 def why_unmountable(job_id: str, group: Group, index: int, node: NodeSpec) -> str | None:
     """Why the node's volumes would not do, even if it were empty."""
-    for ask in group.volumes:
-        name, volume = source_of(ask, index), volume_for(node, ask, index)
+    for ask in group.mounts("host"):
+        name, volume = ask.source_for(index), volume_for(node, ask, index)
         if volume is None or (volume.access_modes and volume.namespace != split_id(job_id)[0]):
             return f"it lacks the volume {name}"
         if not volume.access_modes:
@@ -64,7 +60,7 @@ def rival_writers(group: Group, index: int, node: NodeSpec, others: Iterable[All
     """Those of `others` that write to a volume of which the group must be the single writer."""
     single = {
         volume.name
-        for ask in group.volumes
+        for ask in group.mounts("host")
         if mode_of(ask) == "single-node-single-writer"
         and (volume := volume_for(node, ask, index))
         and volume.access_modes
@@ -73,18 +69,20 @@ def rival_writers(group: Group, index: int, node: NodeSpec, others: Iterable[All
         it
         for it in (others if single else ())
         if it.node == node.name
-        and any(source_of(ask, it.index) in single and not ask.read_only for ask in it.ask.volumes)
+        and not single.isdisjoint(
+            ask.source_for(it.index) for ask in it.ask.mounts("host") if not ask.read_only
+        )
     ]
 
 
 def unmet_claims(cluster: Cluster, job: Job, group: Group, holders: Sequence[Alloc]) -> set[str]:
     """The nodes on which the group has claimed a volume that it still asks for, and is not live."""
-    sticky = {ask.source for ask in group.volumes if ask.sticky}
+    sticky = {ask.source for ask in group.mounts("host") if ask.sticky}
     claimed = {
         it.node
         for it in (cluster.allocs_of(job.id) if sticky else ())
         if (it.group, it.job.created) == (group.name, job.created)
-        and any(ask.sticky and ask.source in sticky for ask in it.ask.volumes)
+        and any(ask.sticky and ask.source in sticky for ask in it.ask.mounts("host"))
     }
     own = (it for it in holders if claimed and (it.job.id, it.group) == (job.id, group.name))
     return claimed - {it.node for it in own if it.live}
@@ -93,10 +91,12 @@ def unmet_claims(cluster: Cluster, job: Job, group: Group, holders: Sequence[All
 def why_refused(
     cluster: Cluster, job: Job, group: Group, index: int, node: NodeSpec, holders: Sequence[Alloc]
 ) -> str | None:
-    """Why the group's volumes keep one more allocation off the node, beside these holders."""
+    """Why its volumes, of either kind, keep one more allocation off the node, beside these."""
     if not group.volumes:
         return None
     if reason := why_unmountable(job.id, group, index, node):
+        return reason
+    if reason := csi.why_refused(cluster, job.id, group, index, node, holders):
         return reason
     if rivals := rival_writers(group, index, node, holders):
         return f"{rivals[0].name} writes to its volume"

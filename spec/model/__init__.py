@@ -1,7 +1,7 @@
 """The model: the data that the scheduler works on. It decides nothing.
 
 1. `nodes.py`: the machines.
-2. `jobs.py`: what users ask for.
+2. `jobs.py`: what users ask for. `volumes.py`: the storage that it may need.
 3. `allocs.py`: what the scheduler makes of the two, and when that counts against a node.
 4. `deployments.py`: the record of a new version being rolled out.
 5. `cluster.py`: all of these at one moment.
@@ -21,3 +21,4 @@ from allocheck.spec.model.deployments import *
 from allocheck.spec.model.jobs import *
 from allocheck.spec.model.nodes import *
 from allocheck.spec.model.records import *
+from allocheck.spec.model.volumes import *

@@ -25,6 +25,7 @@ from allocheck.spec.model.metrics import Metrics, Planned
 from allocheck.spec.model.nodes import Node
 from allocheck.spec.model.records import replace
 from allocheck.spec.model.releases import USUAL, Release
+from allocheck.spec.model.volumes import CsiVolume
 
 Algorithm = Literal["binpack", "spread"]
 # For the checks. In order: an exception, a Go panic, evaluations without end, one that hangs, a
@@ -106,6 +107,7 @@ class Cluster:
     planned: Mapping[str, Planned] = field(default_factory=dict)
     node_limit: int = 0  # how many nodes a group with preferences compares; 0 is the usual number
     history: Mapping[str, tuple[Job, ...]] = field(default_factory=dict)  # earlier versions
+    csi_volumes: Mapping[str, CsiVolume] = field(default_factory=dict)
 
     def allocs_of(self, job_id: str) -> list[Alloc]:
         """All of a job's allocations, oldest first. On releases where they outlive a purge, that

@@ -31,11 +31,11 @@ from allocheck.spec.model.jobs import (
     Spread,
     Task,
     Update,
-    VolumeAsk,
 )
 from allocheck.spec.model.nodes import NodeSpec, Resource
 from allocheck.spec.model.ranges import MAX_SECONDS, Amount, Between, Count, Positive, Seconds
 from allocheck.spec.model.records import replace
+from allocheck.spec.model.volumes import CsiPlugin, CsiVolumeSpec, VolumeAsk
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ class UpdateNode:
     pool: str | None = None
     drivers: tuple[str, ...] | None = None
     memory_mb: int | None = None  # it may only grow
+    csi_plugins: tuple[CsiPlugin, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,13 @@ class CancelDrain:
     """An operator ends a drain, and the node becomes eligible again."""
 
     node: str
+
+
+@dataclass(frozen=True)
+class RegisterVolume:
+    """An operator registers a CSI volume. Some node must run its plugin."""
+
+    volume: CsiVolumeSpec
 
 
 @dataclass(frozen=True)
@@ -398,7 +406,8 @@ AllocEvent = ClientEvent | StopAlloc
 ClusterEvent = SetPreemption | Configure | Wait | Vary | GarbageCollect | RestartServer
 BurstEvent = (
     NodeEvent | JobEvent | ChildEvent | AllocEvent | DeploymentEvent | ClusterEvent | LedgerEvent
-)
+    | RegisterVolume
+)  # fmt: skip
 Hasty = BurstEvent  # the name under which `allocheck.model.events` first offered it
 
 

@@ -28,6 +28,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Annotated, Literal
 
 from allocheck.spec.model.ranges import Amount, Between, Positive, Seconds
+from allocheck.spec.model.volumes import VolumeAsk, VolumeType
 
 JobType = Literal["service", "batch", "system", "sysbatch"]
 # When a task runs: before the main tasks, beside them, or after them.
@@ -35,10 +36,6 @@ Lifecycle = Literal["main", "prestart", "prestart-sidecar", "poststart", "postst
 DelayFunction = Literal["constant", "exponential", "fibonacci"]
 # Who survives when an allocation comes back to find itself replaced.
 Strategy = Literal["best_score", "keep_original", "keep_replacement", "longest_running"]
-AccessMode = Literal[
-    "single-node-reader-only", "single-node-writer", "single-node-single-writer",
-    "single-node-multi-writer",
-]  # fmt: skip
 Operator = Literal[
     "=", "==", "is", "!=", "not", "<", "<=", ">", ">=", "is_set", "is_not_set",
     "regexp", "version", "semver", "set_contains", "set_contains_all", "set_contains_any",
@@ -87,18 +84,6 @@ class DeviceAsk:
     count: Amount = 1
     constraints: tuple[Constraint, ...] = ()  # on `${device.*}`
     affinities: tuple[Affinity, ...] = ()  # likewise
-
-
-@dataclass(frozen=True)
-class VolumeAsk:
-    """A host volume that a group mounts."""
-
-    source: str
-    type: Literal["host"] = "host"
-    read_only: bool = False
-    per_alloc: bool = False  # each allocation mounts its own: `data[0]`, `data[1]` and so on
-    access_mode: AccessMode | None = None  # for a dynamic volume; else it follows from `read_only`
-    sticky: bool = False  # a replacement must get the same dynamic volume
 
 
 @dataclass(frozen=True)
@@ -185,6 +170,9 @@ class Group:
     spreads: tuple[Spread, ...] = ()
     volumes: tuple[VolumeAsk, ...] = ()
     max_run_duration_s: Seconds = 0  # after which a client ends batch work, and reports it complete
+
+    def mounts(self, kind: VolumeType) -> list[VolumeAsk]:
+        return [ask for ask in self.volumes if ask.type == kind]
 
 
 @dataclass(frozen=True)

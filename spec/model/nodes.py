@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Literal
 
-from allocheck.spec.model.jobs import AccessMode
 from allocheck.spec.model.ranges import Amount, Between, Positive
+from allocheck.spec.model.volumes import CsiPlugin, HostVolume
 
 # A node that misses its heartbeat is `down`, or `disconnected` if an allocation waits for it. It
 # keeps that status until the next `NodeDown` or `NodeUp`: see rescheduling/disconnects.py.
@@ -46,16 +46,6 @@ class Device:
     @property
     def name(self) -> str:
         return f"{self.vendor}/{self.type}/{self.model}"
-
-
-@dataclass(frozen=True)
-class HostVolume:
-    """A folder that a node offers. With access modes it is dynamic, and without them static."""
-
-    name: str
-    read_only: bool = False  # of a static one
-    access_modes: tuple[AccessMode, ...] = ()
-    namespace: str = "default"  # of a dynamic one: only its jobs may use it
 
 
 @dataclass(frozen=True)
@@ -119,6 +109,7 @@ class NodeSpec:
     id: str = ""  # Nomad's ID for it; if that is not known, the name serves
     _: KW_ONLY  # so that the fields of `Node` keep their positions
     host_volumes: tuple[HostVolume, ...] = ()
+    csi_plugins: tuple[CsiPlugin, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ Feature = Literal[
     "affinity", "spread", "algorithms", "all-at-once", "bursts", "no-deadline", "no-main-task",
     "volumes", "dynamic-volumes", "per-alloc", "gc", "restart", "periodic", "parameterized",
     "reverts", "enforced-writes", "stop-on-client", "device-affinity", "max-run", "node-limit",
-    "old-clients", "wide-bursts", "edges",
+    "old-clients", "wide-bursts", "edges", "csi",
 ]  # fmt: skip
 ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 # A target that names no features was written before the others existed, or in ignorance of them.

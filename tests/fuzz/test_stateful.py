@@ -17,7 +17,7 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
 from allocheck.errors import TargetError
 from allocheck.fuzz.engines.stateful import ClusterMachine, run_machine
-from allocheck.fuzz.generator.events import ACTIONS
+from allocheck.fuzz.generator.actions import ACTIONS
 from allocheck.model import Cluster, Target
 from tests.triage.test_shrinking import Forgetful
 

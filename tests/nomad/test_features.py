@@ -21,7 +21,7 @@ from allocheck.spec.model import events as ev
 from allocheck.triage.catalogue import known_faults
 from allocheck.triage.replay import replay
 from allocheck.triage.scenario_file import read_scenario
-from tests.builders import job, live, node, oldest, release
+from tests.builders import CSI_NODE, csi_ask, csi_volume, job, live, node, oldest, release, running
 from tests.conftest import nightly_only
 
 pytestmark = pytest.mark.nomad
@@ -52,6 +52,22 @@ def test_each_allocation_gets_its_own_static_volume(play):
     nodes = (node(f"n{it}", host_volumes=(HostVolume(f"data[{it}]"),)) for it in (0, 1))
     cluster = play(*nodes, job(count=2, volumes=(VolumeAsk("data", per_alloc=True),)))
     assert live(cluster) == ["web.app[0]@n0", "web.app[1]@n1"]
+
+
+def test_a_claim_keeps_another_jobs_writer_waiting_until_its_allocation_ends(play):
+    first = CSI_NODE, csi_volume(), job("db", volumes=(csi_ask(),)), running("db")
+    events = *first, job(volumes=(csi_ask(),)), ev.StopJob("db")
+    cluster = play(*events)
+    assert (cluster.csi_volumes["disk"].writers, cluster.blocked) == ({oldest(cluster).id}, {"web"})
+    assert live(play(*events, ev.ConfirmStop())) == ["web.app[0]@n1"]
+
+
+def test_a_live_read_has_the_plugins_the_volumes_and_their_claims(nomad, cli):
+    with closing(TargetChoice(nomad("1.11.3")).open()) as judge:
+        events = CSI_NODE, csi_volume(), job("db", volumes=(csi_ask(),)), running("db")
+        judge.play([*events, job(volumes=(csi_ask(),))])
+        done = cli("explain", "--address", judge.target.address, "scenario-1::web")
+    assert "another job writes to scenario-1::disk" in done.out
 
 
 def test_a_parent_counts_its_children_through_a_stop_and_a_collection(play):

@@ -12,7 +12,7 @@ from allocheck.operators.capture_file import format_capture
 from allocheck.operators.what_if import Change, WhatIf
 from allocheck.spec.model import Disconnect, HostVolume, Job, Node, NodeSpec, Periodic
 from allocheck.spec.model.releases import LAST_KNOWN
-from tests.builders import job, node, play
+from tests.builders import CSI_NODE, csi_volume, job, node, play
 
 OLD_CAPTURE = Path(__file__).parents[1] / "samples" / "capture-1.json"
 TASKS = [{"Name": "main", "Driver": "exec", "Resources": {"CPU": 100, "MemoryMB": 100}}]
@@ -66,6 +66,16 @@ def test_only_a_capture_that_holds_volumes_can_lack_one(run):
     done = run(f"explain --snapshot {OLD_CAPTURE} job.json", job_file(DATA))
     assert "lacks the volume" not in done.err
     assert "too old" in done.json["not_modelled"]["etl"][0]
+
+
+def test_a_job_with_a_csi_volume_is_explained_and_fuzzed(run):
+    ask = {"Type": "csi", "Source": "disk", "AccessMode": "single-node-writer"}
+    document, explain = job_file({"disk": ask}), "explain --snapshot cluster.json job.json"
+    assert "disk is not registered" in run(explain, document, CSI_NODE).err
+    done = run(explain, document, CSI_NODE, csi_volume())
+    assert (done.status, done.json["not_modelled"]) == (0, {})
+    done = run("fuzz --job job.json --fault spread-packs --steps 40 --workers 1 --seed 1", document)
+    assert (done.status, done.json["findings"]) == (0, [])
 
 
 def test_a_loss_settles_past_stop_on_client_after():

@@ -12,12 +12,13 @@ import re
 from collections.abc import Iterator
 
 from allocheck.spec.model import events as ev
-from allocheck.spec.model.jobs import Group, JobSpec, JobType, Task
+from allocheck.spec.model.jobs import Group, JobSpec, JobType, Task, split_id
 from allocheck.spec.model.nodes import NodeSpec
 from allocheck.spec.model.ranges import between, out_of_range, unique, within
 from allocheck.spec.model.records import replace
 from allocheck.spec.model.validity.jobs import group_problems, job_problems, task_problems
 from allocheck.spec.model.validity.nodes import node_problems
+from allocheck.spec.model.volumes import CsiVolumeSpec
 
 _ALLOC_NAME = re.compile(r".+\..+\[[0-9]+\](@.+|:canary|:regular)?", re.DOTALL)
 _MOST_IN_A_BURST = 1000
@@ -42,6 +43,8 @@ def _event_problems(event: ev.Event) -> Iterator[str]:
         yield from within("node", node_problems(event.node))
     elif isinstance(event, ev.UpdateNode):
         yield from node_problems(replace(NodeSpec("any"), **ev.new_values(event)))
+    elif isinstance(event, ev.RegisterVolume):
+        yield from within("volume", _volume_problems(event.volume))
     elif isinstance(event, ev.RunJob):
         yield from within("job", job_problems(event.job))
     elif isinstance(event, ev.UpdateJob):
@@ -64,6 +67,14 @@ def _event_problems(event: ev.Event) -> Iterator[str]:
         yield from between("events", [len(event.events)], 1, _MOST_IN_A_BURST)
         for index, each in enumerate(event.events):
             yield from within(f"events[{index}]", _event_problems(each))
+
+
+def _volume_problems(volume: CsiVolumeSpec) -> Iterator[str]:
+    yield from unique("id", split_id(volume.id)[1:])
+    yield from unique("plugin", [volume.plugin])
+    yield from unique("access_modes", volume.access_modes)
+    if not all(volume.topologies):
+        yield "topologies: each needs a segment, such as a zone"
 
 
 def _kind_for(group: Group) -> JobType:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from allocheck.spec.allocation.devices import IDS
 from allocheck.spec.allocation.operators import compile_regexp
@@ -19,6 +20,7 @@ from allocheck.spec.model.ranges import (
     unmodelled,
     within,
 )
+from allocheck.spec.model.volumes import AccessMode, CsiAccessMode, VolumeAsk
 
 _PROPERTY = re.compile(r"\$\{((attr|meta)\..+|node\.(unique\.(id|name)|datacenter|class|pool))\}")
 _MOST_ATTEMPTS = 1000
@@ -114,12 +116,23 @@ def _device_problems(ask: jobs.DeviceAsk) -> Iterator[str]:
     yield from _preference_problems("service", ask.affinities, (), _DEVICE_PROPERTY)
 
 
-def _volume_problems(kind: JobType, group: Group, ask: jobs.VolumeAsk) -> Iterator[str]:
+def _volume_problems(kind: JobType, group: Group, ask: VolumeAsk) -> Iterator[str]:
     yield from unique("source", [ask.source])
     if ask.per_alloc and (kind in ("system", "sysbatch") or group.update.canary or ask.sticky):
         yield "per_alloc: it goes with neither canaries, `sticky`, nor a system or sysbatch job"
-    if ask.access_mode == "single-node-reader-only" and not ask.read_only:
+    modes = get_args(CsiAccessMode) if ask.type == "csi" else (None, *get_args(AccessMode))
+    if ask.access_mode not in modes:
+        yield f"access_mode: a {ask.type} volume takes one of {', '.join(filter(None, modes))}"
+    elif (ask.access_mode or "").endswith("reader-only") and not ask.read_only:
         yield "access_mode: a reader must be `read_only`"
+    elif ask.type == "csi" and group.count > 1 and not ask.per_alloc and _is_exclusive(ask):
+        yield f"access_mode: {ask.access_mode} allows a count of 1, or `per_alloc`"
+
+
+def _is_exclusive(ask: VolumeAsk) -> bool:
+    if ask.access_mode == "multi-node-single-writer":
+        return not ask.read_only
+    return ask.access_mode in ("single-node-reader-only", "single-node-writer")
 
 
 def _update_problems(kind: JobType, update: jobs.Update) -> Iterator[str]:

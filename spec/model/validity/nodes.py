@@ -38,6 +38,9 @@ def _oddities(node: NodeSpec) -> Iterator[str]:
         yield from unique("host_volumes.access_modes", volume.access_modes, required=False)
         if volume.read_only if volume.access_modes else volume.namespace != "default":
             yield "host_volumes: `read_only` is for a static one, and `namespace` for a dynamic one"
+    yield from unique("csi_plugins", [it.name for it in node.csi_plugins], required=False)
+    for plugin in node.csi_plugins:
+        yield from within("csi_plugins", out_of_range(plugin))
     if min(capacity(node)) < 1:
         yield "reserved: it leaves nothing to schedule"
     if not set(node.reserved.cores) <= set(node.cores):

@@ -8,8 +8,9 @@ from allocheck.checks.rules.step import RANKING_FEATURES
 from allocheck.spec.allocation.devices import IDS
 from allocheck.spec.model import Constraint, Device, DeviceAsk, Group, Incident, Task, Update
 from allocheck.spec.model import events as ev
+from allocheck.spec.model.metrics import Blocked, Failure, Metrics
 from allocheck.target import ALL_FEATURES
-from tests.builders import PREEMPT, having, job, last_step, newest, node, verdicts
+from tests.builders import PREEMPT, csi_ask, having, job, last_step, newest, node, verdicts
 
 BREACH = ["breach"]
 IDLE = ev.Evaluate("web")
@@ -109,6 +110,13 @@ def test_a_report_need_name_no_resource_where_one_device_ask_may_starve_another(
     )
     step = last_step(node(devices=(Device(("a", "b")),)), job(memory_mb=2000, devices=asks))
     assert verdicts("status.refusal", failing(step)) == said
+
+
+@pytest.mark.parametrize(("asks", "said"), [((csi_ask(),), ["csi-escapes"]), ((), BREACH)])
+def test_only_a_csi_volume_lets_a_blocked_evaluation_escape_without_a_unique_constraint(asks, said):
+    metrics = Metrics({"app": Failure()}, blocked=Blocked(escaped=True))
+    step = saying(last_step(node(), job(memory_mb=2000, volumes=asks)), metrics={"web": metrics})
+    assert verdicts("status.blocked", step) == said
 
 
 # Dry runs
