@@ -13,9 +13,9 @@ def test_no_two_rules_share_an_id_or_a_rank():
 def test_causes_are_judged_before_their_consequences():
     """The first rule that objects names a finding, so a change of order changes findings' IDs."""
     assert " ".join(family for family, _ in groupby(it.family for it in RULES)) == (
-        "status evaluation purity intake elastic ports cores devices ports cores devices capacity "
-        "ports cores devices capacity constraints volumes constraints preemption deployment "
-        "reconnect disruption deployment reschedule count system progress deployment "
+        "status evaluation purity intake volumes elastic ports cores devices ports cores devices "
+        "capacity ports cores devices capacity constraints volumes constraints preemption "
+        "deployment reconnect disruption deployment reschedule count system progress deployment "
         "reschedule progress system preemption disruption count deployment progress reconnect "
         "score devices deployment status intake agreement"
     )
