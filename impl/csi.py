@@ -83,7 +83,9 @@ def settle_claims(state: State) -> bool:
                 volume, readers=volume.readers - gone, writers=volume.writers - gone, mode=mode
             )
         for alloc_id in (it for it in asks if it not in held):
-            volume = claimed(state, volume, alloc_id, asks[alloc_id])
+            plugins = state.nodes[state.allocs[alloc_id].node].node.csi_plugins
+            if any(it.name == volume.plugin and reaches(it, volume) for it in plugins):
+                volume = claimed(state, volume, alloc_id, asks[alloc_id])
         state.journal.put(state.csi_volumes, key, volume)
     return has_released
 

@@ -165,7 +165,7 @@ def record_node_event(state: State, event: ev.NodeEvent) -> set[str]:
     match event:
         case ev.Drain() | ev.SetEligible(eligible=False):
             return set()
-        case ev.UpdateNode() if ev.new_values(event).keys() == {"memory_mb"}:
+        case ev.UpdateNode() if ev.new_values(event).keys() <= {"memory_mb", "csi_plugins"}:
             return set(state.blocked)
         case ev.NodeDown():
             return _jobs_for(state, node, {"service", "batch", "system"})

@@ -317,7 +317,7 @@ class _Calls:
         after = recorded(cluster, event)
         for key, volume in cluster.csi_volumes.items():
             held = volume.readers | volume.writers
-            wanted = {alloc.id: ask for alloc, ask in wanted_claims(after, key)}
+            wanted = {alloc.id: ask for alloc, ask in wanted_claims(after, volume)}
             changed = (*sorted(held - wanted.keys()), *(it for it in wanted if it not in held))
             for alloc in (cluster.allocs[it] for it in changed if it in cluster.allocs):
                 identity, secret = (

@@ -289,6 +289,9 @@ class _Driver:
         """Make way for the next scenario. False if that takes a new server."""
         if self._broken or self._scenarios >= _SCENARIOS_A_SERVER:
             return False
+        # A collection that has failed is tried again, in whichever scenario runs by then.
+        if self._panicked and self._sender.has_collected:
+            return False
         try:
             # Purging a job or node that is still being evaluated can crash a server.
             self._sender.purge_jobs()
@@ -297,6 +300,7 @@ class _Driver:
             # One that outlived a racing purge would make the next scenario's nodes cause a panic.
             if self._sender.concurrent and self._sender.has_deployments():
                 return False
+            self._sender.purge_volumes()
             self._sender.purge_nodes()
             self._sender.end_concurrency()
             self._rest.wait()

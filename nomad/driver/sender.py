@@ -54,6 +54,7 @@ class Sender:
         self.node_ids: dict[str, str] = {}  # by name
         self.namespaces = [base]
         self.volume_ids: list[str] = []  # of CSI volumes
+        self.has_collected = False  # garbage
         self.concurrent = False  # whether the server has several schedulers
         # Of the last event: the answer to a dry run, what the server refused, and whether it split
         # the clients' reports into several commits.
@@ -124,6 +125,7 @@ class Sender:
             case calls.Spawn():
                 self._spawn(cluster, call)
             case calls.Flush():
+                self.has_collected = True
                 self._server.flush()
             case calls.Restart():
                 self._server.restart()
@@ -225,6 +227,12 @@ class Sender:
     def purge_jobs(self) -> None:
         for job in listed(self._http, Stored, "jobs", self.namespaces):
             self._http.call("DELETE", f"job/{segment(job.id)}?namespace={job.namespace}&purge=true")
+
+    def purge_volumes(self) -> None:
+        """A plugin lasts for as long as it has one, and would be there for the next scenario."""
+        for key in self.volume_ids:
+            path = f"volume/csi/{segment(split_id(key)[1])}"
+            self._http.call("DELETE", path, namespace=namespace_of(key, self._base), force="true")
 
     def has_deployments(self) -> bool:
         return bool(listed(self._http, Stored, "deployments", self.namespaces))

@@ -62,6 +62,7 @@ def plugin_payload(plugin: model.CsiPlugin, node_id: str) -> Json:
     """It needs no controller, so the server attaches nothing and asks nobody."""
     return {
         "PluginID": plugin.name,
+        "AllocID": node_id,  # of the plugin's own task: any ID will do, but none is an error
         "Healthy": plugin.healthy,
         "NodeInfo": {
             "ID": node_id,

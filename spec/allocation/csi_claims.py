@@ -23,7 +23,7 @@ fail, which is not the scheduler's business.
 
 from collections.abc import Iterator
 
-from allocheck.spec.allocation.csi import asked, has_its_writer, is_writable
+from allocheck.spec.allocation.csi import asked, has_its_writer, is_writable, why_unreachable
 from allocheck.spec.model import Alloc, Cluster, CsiVolume, Effect, VolumeAsk, replace
 from allocheck.spec.model import events as ev
 
@@ -43,15 +43,16 @@ def effect(cluster: Cluster, event: ev.RegisterVolume) -> Effect:
     return Effect(replace(cluster, csi_volumes=volumes), frees=set(cluster.nodes))
 
 
-def wanted_claims(cluster: Cluster, volume_id: str) -> Iterator[tuple[Alloc, VolumeAsk]]:
-    """Oldest first. Of an allocation's asks for one volume, the first counts."""
-    for alloc in cluster.allocs.values():
-        if alloc.client == "running" and alloc.holds and alloc.ask.volumes:
-            asks = (
-                it for key, it in asked(alloc.job.id, alloc.ask, alloc.index) if key == volume_id
-            )
-            if (ask := next(asks, None)) and cluster.nodes[alloc.node].status == "ready":
-                yield alloc, ask
+def wanted_claims(cluster: Cluster, volume: CsiVolume) -> Iterator[tuple[Alloc, VolumeAsk]]:
+    """Oldest first. Of an allocation's asks for one volume, the first counts. A new claim needs the
+    node's plugin, and an old one outlasts it."""
+    for alloc in (it for it in cluster.allocs.values() if it.client == "running" and it.holds):
+        node, asks = cluster.nodes[alloc.node], asked(alloc.job.id, alloc.ask, alloc.index)
+        ask = next((it for key, it in asks if key == volume.id), None)
+        is_held = alloc.id in volume.readers | volume.writers
+        is_possible = is_held or not why_unreachable(volume.id, volume, node)
+        if ask and is_possible and node.status == "ready":
+            yield alloc, ask
 
 
 def may_claim(volume: CsiVolume, ask: VolumeAsk) -> bool:
@@ -62,7 +63,7 @@ def may_claim(volume: CsiVolume, ask: VolumeAsk) -> bool:
 
 def settled(cluster: Cluster, volume: CsiVolume) -> CsiVolume:
     """The volume once clients have released what they no longer want, and tried for the rest."""
-    wanted = {alloc.id: ask for alloc, ask in wanted_claims(cluster, volume.id)}
+    wanted = {alloc.id: ask for alloc, ask in wanted_claims(cluster, volume)}
     readers, writers = volume.readers.intersection(wanted), volume.writers.intersection(wanted)
     mode = volume.mode if readers or writers else ""
     volume = replace(volume, readers=readers, writers=writers, mode=mode)

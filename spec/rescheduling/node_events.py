@@ -84,8 +84,8 @@ def effect(cluster: Cluster, event: ev.NodeEvent) -> Effect:
         case ev.SetEligible():
             node = replace(node, eligible=event.eligible)
             return _offering(cluster, node) if node.eligible else Effect(with_node(cluster, node))
-        case ev.UpdateNode() if ev.new_values(event).keys() == {"memory_mb"}:
-            # It has more room, but suits the same jobs as before.
+        case ev.UpdateNode() if ev.new_values(event).keys() <= {"memory_mb", "csi_plugins"}:
+            # It may have more to offer, but its description is as before.
             return Effect(with_node(cluster, ev.registered_again(node, event)), frees={node.name})
         case ev.SetMeta() | ev.UpdateNode():
             return _offering(cluster, ev.registered_again(node, event))

@@ -95,3 +95,12 @@ def test_a_claim_that_ends_lets_the_next_writer_in(end):
 )
 def test_what_a_server_refuses_is_invalid(event, problem):
     assert problem in event_problem(event)
+
+
+def test_a_claim_needs_the_nodes_plugin_and_then_outlasts_it():
+    start, gone = (
+        (CSI_NODE, csi_volume(), job(volumes=(csi_ask(),))),
+        ev.UpdateNode("n1", csi_plugins=()),
+    )
+    assert not play(*start, gone, running()).csi_volumes["disk"].writers
+    assert play(*start, running(), gone).csi_volumes["disk"].writers
