@@ -5,7 +5,7 @@ import pytest
 from allocheck.fuzz.generator.edges import at_an_edge
 from allocheck.fuzz.generator.features import Draw
 from allocheck.fuzz.generator.source import RandomSource
-from allocheck.spec.model import Disconnect, Periodic, Port, Reschedule, VolumeAsk
+from allocheck.spec.model import Disconnect, Periodic, Port, Reschedule, Update, VolumeAsk
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
 from tests.builders import job
@@ -16,6 +16,7 @@ from tests.builders import job
     [
         job(count=0),
         job(migrate_parallel=0),
+        job(type="system", update=Update(1, progress_deadline_s=1)),
         job(memory_max_mb=-1),
         job(ports=(Port("a.b"),)),
         job(reschedule=Reschedule(delay_s=0, interval_s=0)),

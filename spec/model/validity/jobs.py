@@ -67,7 +67,7 @@ def group_problems(kind: JobType, group: Group) -> Iterator[str]:
     of_tasks = (each for task in group.tasks for each in task.affinities)
     yield from _preference_problems(kind, (*group.affinities, *of_tasks), group.spreads)
     yield from within("update", _update_problems(kind, group.update))
-    deadline_s = group.update.progress_deadline_s if kind in ("service", "system") else 0
+    deadline_s = group.update.progress_deadline_s if kind == "service" else 0
     if any(0 < deadline_s < task.kill_timeout_s for task in group.tasks):
         yield "update.progress_deadline_s: it is shorter than a task's kill timeout"
     yield from within("disconnect", _disconnect_problems(kind, group.disconnect))
@@ -88,6 +88,7 @@ def task_problems(task: Task) -> Iterator[str]:
     yield from unique("driver", [task.driver])
     if task.cpu_mhz < 1:
         yield f"cpu_mhz: {_LEFT_TO_SERVER}"
+    yield from unmodelled(between("cores", [min(0, task.cores)], 0, MAX_AMOUNT))  # 1.x takes it
     yield from out_of_range(task)
     if task.memory_max_mb not in (0, -1):
         yield from between("memory_max_mb", [task.memory_max_mb], task.memory_mb, MAX_AMOUNT)
@@ -122,7 +123,8 @@ def _volume_problems(kind: JobType, group: Group, ask: VolumeAsk) -> Iterator[st
         yield "per_alloc: it goes with neither canaries, `sticky`, nor a system or sysbatch job"
     modes = get_args(CsiAccessMode) if ask.type == "csi" else (None, *get_args(AccessMode))
     if ask.access_mode not in modes:
-        yield f"access_mode: a {ask.type} volume takes one of {', '.join(filter(None, modes))}"
+        problem = f"access_mode: a {ask.type} volume takes one of {', '.join(filter(None, modes))}"
+        yield from unmodelled([problem]) if ask.type == "csi" and ask.access_mode else [problem]
     elif (ask.access_mode or "").endswith("reader-only") and not ask.read_only:
         yield "access_mode: a reader must be `read_only`"
     elif ask.type == "csi" and group.count > 1 and not ask.per_alloc and _is_exclusive(ask):
@@ -206,7 +208,11 @@ def _reschedule_problems(policy: jobs.Reschedule) -> Iterator[str]:
         yield from between("max_delay_s", [policy.max_delay_s], policy.delay_s, MAX_SECONDS)
     if policy.attempts > 0:
         least_s = max(15, _least_interval_s(policy))
-        yield from between("interval_s", [policy.interval_s], least_s, MAX_SECONDS)
+        too_short = between("interval_s", [policy.interval_s], least_s, MAX_SECONDS)
+        # A server's own sum of so many doubled delays overflows, and may then pass.
+        last_ns = policy.delay_s * 10**9 << min(64, policy.attempts - 1)
+        overflows = policy.delay_function == "exponential" and last_ns >= 2**63
+        yield from unmodelled(too_short) if overflows else too_short
 
 
 def _least_interval_s(policy: jobs.Reschedule) -> int:
