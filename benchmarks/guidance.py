@@ -2,12 +2,15 @@
 
     python -m benchmarks.guidance COVERAGE_BUILD
 
-A cause is a catalogued fault, or else a finding whose trigger was established.
+A cause is a catalogued fault, or else a finding whose trigger was established. The kinds run at
+the same time, so that whatever else the machine does falls on all alike.
 """
 
 import argparse
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from allocheck.checks.targets.choice import TargetChoice, choose_target
@@ -19,9 +22,11 @@ from allocheck.triage.labels import fault_behind
 SIGNALS = {"unguided": (), "code": ("code",), "model": ("model",), "both": ("code", "model")}
 
 
-def causes_found(target: TargetChoice, kind: str, seed: int, seconds: int) -> set[str]:
+def causes_found(
+    target: TargetChoice, seed: int, seconds: int, workers: int, kind: str
+) -> set[str]:
     engine = "guided" if SIGNALS[kind] else "random"
-    with tempfile.TemporaryDirectory() as corpus, Pool(target) as pool:
+    with tempfile.TemporaryDirectory() as corpus, Pool(target, workers) as pool:
         options = Options(target, seed, seconds, (engine,), Path(corpus), signals=SIGNALS[kind])
         campaign = Campaign(options, pool, lambda: False)
         for _ in campaign.run():
@@ -36,14 +41,21 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=SIGNALS, default=list(SIGNALS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5])
     parser.add_argument("--seconds", type=int, default=180)
+    parser.add_argument("--workers", type=int, default=3, help="for each kind")
     arguments = parser.parse_args()
     target = choose_target(nomad=arguments.nomad)
+    found: dict[str, list[set[str]]] = {kind: [] for kind in arguments.kinds}
+    for seed in arguments.seeds:
+        search = partial(causes_found, target, seed, arguments.seconds, arguments.workers)
+        with ThreadPoolExecutor(len(found)) as together:
+            for kind, causes in zip(found, together.map(search, found), strict=True):
+                found[kind].append(causes)
+        print(f"seed {seed}:", {kind: len(it[-1]) for kind, it in found.items()}, flush=True)
     print("| Guide | Causes, by seed | Mean | Over all seeds |\n|---|---|--:|--:|")
-    for kind in arguments.kinds:
-        found = [causes_found(target, kind, it, arguments.seconds) for it in arguments.seeds]
-        counts = list(map(len, found))
-        cells = kind, ", ".join(map(str, counts)), statistics.mean(counts), len(set().union(*found))
-        print("| {} | {} | {:.1f} | {} |".format(*cells), flush=True)
+    for kind, own in found.items():
+        counts = list(map(len, own))
+        cells = kind, ", ".join(map(str, counts)), statistics.mean(counts), len(set().union(*own))
+        print("| {} | {} | {:.1f} | {} |".format(*cells))
 
 
 if __name__ == "__main__":

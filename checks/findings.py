@@ -16,6 +16,7 @@ from allocheck.spec.model.events import Event
 from allocheck.target import Target
 
 VETTED = "vetted"  # the engine that plays scenarios which an unchanged Nomad has passed
+VETTED_FROM = (2, 0, 5)  # an older release has faults that those were not chosen to avoid
 _MISS_CHANCE = 0.01
 _MOST_RUNS = 500
 _MOST_LOG_CHARACTERS = 50_000
@@ -29,6 +30,11 @@ class Provenance:
     seed: int
     allocheck: str  # its version
     nomad_version: tuple[int, ...] | None = None  # None for any other target
+
+    @property
+    def is_vetted(self) -> bool:
+        """Whether the scenario is one that an unchanged build of this target has passed."""
+        return self.engine == VETTED and (self.nomad_version or ()) >= VETTED_FROM
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from allocheck.checks.findings import VETTED, Finding
+from allocheck.checks.findings import VETTED, VETTED_FROM, Finding
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.against import compare, excuse_shared, other_binary
 from allocheck.cli.aim import change_of, features_of, neighbourhood_of
@@ -22,7 +22,6 @@ from allocheck.files import write_atomically
 from allocheck.fuzz.budget import suitable_engines
 from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.engines.atheris_search import require_atheris
-from allocheck.fuzz.guidance.vetted import VETTED_FROM
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.remote import DaskPool
 from allocheck.fuzz.searches import Options

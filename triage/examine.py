@@ -8,7 +8,7 @@ new trigger.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from allocheck.checks.findings import VETTED, Finding
+from allocheck.checks.findings import Finding
 from allocheck.checks.judge import Judge
 from allocheck.triage.experiment import Experiment, OutOfTime, within
 from allocheck.triage.hits import Hit
@@ -66,7 +66,7 @@ class Examine:
         except OutOfTime:
             result = Examined(experiment.best if experiment.is_alone else None)
         # An unchanged build has every catalogued fault, and still passed a vetted scenario.
-        if hit.provenance.engine == VETTED and result.finding and fault_behind(result.finding):
+        if hit.provenance.is_vetted and result.finding and fault_behind(result.finding):
             again = confirm(judge, hit, has_time)
             if again.reproduced == again.replays >= CONFIRMING_REPLAYS:
                 return replace(result, regression=again)

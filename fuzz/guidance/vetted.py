@@ -18,7 +18,6 @@ from allocheck.checks.judge import Run
 from allocheck.fuzz.guidance.corpus import Text
 
 FILE = Path(__file__).with_name("vetted.jsonl.xz")
-VETTED_FROM = (2, 0, 5)  # an older release has faults that these were not chosen to avoid
 _IN_A_ROW, _MORE_AFTER_A_MISS = 5, 2  # runs that must break a rule
 _CRASH = "evaluation.no-crash"
 

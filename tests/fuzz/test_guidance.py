@@ -4,12 +4,13 @@ import random
 import shutil
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from allocheck.checks.findings import provenance_of
+from allocheck.checks.findings import VETTED_FROM, provenance_of
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
@@ -217,7 +218,7 @@ def test_a_breach_of_a_vetted_scenario_counts_if_nearly_every_run_shows_it(runs,
 
 @pytest.mark.nomad
 def test_the_catalogue_does_not_excuse_a_breach_of_a_vetted_scenario(nomad, monkeypatch, tmp_path):
-    target = TargetChoice(nomad=nomad("1.11.3"))
+    target = TargetChoice(nomad=replace(nomad("1.11.3"), version=VETTED_FROM))
     passed = [Text("line 1", known_faults()["no-preemption-for-cores"].scenario.read_text())]
     monkeypatch.setattr("allocheck.fuzz.searches.vetted_scenarios", lambda: passed)
     baseline = load_baseline(["catalogue"], target.nomad_version, lambda _: None)
