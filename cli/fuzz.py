@@ -62,6 +62,7 @@ def run(arguments: Namespace, output: Output) -> int:
         baseline=recorder.baseline,
         features=features,
         changed=frozenset().union(*(changed or {}).values()),
+        has_base=other is not None,
     )
     with deferred_interrupts() as interrupted:
         address, gone = arguments.dask, list[str]()

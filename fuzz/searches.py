@@ -14,6 +14,7 @@ from allocheck.fuzz.engines.atheris_search import AtherisSearch
 from allocheck.fuzz.generator import Generator
 from allocheck.fuzz.generator.mutation import Mutator
 from allocheck.fuzz.guidance.corpus import Corpus, Text
+from allocheck.fuzz.guidance.favouring import Favouring
 from allocheck.fuzz.guidance.marks import Guide, Signal
 from allocheck.fuzz.guidance.vetted import vetted_scenarios
 from allocheck.fuzz.stats import Stats
@@ -41,6 +42,7 @@ class Options:
     baseline: Baseline = field(default_factory=Baseline)
     features: frozenset[Feature] = frozenset()  # on in every scenario
     changed: frozenset[int] = frozenset()  # blocks of the server's code to aim at
+    has_base: bool = False  # whether another binary will excuse the findings that it shares
     signals: tuple[Signal, ...] = ("code", "model")  # what guides the guided engine
 
 
@@ -53,6 +55,7 @@ class Searches:
         self._is_guided = "guided" in options.engines
         self._vetted = vetted_scenarios() if VETTED in options.engines else []
         self.vetted_total, self.vetted_played = len(self._vetted), 0
+        self._favouring = Favouring()
         self._stored = self.corpus.stored() if self._is_guided else []
         self.units = self._next_scenario = self._guided_units = 0
         self._has_atheris_run = False
@@ -73,7 +76,11 @@ class Searches:
         options, self.units = self._options, self.units + 1
         # A change gets its share of the time as soon as some scenario is known to reach it.
         is_change_due = self.corpus.reaches_the_change and self.units % 2
-        if self._vetted and not is_change_due:
+        # Variations are not vetted, and would fail a gate on faults that the change did not bring.
+        if self._vetted and not (is_change_due and options.has_base):
+            if is_change_due:
+                first = self._favouring.likeliest(self._vetted, _GIVEN_A_UNIT)
+                self._vetted = first + [it for it in self._vetted if it not in first]
             return self._playing(self._vetted, self._unit(VETTED, seconds, causes, 0))
         busy = Counter(it.provenance.engine for it in running)
         engine = "guided" if self._vetted else self._budget.next_engine(elapsed_s, busy)
@@ -137,6 +144,9 @@ class Searches:
         self._budget.charge(engine, seconds)
         self.vetted_played += len(stats.played) if engine == VETTED else 0
         self.corpus.note_played(stats.played)
+        if engine == VETTED and self._options.changed and isinstance(unit, Search):
+            for given in (it for it in unit.given if it.source in stats.played):
+                self._favouring.learn(given, has_reached=given.source in stats.reaching)
         for entry in stats.entries:
             self.corpus.add(entry, keep_on_disk=engine != VETTED)
 

@@ -34,6 +34,7 @@ class Stats:
     hits: dict[Bucket, list[Hit]] = field(default_factory=dict)  # the shortest few
     entries: list[Entry] = field(default_factory=list)  # scenarios that reached something new
     played: list[str] = field(default_factory=list)  # the sources of the given scenarios
+    reaching: list[str] = field(default_factory=list)  # and of those that reached a changed line
     # Vetted scenarios that broke a rule in only some runs, each after that rule.
     rare: list[tuple[str, Scenario]] = field(default_factory=list)
 
@@ -58,7 +59,14 @@ class Stats:
         """Sum every count. Hits go to the campaign's backlog instead, and entries to its corpus."""
         self.edges = max(self.edges, other.edges)
         self.blocks |= other.blocks
-        for name in vars(self).keys() - {"edges", "blocks", "hits", "entries", "played"}:
+        for name in vars(self).keys() - {
+            "edges",
+            "blocks",
+            "hits",
+            "entries",
+            "played",
+            "reaching",
+        }:
             vars(self)[name] += vars(other)[name]
 
     @property

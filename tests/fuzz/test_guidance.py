@@ -21,10 +21,12 @@ from allocheck.fuzz.generator.features import _FEATURE_OF
 from allocheck.fuzz.generator.mutation import Mutator
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Corpus, Text
+from allocheck.fuzz.guidance.favouring import Favouring
 from allocheck.fuzz.guidance.marks import Entry, Guide
 from allocheck.fuzz.guidance.vetted import vetted_scenarios
 from allocheck.fuzz.pool import Pool
-from allocheck.fuzz.searches import Options
+from allocheck.fuzz.searches import Options, Searches
+from allocheck.fuzz.stats import Stats
 from allocheck.fuzz.units import Search
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.validity import event_problem
@@ -83,6 +85,24 @@ def test_the_corpus_keeps_only_what_adds_a_mark_and_what_it_has_not_weighed(tmp_
     later.add(entry("e", 1, 2), keep_on_disk=True)
     later.minimise()
     assert {read_scenario(it)[0].node.name for it in tmp_path.iterdir()} == {"d", "e"}
+
+
+def test_vetted_scenarios_like_those_that_reached_the_change_go_first():
+    every, favouring = vetted_scenarios(), Favouring()
+    assert favouring.likeliest(every, 20) == []
+    for it in every[:200]:
+        favouring.learn(it, has_reached='"drain"' in it.text)
+    assert sum('"drain"' in it.text for it in favouring.likeliest(every[200:], 20)) >= 18
+
+
+@pytest.mark.parametrize(
+    ("has_base", "engines"), [(False, {"vetted"}), (True, {"vetted", "guided"})]
+)
+def test_a_gate_varies_scenarios_for_a_change_only_beside_a_base(has_base, engines, tmp_path):
+    aim = {"changed": frozenset({7}), "has_base": has_base}
+    searches = Searches(Options(TargetChoice(), 1, 60, ("vetted", "guided"), tmp_path, **aim))
+    searches.corpus.add(Entry((node(),), frozenset({7})), keep_on_disk=False)
+    assert {searches.next(0, 60, [], Stats(), ()).provenance.engine for _ in range(4)} == engines
 
 
 def test_scenarios_that_reach_a_changed_line_are_favoured(tmp_path):
