@@ -173,7 +173,8 @@ class Judge:
             run.is_over = False
             step = Step(before, event, settled, expected, self.target.features)
             found, later, excused = self._new_violations(step, index)
-        if found and expected != step.after:
+        # With rules left out, a difference may have gone unreported.
+        if (found or self._skipped) and expected != step.after:
             self._agreeing = False  # once the two differ, they differ for good
         if not run.ended:
             run.excused.update(excused)

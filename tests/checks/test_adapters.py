@@ -47,6 +47,7 @@ IGNORED = {
     ev.NodeUp: (("node-down",), "intake.node"),
     ev.SetEligible: (("eligibility",), "intake.node"),
     ev.SetMeta: (("meta-changes",), "intake.node"),
+    ev.RegisterVolume: (("csi",), "volumes.claims"),
     ev.UpdateNode: (("node-changes",), "intake.node"),
     ev.Drain: (("drains",), "intake.node"),
     ev.CancelDrain: (("drains",), "intake.node"),
