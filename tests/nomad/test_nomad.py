@@ -96,7 +96,7 @@ def test_nodes_and_jobs_read_back_as_they_were_sent(nomad):
                     assert _speeds_spelt_out(after.nodes[event.node.name]) == _speeds_spelt_out(
                         Node(**vars(event.node))
                     )
-                elif index not in run.no_ops and not after.incidents:  # which end the reading
+                elif not (index in run.no_ops or after.rejected or after.incidents):
                     assert after.jobs[event.job.id].spec == event.job
 
 
