@@ -64,7 +64,7 @@ class Search:
             target = judge.target
             blocks = target.coverage() if isinstance(target, NomadTarget) else frozenset()
             stats.blocks |= blocks
-            if self.guide and blocks & self.guide.changed and len(stats.played) == stats.scenarios:
+            if self.given and self.guide and blocks & self.guide.changed:
                 stats.reaching.append(stats.played[-1])
             if self.guide and not (entry := self.guide.entry(run, blocks)).marks <= known:
                 known.update(entry.marks)

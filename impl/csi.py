@@ -78,7 +78,7 @@ def settle_claims(state: State) -> bool:
         volume = state.csi_volumes[key]
         held = volume.readers | volume.writers
         if gone := held.difference(asks):
-            has_released, mode = True, volume.mode * (gone != held)
+            has_released, mode = True, "" if gone == held else volume.mode
             volume = replace(
                 volume, readers=volume.readers - gone, writers=volume.writers - gone, mode=mode
             )

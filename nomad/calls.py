@@ -194,10 +194,8 @@ def _plain_calls(to: "_Calls", event: ev.Event) -> list[Call]:
         case ev.CancelDrain():
             return [to.node(event.node, "drain", {"MarkEligible": True})]
         case ev.RegisterVolume():
-            namespace, name = namespace_of(event.volume.id, base), split_id(event.volume.id)[1]
-            path = f"volume/csi/{segment(name)}?namespace={namespace}"
-            body = csi.volume_payload(event.volume, base)
-            return [*to.namespace(namespace), HttpCall("PUT", path, body)]
+            path, body = volume_path(event.volume.id, base), csi.volume_payload(event.volume, base)
+            return [*to.namespace(namespace_of(event.volume.id, base)), HttpCall("PUT", path, body)]
         # Before 1.9.4 a system job may refuse to scale, so it is submitted with its new count.
         case ev.Scale() if version >= (1, 9, 4) or cluster.jobs[event.job].type != "system":
             target = {"Count": event.count, "Target": {"Group": event.group}}
@@ -264,6 +262,11 @@ def node_secret(base: str, node: str) -> str:
 
 def job_path(job_id: str, base: str, action: str = "") -> str:
     return f"job/{segment(split_id(job_id)[1])}{action}?namespace={namespace_of(job_id, base)}"
+
+
+def volume_path(volume_id: str, base: str) -> str:
+    name, namespace = segment(split_id(volume_id)[1]), namespace_of(volume_id, base)
+    return f"volume/csi/{name}?namespace={namespace}"
 
 
 @dataclass(frozen=True)

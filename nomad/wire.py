@@ -131,6 +131,12 @@ def _response(stream: io.BufferedRWPair) -> tuple[int, dict[bytes, bytes], bytes
     return status, headers, b"".join(chunks)
 
 
+def rpc_request(method: str, token: str, arguments: Json, sequence: int) -> bytes:
+    header: bytes = msgpack.packb({"ServiceMethod": method, "Seq": sequence})
+    body: bytes = msgpack.packb({"Region": "global", "AuthToken": token, **arguments})
+    return header + body
+
+
 class Rpc:
     def __init__(self, port: int) -> None:
         self.port = port
@@ -144,8 +150,7 @@ class Rpc:
 
     def send(self, method: str, token: str, arguments: Json) -> None:
         self._sequence += 1
-        request = msgpack.packb({"ServiceMethod": method, "Seq": self._sequence})
-        request += msgpack.packb({"Region": "global", "AuthToken": token, **arguments})
+        request = rpc_request(method, token, arguments, self._sequence)
         try:
             if self._socket is None:
                 self._socket = connect(self.port)

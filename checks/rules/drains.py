@@ -59,10 +59,10 @@ def completes(step: Step) -> Iterator[Verdict]:
     for name, node in step.sent.nodes.items():
         if not node.drain or after.nodes[name].drain or is_over(after, node, after.now_s):
             continue
-        ending = [it for it in after.allocs_on(name) if it.holds and not it.live]
+        ending = [it for it in after.allocs_on(name) if it.stopping and it.job.type != "system"]
         if is_over(after, node, after.now_s + TIMER_EARLY_S):
             yield TIMER_EARLY
-        elif ending := [it for it in ending if it.job.type != "system"]:
+        elif ending:
             yield Breach(f"the drain of {name} waits for {names(ending)} to end", "it is complete")
 
 

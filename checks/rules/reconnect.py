@@ -173,14 +173,10 @@ def client_stops_first(step: Step) -> Iterator[Verdict]:
             early_s = (lost.follow_up_at_s or 0) - after.now_s
             if len(filling) > alloc.ask.count and early_s > 0:
                 breach = Breach(f"{lost.address} is replaced in {early_s} s", "it was replaced now")
-                is_unclear = step.is_burst and lost in step.stopped
-                yield (
-                    CHANGED_IN_BURST
-                    if is_unclear
-                    else breach
-                    if early_s > TIMER_EARLY_S
-                    else TIMER_EARLY
-                )
+                if step.is_burst and lost in step.stopped:
+                    yield CHANGED_IN_BURST
+                else:
+                    yield breach if early_s > TIMER_EARLY_S else TIMER_EARLY
 
 
 def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:

@@ -57,7 +57,7 @@ def single_writer(step: Step) -> Iterator[Verdict]:
     severity="critical",
 )
 def sticky(step: Step) -> Iterator[Verdict]:
-    for alloc in (it for it in step.placed if it.ask.volumes):
+    for alloc in (it for it in step.placed if any(ask.sticky for ask in it.ask.volumes)):
         older = {key: it for key, it in step.after.allocs.items() if it.placed_in < alloc.placed_in}
         then = replace(step.after, allocs=older)
         # What was stopped only later was live for this plan.

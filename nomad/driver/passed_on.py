@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TypeVar, cast
 import msgpack
 
 from allocheck.nomad.calls import RpcCall
-from allocheck.nomad.wire import Unreachable, connect
+from allocheck.nomad.wire import Unreachable, connect, rpc_request
 
 _T = TypeVar("_T")
 _HEADER = struct.Struct(">BBHII")  # version, type, flags, stream, length
@@ -27,10 +27,7 @@ def answering(port: int, greeting: RpcCall, request: Callable[[], _T]) -> _T:
     try:
         with ThreadPoolExecutor(1) as thread, connect(port) as connection:
             stream = cast(BinaryIO, connection.makefile("rb"))
-            call = msgpack.packb({"ServiceMethod": greeting.method, "Seq": 1})
-            call += msgpack.packb(
-                {"Region": "global", "AuthToken": greeting.token, **greeting.arguments}
-            )
+            call = rpc_request(greeting.method, greeting.token, greeting.arguments, 1)
             connection.sendall(_MULTIPLEXED + _frame(_SYN, 1, _NOMAD_RPC + call))
             messages = _messages(stream)
             next(messages)  # the answer, by which the server knows whose connection this is

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from allocheck.nomad.calls import job_path
+from allocheck.nomad.calls import job_path, volume_path
 from allocheck.nomad.driver.queries import SOURCE, get, listed
 from allocheck.nomad.records import csi, jobs, nodes, status
 from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
-from allocheck.nomad.records.base import Stored, job_id_in, namespace_of
+from allocheck.nomad.records.base import Stored, job_id_in
 from allocheck.nomad.records.evaluations import (
     Evaluation,
     by_job,
@@ -19,7 +19,7 @@ from allocheck.nomad.records.evaluations import (
     read_terms,
 )
 from allocheck.nomad.records.parsing import parse
-from allocheck.nomad.wire import Http, Refused, decode_answer, segment
+from allocheck.nomad.wire import Http, Refused, decode_answer
 from allocheck.spec.model import Alloc, Cluster, CsiVolume, Incident, Job, Node, replace, split_id
 from allocheck.spec.model.constants import EARLIER_VERSIONS_KEPT
 from allocheck.spec.model.metrics import Metrics
@@ -73,11 +73,8 @@ class Reader:
         )
 
     def csi_volumes(self, ids: Sequence[str]) -> dict[str, CsiVolume]:
-        def record(key: str) -> csi.Volume:
-            path = f"volume/csi/{segment(split_id(key)[1])}"
-            return get(self._http, csi.Volume, path, namespace=namespace_of(key, self._base))
-
-        return {key: csi.read_volume(record(key), self._base) for key in ids}
+        records = {it: get(self._http, csi.Volume, volume_path(it, self._base)) for it in ids}
+        return {key: csi.read_volume(it, self._base) for key, it in records.items()}
 
     def _clock(self, unix_s: float) -> int:
         return round(unix_s - self._started)

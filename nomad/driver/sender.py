@@ -231,8 +231,7 @@ class Sender:
     def purge_volumes(self) -> None:
         """A plugin lasts for as long as it has one, and would be there for the next scenario."""
         for key in self.volume_ids:
-            path = f"volume/csi/{segment(split_id(key)[1])}"
-            self._http.call("DELETE", path, namespace=namespace_of(key, self._base), force="true")
+            self._http.call("DELETE", calls.volume_path(key, self._base), force="true")
 
     def has_deployments(self) -> bool:
         return bool(listed(self._http, Stored, "deployments", self.namespaces))
