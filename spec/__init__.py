@@ -36,7 +36,7 @@ The reconciler in chapter 2 has cases for chapters 3 and 5: its code is easiest 
 
 All of it is frozen data, pure functions and integers, with no I/O. It states what Nomad promises,
 and leaves out Nomad's faults. Where Nomad chooses at random, any choice is right: see
-`model/choices.py`. Consul, Vault, CSI, several regions and Enterprise features are left out.
+`model/choices.py`. Consul, Vault, several regions and Enterprise features are left out.
 
 The rest of allocheck plays the same events on other schedulers, and judges what they do. A few
 fields and functions here are only for that. They say "for the checks", and you can pass over them.

@@ -14,7 +14,7 @@ from allocheck.spec.model import Alloc, Cluster, CsiVolume
     "The target holds each CSI volume as it was registered, with just those claims of running "
     "allocations that its access mode allows.",
     rank=2060,
-    evidence="Docs, volume block: `access_mode`; `volume status`.",
+    evidence="Source: `CSIVolume.Claim` refuses a claim that the access mode does not allow.",
     severity="critical",
 )
 def claims(step: Step) -> Iterator[Verdict]:
@@ -43,7 +43,7 @@ def _claims(step: Step, volume: CsiVolume) -> str:
     "registered, the node's plugin is healthy and in its topology, and no other job's claim keeps "
     "a writer out.",
     rank=4017,
-    evidence="Docs, storage plugins; volume specification: `topology_request` and `capability`.",
+    evidence="Source: `CSIVolumeChecker` filters nodes by each of these.",
     severity="critical",
 )
 def reachable(step: Step) -> Iterator[Verdict]:
@@ -63,7 +63,7 @@ def _why_not(cluster: Cluster, alloc: Alloc) -> str | None:
     "volumes.node-limit",
     "No placement gives a node's live allocations more of a plugin's volumes than its limit.",
     rank=4018,
-    evidence="CSI specification, `max_volumes_per_node`. Source: `CSIVolumeChecker` enforces it.",
+    evidence="Source: `CSIVolumeChecker` filters a node that has reached its `MaxVolumes`.",
 )
 def node_limit(step: Step) -> Iterator[Verdict]:
     for alloc in (it for it in step.placed if it.ask.volumes):

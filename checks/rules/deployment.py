@@ -18,7 +18,8 @@ from allocheck.spec.rollouts.updates import is_destructive
 
 NO_NODE = Exemption(
     "system-group-without-node",
-    "The group that is short of healthy allocations is a system one that runs on no node.",
+    "The group that is short of healthy allocations is a system one that runs on no node, or only "
+    "on nodes that a later plan of the same burst took.",
     "Source: the system scheduler's `isDeploymentComplete` asks only for nodes that are feasible.",
 )
 SUBMITTED_MEANWHILE = Exemption(

@@ -27,8 +27,8 @@ MARKED_WHILE_UNKNOWN = Exemption(
 )
 HELD_BACK = Exemption(
     "held-back-by-deployment",
-    "The replacement of what was just lost or moved fits nowhere, and its deployment lets no later "
-    "evaluation try again.",
+    "The replacement of what was just lost or moved fits nowhere, or only in room that the same "
+    "burst made, and its deployment lets no later evaluation try again.",
     "Source: `placeAllocs` replaces it once, and adds nothing while a deployment is not ready.",
 )
 
