@@ -42,8 +42,9 @@ _DOCS = "Docs, `job status` and `eval status`: placement failures, and queued al
 @step_rule(
     "status.metrics",
     "The report of a failed placement adds up: it has looked at each ready node in the job's "
-    "reach, gives one reason for each, and calls filtered those that do not suit. That of any "
-    "placement counts the ready nodes in each datacenter truly.",
+    "reach, gives one reason for each, calls filtered those that do not suit, counts them truly "
+    "by class, and says how much CPU and memory is lacking. That of any placement counts the "
+    "ready nodes in each datacenter truly.",
     rank=8022,
     evidence=_DOCS,
     exemptions=_DOUBTS,
@@ -64,6 +65,7 @@ def metrics(step: Step) -> Iterator[Verdict]:
                 yield from _wrong_nodes(step, job, name, it)
             elif it.exhausted:  # one that only filters is a sum of reasons, with no such count
                 yield from _miscounted(step, job, subject, it.available)
+            yield from _wrong_totals(step, job, name, it)
         for alloc in (it for it in step.placed if it.id in said.available):
             subject = f"the placement of {alloc.address}"
             yield from _miscounted(step, job, subject, said.available[alloc.id])
@@ -98,6 +100,22 @@ def _wrong_nodes(step: Step, job: Job, name: str, said: Failure) -> Iterator[Ver
         if said.filtered < unsuited or (said.filtered > unsuited and not may_be_more):
             expected = f"{subject} filters {unsuited} unsuitable nodes"
             yield _why_other_verdicts(step, job) or Breach(expected, f"it filters {said.filtered}")
+
+
+def _wrong_totals(step: Step, job: Job, name: str, said: Failure) -> Iterator[Verdict]:
+    nodes, subject = _searched(step, job), f"the failure of {job.id}.{name}"
+    classes = Counter(it.node_class for it in nodes if it.node_class)
+    if said.evaluated == len(nodes) and classes != said.by_class:
+        expected = f"{subject} counts {classes.total()} nodes that have a class, each in its own"
+        breach = Breach(expected, f"it counts {sum(said.by_class.values())}")
+        yield _why_other_nodes(step, job, attrgetter("datacenters", "pool")) or breach
+    tasks = group.tasks if (group := job.group(name)) else ()
+    cpu_mhz = sum(it.cpu_mhz for it in tasks if not it.cores)
+    each = {"cpu": cpu_mhz, "memory": sum(it.memory_mb for it in tasks)}
+    for dimension, amount in said.shortfall.items():
+        if amount != (lacking := said.unplaced * each[dimension]):
+            breach = Breach(f"{subject} lacks {lacking} of {dimension}", f"it says {amount}")
+            yield _why_other_nodes(step, job, attrgetter("spec")) or breach
 
 
 def _why_other_nodes(step: Step, job: Job, terms: Callable[[Job], object]) -> Exemption | None:

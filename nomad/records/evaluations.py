@@ -1,5 +1,6 @@
 """Evaluations, and the metrics in which a scheduler says how it searched for a node."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import field
@@ -22,13 +23,21 @@ class NodeScore(Record):
     scores: dict[str, float]
 
 
+class Shortfall(Record):
+    cpu: int = field(name="CPU")
+    memory: int = field(name="MemoryMB")
+
+
 class Metrics(Record):
     nodes_evaluated: int
     nodes_available: dict[str, int]
     nodes_filtered: int
     constraint_filtered: dict[str, int]
+    class_filtered: dict[str, int]
     nodes_exhausted: int
     dimension_exhausted: dict[str, int]
+    class_exhausted: dict[str, int]
+    resources_exhausted: dict[str, Shortfall]  # by task
     coalesced_failures: int
     scores: list[NodeScore] = field(name="ScoreMetaData")
 
@@ -77,6 +86,12 @@ def read_metrics(evaluation: Evaluation) -> model.Metrics:
             it.nodes_exhausted,
             sum(it.dimension_exhausted.values()),
             1 + it.coalesced_failures,
+            Counter(it.class_filtered) + Counter(it.class_exhausted),
+            {
+                dimension: sum(getattr(task, dimension) for task in it.resources_exhausted.values())
+                for dimension in ("cpu", "memory")
+                if dimension in it.dimension_exhausted
+            },
         )
         for group, it in evaluation.failures.items()
     }

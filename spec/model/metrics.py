@@ -25,6 +25,9 @@ class Failure:
     exhausted: int = 0  # as full
     exhaustion_reasons: int = 0
     unplaced: int = 1  # allocations
+    by_class: Mapping[str, int] = field(default_factory=dict)  # of those nodes that have a class
+    # The "cpu" or "memory" of all that is unplaced, if a node lacked it. Autoscalers read this.
+    shortfall: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -369,6 +369,9 @@ CASES = [
     ("score.reported", [node(), job(disconnect=Disconnect(HOUR))], with_terms(penalty=-1_000_000)),
     ("status.metrics", TOO_BIG, with_failure(exhaustion_reasons=0)),
     ("status.metrics", TOO_BIG, with_failure(evaluated=2)),
+    ("status.metrics", TOO_BIG, with_failure(by_class={"big": 1})),
+    ("status.metrics", [node(node_class="big"), TOO_BIG[1]], with_failure()),
+    ("status.metrics", TOO_BIG, with_failure(shortfall={"memory": 0})),
     ("status.metrics", [node(), job(type="system", memory_mb=2000)], with_failure(available={})),
     ("status.metrics", [node(), job(type="system")], with_no_node_counted),
     (

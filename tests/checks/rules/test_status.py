@@ -119,6 +119,13 @@ def test_only_a_csi_volume_lets_a_blocked_evaluation_escape_without_a_unique_con
     assert verdicts("status.blocked", step) == said
 
 
+@pytest.mark.parametrize(("memory_mb", "said"), [(6000, []), (2000, BREACH)])
+def test_a_failure_lacks_the_memory_of_every_allocation_that_is_unplaced(memory_mb, said):
+    full = Failure({"dc1": 1}, 1, 0, 0, 1, 1, 3, {"big": 1}, shortfall={"memory": memory_mb})
+    step = last_step(node(node_class="big"), job(count=3, memory_mb=2000))
+    assert verdicts("status.metrics", saying(step, metrics={"web": Metrics({"app": full})})) == said
+
+
 # Dry runs
 
 
