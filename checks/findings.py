@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from allocheck.checks.judge import Run
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import rule_of
 from allocheck.checks.rules.base import Severity
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.violations import Violation, digest_id
@@ -59,7 +59,11 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
-        return RULES_BY_ID[self.violation.rule].severity
+        return rule_of(self.violation.rule).severity
+
+    @property
+    def traceback(self) -> tuple[str, ...]:
+        return tuple(line for it in self.clusters[-1].incidents for line in it.traceback)
 
     @property
     def on_nomad(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from allocheck.checks.focus import BY_NODE, narrowed
-from allocheck.checks.rules import RULES, RULES_BY_ID
+from allocheck.checks.rules import RULES, rule_of
 from allocheck.checks.rules.base import Exemption, Rule
 from allocheck.checks.rules.step import Step
 from allocheck.checks.violations import Violation, violation_of
@@ -21,6 +21,9 @@ from allocheck.target import Target
 # After one of these the cluster cannot be trusted to be whole, so nothing more is judged.
 _FINAL = ("intake.", "evaluation.no-", "evaluation.comes-to-rest", "evaluation.finishes")
 _MOST_BREACHES_A_RULE = 20  # in one step
+_CALLERS = [__name__] + [
+    f"allocheck.checks.targets.{it}" for it in ("bookkeeper", "choice", "foreign", "plain_calls")
+]
 
 
 @dataclass
@@ -53,7 +56,7 @@ class Run:
 
 
 def _is_harmful(violation: Violation) -> bool:
-    return not RULES_BY_ID[violation.rule].harmless
+    return not rule_of(violation.rule).harmless
 
 
 def _is_final(rule: Rule) -> bool:
@@ -111,7 +114,15 @@ def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
             raise
         where = traceback.extract_tb(error.__traceback__)[-1].name
         detail = f"{type(error).__name__} in {where}: {error}"
-        return replace(before, incidents=(Incident("crash", where, detail),))
+        return replace(before, incidents=(Incident("crash", where, detail, _told(error)),))
+
+
+def _told(error: BaseException) -> tuple[str, ...]:
+    """The traceback, from the first frame that is the target's own."""
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _CALLERS:
+        frames = frames.tb_next
+    return tuple("".join(traceback.format_exception(None, error, frames)).splitlines())
 
 
 class Judge:
@@ -129,6 +140,11 @@ class Judge:
         self._rules = [it for it in rules or RULES if it.id not in skipped or _is_final(it)]
         self._agreeing, self._unreported = False, skipped
         self.run = Run([Cluster()])
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Those whose breaches are reported."""
+        return [it for it in self._rules if it.id not in self._skipped]
 
     def start(self) -> Run:
         self.run = Run([self.target.reset()])
@@ -198,7 +214,7 @@ class Judge:
                 if _likeness(violation) not in told and violation.rule not in self._unreported:
                     (later if has_ended else found).append(violation)
                     has_ended |= _is_harmful(violation)
-                if _is_final(RULES_BY_ID[violation.rule]):
+                if _is_final(rule_of(violation.rule)):
                     run.is_over = True
                     break
         except Exception:

@@ -29,7 +29,7 @@ def other_binary(arguments: Namespace, target: TargetChoice, output: Output) -> 
         other = choose_target(nomad=arguments.against, notify=output.notify)
     except InputError as error:
         raise InputError(str(error).replace("--nomad", "--against", 1)) from None
-    return replace(other, skipped=target.skipped)
+    return replace(other, skipped=target.skipped, invariants=target.invariants)
 
 
 def name_of(other: TargetChoice) -> str:

@@ -3,9 +3,10 @@
 import math
 import os
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 
-from allocheck.checks.explore.profiles import PROFILES, PROFILES_BY_NAME, Profile
+from allocheck.checks.explore.profiles import PROFILES, PROFILES_BY_NAME, Profile, profile_for
 from allocheck.checks.explore.run import Explored
 from allocheck.checks.findings import Finding
 from allocheck.cli.findings import begin, conclude, report_findings
@@ -24,9 +25,14 @@ _MOST_STATES_DRAWN = 2000
 
 
 def run(arguments: Namespace, output: Output) -> int:
-    target, profiles = target_of(arguments, output), _profiles(arguments)
+    target = target_of(arguments, output)
+    profiles = _profiles(
+        arguments, [profile_for(target.features())] if target.factory else PROFILES
+    )
     if target.faults and all(profile.interleaved for profile in profiles):
         raise InputError("--fault: this profile checks the reference alone, so it would not show")
+    if target.factory and any(profile.interleaved for profile in profiles):
+        raise InputError("--profile interleaving: it checks the reference alone, not a --target")
     recorder = begin(arguments, target)
     drawn = arguments.graph is not None
     units = [Explore(each, target, arguments.limit or math.inf, drawn) for each in profiles]
@@ -55,12 +61,12 @@ def run(arguments: Namespace, output: Output) -> int:
     return status
 
 
-def _profiles(arguments: Namespace) -> list[Profile]:
-    usual = [it.name for it in PROFILES]
-    names = arguments.profile.lower().split(",") if arguments.profile else usual
+def _profiles(arguments: Namespace, usual: Sequence[Profile]) -> list[Profile]:
+    by_name = PROFILES_BY_NAME | {it.name: it for it in usual}
+    names = arguments.profile.lower().split(",") if arguments.profile else [it.name for it in usual]
     for name in names:
-        if name not in PROFILES_BY_NAME:
-            raise InputError(f"--profile {name}: expected one of: {', '.join(PROFILES_BY_NAME)}")
+        if name not in by_name:
+            raise InputError(f"--profile {name}: expected one of: {', '.join(by_name)}")
     if arguments.graph and len(names) > 1:
         raise InputError("--graph: it draws one profile; choose it with --profile")
     if arguments.graph and os.path.isdir(arguments.graph):
@@ -72,7 +78,7 @@ def _profiles(arguments: Namespace) -> list[Profile]:
             jobs=profile.jobs[: arguments.jobs],
             depth=arguments.depth or profile.depth,
         )
-        for profile in (PROFILES_BY_NAME[name] for name in dict.fromkeys(names))
+        for profile in (by_name[name] for name in dict.fromkeys(names))
     ]
 
 

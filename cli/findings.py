@@ -27,7 +27,7 @@ def begin(arguments: Namespace, target: TargetChoice) -> Recorder:
     recorder = Recorder(store, arguments.command, target.label, baseline)
     if target.skipped:
         judged = f"{len(RULES) - len(target.skipped)} of {len(RULES)}"
-        recorder.note(f"Only {judged} rules were judged, as --rules and --skip-rules say.")
+        recorder.note(f"Only {judged} rules were judged; --rules and --skip-rules choose them.")
     return recorder
 
 

@@ -15,13 +15,14 @@ from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.progress import follow
-from allocheck.cli.targets import target_of
+from allocheck.cli.targets import listed, target_of
 from allocheck.cli.user_jobs import user_jobs
 from allocheck.errors import InputError
 from allocheck.files import write_atomically
 from allocheck.fuzz.budget import suitable_engines
 from allocheck.fuzz.campaign import Campaign
 from allocheck.fuzz.engines.atheris_search import require_atheris
+from allocheck.fuzz.engines.instrumented import packages_behind
 from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.remote import DaskPool
 from allocheck.fuzz.searches import Options
@@ -63,6 +64,7 @@ def run(arguments: Namespace, output: Output) -> int:
         features=features,
         changed=frozenset().union(*(changed or {}).values()),
         has_base=other is not None,
+        packages=_packages(arguments, target, engines),
     )
     with deferred_interrupts() as interrupted:
         address, gone = arguments.dask, list[str]()
@@ -79,7 +81,10 @@ def run(arguments: Namespace, output: Output) -> int:
     stats, entries = campaign.stats, report_findings(recorder, output)
     _tell_coverage(target, stats, changed, recorder, output)
     if stats.edges:
-        output.say(f"Coverage: {plural(stats.edges, 'edge')}; the corpus is in {options.corpus}.")
+        edges = plural(stats.edges, "edge") + f" of {', '.join(options.packages)}" * bool(
+            options.packages
+        )
+        output.say(f"Coverage: {edges}; the corpus is in {options.corpus}.")
     if witnesses and stats.steps:
         print_unreached(output.console, witnesses, stats.witnesses)
     print_excused(output.console, stats.excused)
@@ -174,6 +179,16 @@ def _engines(arguments: Namespace, target: TargetChoice) -> tuple[str, ...]:
     is_gate = any(map(is_catalogue, arguments.baseline or ())) and not arguments.features
     is_vetted = is_gate and target.nomad is not None and target.nomad.version >= VETTED_FROM
     return *[VETTED] * is_vetted, *suitable_engines(target, remote=bool(arguments.dask))
+
+
+def _packages(
+    arguments: Namespace, target: TargetChoice, engines: tuple[str, ...]
+) -> tuple[str, ...]:
+    if arguments.instrument and not target.factory:
+        raise InputError("--instrument: it names the packages behind a --target, and there is none")
+    if not (target.factory and "atheris" in engines):
+        return ()
+    return packages_behind(target.factory, listed(arguments, "instrument"))
 
 
 def _earlier(recorder: Recorder, target: TargetChoice) -> list[Finding]:

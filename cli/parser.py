@@ -72,6 +72,8 @@ def build_parser() -> argparse.ArgumentParser:
     fuzz.add("--around", "SCENARIO", "explore near a file, a finding or a catalogued fault")
     fuzz.add("--changed", "DIFF", "favour scenarios that reach these lines; needs coverage")
     fuzz.add("--max-findings", "N", "stop after this many findings that fail the run")
+    text = "the packages whose coverage guides Atheris (default: those behind --target)"
+    fuzz.add("--instrument", "PACKAGE,...", text, action=_Joined)
     fuzz.add("--dask", "ADDRESS", "run on this Dask cluster's workers")
     fuzz.add("--job", "FILE", "fuzz your own job files", nargs="+", action="extend")
     fuzz.add("--snapshot", "FILE", "with --job: take nodes from this cluster")
@@ -92,7 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_results(shrink)
 
     explore = command("explore", "visit every reachable state within bounds")
-    _add_fault(explore)
+    _add_python_target(explore)
     explore.add("--profile", "NAME,...", "default: all but `deep`")
     explore.add("--nodes", "N", "instead of the profile's own bound")
     explore.add("--jobs", "N", "use only the profile's first N jobs")
@@ -194,10 +196,17 @@ def _add_target(parser: _Parser, *, several: bool = False) -> None:
         "installed from conda-forge (default: judge the implementation against the spec)"
     )
     parser.add("--nomad", _BINARY + ",..." * several, text, action=_Joined if several else "store")
+    _add_python_target(parser)
+
+
+def _add_python_target(parser: _Parser) -> None:
     parser.add("--target", "MODULE:FACTORY", "judge your own scheduler")
     _add_fault(parser)
-    parser.add("--rules", "RULE,...", "judge only by these rules or families", action=_Joined)
+    text = "judge only by these rules, families or sets (safety, liveness, nomad)"
+    parser.add("--rules", "RULE,...", text, action=_Joined)
     parser.add("--skip-rules", "RULE,...", "judge by all but these", action=_Joined)
+    text = "judge by your own functions too"
+    parser.add("--invariants", "MODULE[:FUNCTION],...", text, action=_Joined)
 
 
 def _add_fault(parser: _Parser) -> None:

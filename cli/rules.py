@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from allocheck.checks.rules import RULES
 from allocheck.checks.rules.base import Rule
+from allocheck.checks.rules.sets import set_of
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.cli.output import Output
 from allocheck.reports.terminal import print_labelled
@@ -26,7 +27,8 @@ def run(arguments: Namespace, output: Output) -> int:
 
 
 def _told(rule: Rule) -> list[str]:
-    lines = [rule.statement, f"Severity: {rule.severity}", f"Evidence: {rule.evidence}"]
+    lines = [rule.statement, f"Severity: {rule.severity}", f"Set: {set_of(rule)}"]
+    lines.append(f"Evidence: {rule.evidence}")
     lines += [f"Exemption {it.name}: {it.condition} ({it.evidence})" for it in rule.exemptions]
     return [*lines, ""]
 
@@ -34,6 +36,7 @@ def _told(rule: Rule) -> list[str]:
 def _entry(rule: Rule) -> dict[str, object]:
     return {
         "id": rule.id,
+        "set": set_of(rule),
         "scope": rule.scope,
         "severity": rule.severity,
         "statement": rule.statement,

@@ -40,9 +40,11 @@ class _Settings(TypedDict):
     target: _Name
     fault: _Name
     engine: Annotated[_Engine, Meta(description=f"one of: {', '.join(get_args(_Engine))}")]
-    features: _Name  # this and the next two: with commas between, or a list
+    features: _Name  # this and the next four: with commas between, or a list
     rules: _Name
     skip_rules: _Name
+    invariants: _Name
+    instrument: _Name
     max_findings: Annotated[int, _between(1, 100_000)]
     profile: _Name
     nodes: Annotated[int, _between(1, 8)]
@@ -69,6 +71,7 @@ class _Flags(_Settings):
 
 
 _TARGETS = ("nomad", "target", "fault")
+_LISTS = ("features", "rules", "skip_rules", "invariants", "instrument")
 _UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _NUMBER = r"\d{1,9}(?:\.\d+)?"
 
@@ -105,7 +108,7 @@ def _file_settings() -> dict[str, object]:
 def _read(name: str, value: object, place: str) -> object:
     if name == "baseline":
         return [_convert(name, it, place) for it in (value if isinstance(value, list) else [value])]
-    if name in ("features", "rules", "skip_rules") and isinstance(value, list):
+    if name in _LISTS and isinstance(value, list):
         return ",".join(str(_convert(name, it, place)) for it in value)
     return _convert(name, value, place)
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.judge import Judge
-from allocheck.checks.targets.choice import TargetChoice, choose_target
+from allocheck.checks.targets.choice import TargetChoice
 from allocheck.cli.findings import begin, conclude, report_findings
 from allocheck.cli.interrupts import deferred_interrupts
 from allocheck.cli.output import Output
 from allocheck.cli.subjects import Subject, subject_of
-from allocheck.cli.targets import skipped_rules, target_of
+from allocheck.cli.targets import target_of
 from allocheck.errors import InputError
 from allocheck.nomad.binaries import is_version
 from allocheck.reports.words import plural
@@ -31,7 +31,7 @@ def run(arguments: Namespace, output: Output) -> int:
     stored = subject.stored
     if stored and stored.choices:
         raise InputError(f"{stored.id}: the model checker has found that nothing shorter shows it")
-    target = replace(_target(arguments, stored, output), skipped=skipped_rules(arguments))
+    target = _target(arguments, stored, output)
     recorder, unfinished = begin(arguments, target), 0
     baseline = recorder.baseline
     listed = (*baseline.causes, *causes_in(target.nomad_version))
@@ -71,12 +71,15 @@ def _target(arguments: Namespace, stored: Finding | None, output: Output) -> Tar
     A stored file may choose only a release or a planted fault, never code to run or import.
     """
     flags = shlex.split(stored.provenance.target_flags) if stored else []
-    if not stored or len(flags) != 2 or arguments.nomad or arguments.fault or arguments.target:
+    if not stored or not flags or arguments.nomad or arguments.fault or arguments.target:
         return target_of(arguments, output)
-    if flags[0] == "--fault":
-        return choose_target(fault=flags[1])
-    if flags[0] == "--nomad" and is_version(flags[1]):
-        return choose_target(nomad=flags[1], notify=output.notify)
+    match flags:
+        case ["--fault", fault]:
+            return target_of(arguments, output, fault=fault)
+        case ["--nomad", release] if is_version(release):
+            return target_of(arguments, output, nomad=release)
+        case ["--invariants", _] if arguments.invariants:
+            return target_of(arguments, output)
     raise InputError(f"{stored.id}: say which target; it was found with {shlex.join(flags)}")
 
 

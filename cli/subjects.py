@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from allocheck.checks.findings import Finding, runs_to_rule_out
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import is_rule
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError
 from allocheck.reports.store import Store
@@ -30,7 +30,7 @@ class Subject:
 
 def subject_of(given: str, out: Path) -> Subject:
     name, path = given.lower(), Path(given)
-    is_an_id = FINDING_ID.fullmatch(name) or name.rpartition("-")[0] in RULES_BY_ID
+    is_an_id = FINDING_ID.fullmatch(name) or is_rule(name.rpartition("-")[0])
     if not os.path.isfile(path) and is_an_id:
         store = Store(out)
         stored = store.load(name)

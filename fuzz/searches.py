@@ -44,6 +44,7 @@ class Options:
     changed: frozenset[int] = frozenset()  # blocks of the server's code to aim at
     has_base: bool = False  # whether another binary will excuse the findings that it shares
     signals: tuple[Signal, ...] = ("code", "model")  # what guides the guided engine
+    packages: tuple[str, ...] = ()  # that Atheris instruments, for a user's own target
 
 
 class Searches:
@@ -100,6 +101,7 @@ class Searches:
             steps=options.steps and options.steps - stats.steps,
             causes=causes,
             features=options.features,
+            packages=options.packages,
         )
 
     def _guided(self, seconds: float, causes: tuple[Cause, ...]) -> Search:
@@ -153,4 +155,6 @@ class Searches:
     def last_unit(self, seconds: float) -> Minimise | None:
         """Given once, after the search."""
         is_due, self._has_atheris_run = self._has_atheris_run, False
-        return Minimise(self._options.corpus / "atheris", seconds) if is_due else None
+        options = self._options
+        code = options.target.factory or "", options.packages
+        return Minimise(options.corpus / "atheris", seconds, *code) if is_due else None

@@ -4,18 +4,17 @@
 its unit is with that engine.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
-from allocheck.checks.findings import VETTED, Finding, Provenance
+from allocheck.checks.findings import VETTED, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.errors import AllocheckError, InputError, TargetError
+from allocheck.errors import InputError, TargetError
 from allocheck.fuzz.engines.play import play_generated
 from allocheck.fuzz.engines.screening import most_promising
 from allocheck.fuzz.generator import Generator, generate
@@ -26,14 +25,12 @@ from allocheck.fuzz.guidance.vetted import steady_run
 from allocheck.fuzz.stats import Stats
 from allocheck.nomad.target import NomadTarget
 from allocheck.target import Feature
-from allocheck.triage.examine import Examine
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
 from allocheck.triage.scenario_file import parse_scenario
 from allocheck.triage.walk import Scenario
 
 _Result_co = TypeVar("_Result_co", covariant=True)
-_SHRINKING_S = 300
 
 
 class Unit(Protocol[_Result_co]):
@@ -73,7 +70,7 @@ class Search:
             return has_time() and not is_done
 
         if self.provenance.engine == "hypothesis":
-            from allocheck.fuzz.engines.stateful import run_machine  # Hypothesis is slow to import
+            from allocheck.fuzz.stateful.search import run_machine  # Hypothesis is slow to import
 
             machine_seed = seed << 32 | self.scenarios.start
             run_machine(judge, machine_seed, len(self.scenarios), goes_on, self.features)
@@ -142,14 +139,3 @@ class Canary:
                 if cancelled():
                     return None
         return False
-
-
-def first_finding(judge: Judge, provenance: Provenance, examples: int) -> Finding | None:
-    """For `allocheck.check`: search in this process until a promise is broken, and shrink that."""
-    with closing(judge):
-        stats = Search(provenance, range(examples), math.inf, stops=True).run(judge, lambda: False)
-        if hit := stats.plainest_hit():
-            return Examine(hit, _SHRINKING_S).run(judge, lambda: False).finding
-    if stats.doubt:
-        raise AllocheckError(f"could not decide: {stats.doubt}")
-    return None

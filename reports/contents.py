@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import rule_of
 from allocheck.checks.rules.base import Severity
 from allocheck.nomad.binaries import version_in
 from allocheck.reports.effects import effects
@@ -30,7 +30,7 @@ class Entry:
         self.finding, self.verdict, self.ways = finding, verdict, ways
         self.standing = "still failing" if verdict.standing == "failing" else verdict.standing
         self.fails = verdict.standing in FAILING
-        self.promise = RULES_BY_ID[finding.violation.rule].statement
+        self.promise = rule_of(finding.violation.rule).statement
         self.facts = {
             "Expected": finding.violation.expected,
             "Observed": finding.violation.observed,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from allocheck.checks.findings import Finding
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import is_rule
 from allocheck.checks.violations import first_release_id
 from allocheck.codec import decode
 from allocheck.documents import Format
@@ -28,7 +28,7 @@ def read_finding(path: Path) -> Finding:
     for text in finding.variants:
         if problem := cause_problem(text):
             raise InputError(f"{path}: variants: {problem}")
-    if finding.violation.rule not in RULES_BY_ID:
+    if not is_rule(finding.violation.rule):
         raise InputError(f"{path}: violation.rule: unknown rule {finding.violation.rule!r}")
     if len(finding.clusters) != len(finding.events) + 1:
         raise InputError(f"{path}: clusters: expected one more than there are events")

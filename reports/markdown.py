@@ -34,6 +34,8 @@ def story(entry: Entry) -> str:
         lines += [f"{number}. {words}", *(f"     -> {change}" for change in changes)]
     if entry.steps:
         lines.append("     !! this step breaks the rule")
+    if entry.finding.traceback:
+        lines += ["", *entry.finding.traceback]
     if account := entry.finding.account:
         lines += ["", "The scheduler's own account of that step:", *(f"  {it}" for it in account)]
     return "\n".join(map(printable, lines))

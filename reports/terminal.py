@@ -60,6 +60,10 @@ def _print_entry(console: Console, entry: Entry) -> None:
     for number, line in enumerate(finding.trace, 1):
         print_indented(console, f"{number}. {line}")
     console.print()
+    for line in finding.traceback:
+        console.print(plain(f"  {line}"), soft_wrap=True)
+    if finding.traceback:
+        console.print()
     if finding.account:
         print_indented(console, "The scheduler's own account of the last step:", "bold")
         for line in finding.account[:_MOST_ACCOUNT_LINES]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from allocheck.checks.contracts import CONTRACTS
 from allocheck.checks.findings import Finding
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import is_rule
 from allocheck.errors import InputError
 from allocheck.triage.baseline_file import Accepted, read_entries
 from allocheck.triage.catalogue import faults_of, known_faults
@@ -69,7 +69,7 @@ class Baseline:
             map(Cause.parse, entry.triggers), f"{path}: known.{finding_id}: triggers"
         )
         # Only a warning, since the first release took such a file.
-        if (rule := rules_of(finding_id)[0]) not in RULES_BY_ID:
+        if not is_rule(rule := rules_of(finding_id)[0]):
             self.warnings.append(f"{path}: {finding_id} matches nothing: no rule {rule!r}.")
 
     def add(self, causes: Iterable[Cause], reason: str) -> None:
@@ -85,7 +85,7 @@ class Baseline:
     def widen(self, path: Path, finding_id: str, reason: str, advice: str) -> None:
         """An ID of the first release tells only its rule, so alone it stands for the whole rule."""
         rules = rules_of(finding_id)
-        if is_from_first_release(finding_id) and rules[0] in RULES_BY_ID:
+        if is_from_first_release(finding_id) and is_rule(rules[0]):
             self.rules = dict.fromkeys(rules, reason) | self.rules
             self.warnings.append(
                 f"{path}: {finding_id} is an ID of the first release with no scenario to go by, "

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules import is_rule
 from allocheck.codec import decode
 from allocheck.documents import Format, parse_toml
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text, write_atomically
 
-FINDING_ID = re.compile(r"[a-z]+\.[a-z-]+-(?:[0-9a-f]{6}|[0-9a-f]{8})")
+FINDING_ID = re.compile(r"[a-z]+\.[a-z0-9-]+-(?:[0-9a-f]{6}|[0-9a-f]{8})")
 FORMAT = Format("baseline", 2)
 # The table, and then the header of an [[intended]] one that follows it, with its comments.
 _KNOWN_TABLE = re.compile(
@@ -42,7 +42,7 @@ def cause_problem(text: str) -> str:
     rule, colon, ingredients = text.lower().partition(":")
     if not colon or not re.fullmatch(r"[a-z0-9_.=<>!\s-]+", ingredients.strip()):
         return f'expected "rule: ingredient ingredient ...", not {text[:80]!r}'
-    return "" if rule.strip() in RULES_BY_ID else f"unknown rule {rule.strip()[:80]!r}"
+    return "" if is_rule(rule.strip()) else f"unknown rule {rule.strip()[:80]!r}"
 
 
 def read_baseline(path: Path) -> dict[str, Accepted]:

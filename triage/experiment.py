@@ -51,6 +51,8 @@ class Experiment:
     def ingredients(self) -> frozenset[str]:
         """Of the best scenario. With the sizes, once there is nothing else to go by."""
         used = ingredients(self.best.events)
+        if "no-services" in self.judge.target.features:  # then it tells no two causes apart
+            used -= {"job.type=batch"}
         return used | sizes(self.best.events) if used <= BASICS else used
 
     def calibrate(self, hits: int = _HITS_TO_CALIBRATE, most: int = _MOST_TRIES) -> bool:

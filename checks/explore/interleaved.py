@@ -39,11 +39,17 @@ class World:
 
 class Interleaved:
     def __init__(
-        self, profile: Profile, keys: Keys, step_rules: Collection[str] = SURVIVING_STEP_RULES
+        self,
+        profile: Profile,
+        keys: Keys,
+        step_rules: Collection[str] = SURVIVING_STEP_RULES,
+        *,
+        skipped: Collection[str] = (),
     ) -> None:
         self._profile, self._keys = profile, keys
-        self._rules_in_flight = [it for it in RULES if it.scope == "state" or it.id in step_rules]
-        self._rules_at_rest = [it for it in RULES if it.scope != "step" or it.id in step_rules]
+        rules = [it for it in RULES if it.id not in skipped]
+        self._rules_in_flight = [it for it in rules if it.scope == "state" or it.id in step_rules]
+        self._rules_at_rest = [it for it in rules if it.scope != "step" or it.id in step_rules]
 
     def start(self) -> tuple[World, Path]:
         setup = self._profile.setup()

@@ -18,6 +18,11 @@ from allocheck.spec.model import (
     Update,
 )
 from allocheck.spec.model import events as ev
+from allocheck.target import ALL_FEATURES, Feature
+
+_Report = tuple[Literal["running", "complete", "failed"], int]  # with `ago_s`
+_COMPLETE: _Report = ("complete", 0)
+_FAILED: _Report = ("failed", 0)
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,11 @@ class Profile:
     node: NodeSpec
     jobs: tuple[JobSpec, ...]
     events: tuple[ev.Event, ...]
-    reports: tuple[tuple[Literal["running", "complete", "failed"], int], ...]  # with `ago_s`
+    reports: tuple[_Report, ...]
     nodes: int
     depth: int
     interleaved: bool = False  # two schedulers, on stale snapshots
+    features: frozenset[Feature] = ALL_FEATURES  # without which some of those are not on offer
 
     def setup(self) -> list[ev.Event]:
         return [ev.AddNode(replace(self.node, name=f"n{n + 1}")) for n in range(self.nodes)]
@@ -48,8 +54,12 @@ class Profile:
     def _outside_events(self, cluster: Cluster) -> Iterator[ev.Event]:
         for job in self.jobs:
             known = cluster.jobs.get(job.id)
-            yield ev.StopJob(job.id) if known and not known.stopped else ev.RunJob(job)
-            yield from (ev.StopJob(job.id, purge=True), ev.Evaluate(job.id))
+            if not known or known.stopped:
+                yield ev.RunJob(job)
+            elif "stopping" in self.features:
+                yield ev.StopJob(job.id)
+            yield from [ev.StopJob(job.id, purge=True)] * ("stopping" in self.features)
+            yield from [ev.Evaluate(job.id)] * ("evaluate" in self.features)
             live = [alloc.address for alloc in cluster.allocs_of(job.id) if alloc.live]
             # Each alone, and all in one report.
             for names in dict.fromkeys([*((name,) for name in live), tuple(live)] if live else []):
@@ -215,3 +225,24 @@ DEEP = Profile(
     reports=(("complete", 0), ("failed", _LONG_AGO_S)), nodes=3, depth=4,
 )  # fmt: skip
 PROFILES_BY_NAME = {profile.name: profile for profile in (*PROFILES, DEEP)}
+
+
+def profile_for(features: frozenset[Feature]) -> Profile:
+    """For a user's own scheduler: two nodes, more work than room, and the events that it takes."""
+    kind = "batch" if "no-services" in features else "service"
+    ports = (Port("sql", 8080),) * ("static-ports" in features)
+    on_n1 = (Constraint("${node.unique.name}", "=", "n1"),)
+    is_picky = not features.isdisjoint({"constraints", "selectors"})
+    jobs = (
+        _job("web", replace(_ONE_A_NODE, count=2), type=kind),
+        _job("db", replace(_ONE_A_NODE, ports=ports), type=kind, constraints=on_n1 * is_picky),
+    )
+    by_feature: dict[Feature, tuple[ev.Event, ...]] = {
+        "scaling": (ev.Scale("web", "app", 1), ev.Scale("web", "app", 3)),
+        "node-down": _OUTAGE,
+        "eligibility": _ELIGIBILITY,
+        "updates": _updates("web"),
+    }
+    events = tuple(it for feature, its in by_feature.items() if feature in features for it in its)
+    reports = [_COMPLETE] * ("no-finish" not in features) + [_FAILED] * ("failures" in features)
+    return Profile("target", NodeSpec("n1"), jobs, events, tuple(reports), 2, 4, features=features)

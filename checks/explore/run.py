@@ -10,6 +10,7 @@ from typing import Any
 from allocheck.checks.explore.interleaved import Interleaved
 from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.search import Action, Exploration, Path, Search
+from allocheck.checks.explore.sequences import Sequences
 from allocheck.checks.explore.sequential import Sequential
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.findings import Finding, provenance_of
@@ -32,8 +33,14 @@ def explore(
     profile: Profile, target: TargetChoice, has_time: Callable[[], bool], keep_graph: bool = False
 ) -> Explored:
     started = time.monotonic()
-    model: Any = (Interleaved if profile.interleaved else Sequential)(profile, Keys())
-    with patched(patches_of(target.faults)):
+    with closing(target.open(())) as judge, patched(patches_of(target.faults)):
+        model: Any
+        if target.factory:
+            model = Sequences(profile, judge)
+        elif profile.interleaved:
+            model = Interleaved(profile, Keys(), skipped=target.skipped)
+        else:
+            model = Sequential(profile, Keys(), judge.rules)
         result = Search(model, profile.depth, keep_graph=keep_graph).run(has_time)
     seconds = time.monotonic() - started
     findings = [_finding(*each, target) for each in result.counterexamples.values()]

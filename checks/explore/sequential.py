@@ -5,7 +5,7 @@ is brought to the state by following the recorded choices. It is then given the 
 the rules, and its indexes are compared with a rebuild.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -14,6 +14,7 @@ from allocheck.checks.explore.search import Action, Path, Transition, every_outc
 from allocheck.checks.explore.symmetry import Keys
 from allocheck.checks.judge import outcome_of, violations_in
 from allocheck.checks.rules import UNSCORED_RULES
+from allocheck.checks.rules.base import Rule
 from allocheck.checks.rules.step import Step
 from allocheck.checks.targets.following import Follower
 from allocheck.checks.targets.indexes import IndexChecked
@@ -24,8 +25,10 @@ from allocheck.spec.reference.scheduler import step
 
 
 class Sequential:
-    def __init__(self, profile: Profile, keys: Keys) -> None:
-        self._profile, self._keys = profile, keys
+    def __init__(
+        self, profile: Profile, keys: Keys, rules: Sequence[Rule] = UNSCORED_RULES
+    ) -> None:
+        self._profile, self._keys, self._rules = profile, keys, rules
         self._follower = Follower()
         self._implementation = IndexChecked(choose=self._follower)
 
@@ -43,7 +46,7 @@ class Sequential:
             for expected, choices in every_outcome(partial(step, state, event)):
                 observed = self._implementation_after(path, state, event, choices)
                 judged = Step(state, event, observed, expected)
-                violations = list(violations_in(judged, len(path), UNSCORED_RULES))
+                violations = list(violations_in(judged, len(path), self._rules))
                 agrees = not violations or replace(observed, incidents=()) == expected
                 action = Action(event, choices, inevitable)
                 yield Transition(action, expected if agrees else None, violations)

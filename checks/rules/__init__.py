@@ -13,15 +13,18 @@ The other modules hold what several families share:
 - `plan_order`: what each node held at the moment of a placement.
 - `normal_form` and `differences`: comparing records.
 - `allocs`, `exclusive` and `exemptions`: helpers and exemptions with several users.
+- `sets`: which rules any scheduler owes, and which are Nomad's policy.
 
 Rules use the spec's definitions, but never the reference scheduler's decisions.
 """
 
 import importlib
 import pkgutil
+import re
 from collections.abc import Iterable
 
-from allocheck.checks.rules.base import DECLARED
+from allocheck.checks.rules.base import DECLARED, Rule
+from allocheck.checks.rules.sets import set_of
 from allocheck.codec import nearest
 from allocheck.errors import InputError
 
@@ -37,11 +40,22 @@ UNSCORED_RULES = tuple(
 )
 
 
+def is_rule(rule_id: str) -> bool:
+    return rule_id in RULES_BY_ID or bool(re.fullmatch(r"invariant\.[a-z0-9-]+", rule_id))
+
+
+def rule_of(rule_id: str) -> Rule:
+    """A user's invariant is known by its ID alone, since reading a finding imports no code."""
+    statement = "An invariant of your own holds after every event."
+    return RULES_BY_ID.get(rule_id) or Rule(rule_id, statement, 8900, "Your own code.", "step")
+
+
 def rules_named(words: Iterable[str], place: str) -> frozenset[str]:
-    """The IDs of these rules, and of the rules of these families. `place` is for an error."""
-    families = {rule.family for rule in RULES}
+    """The IDs of the rules that these IDs, families and sets stand for. `place` is for an error."""
+    names = {rule.id: {rule.id, rule.family, set_of(rule)} for rule in RULES}
+    known = sorted(set().union(*names.values()))
     wanted = {word.strip().lower().replace("_", "-").removesuffix(".*") for word in words} - {""}
-    for word in sorted(wanted - families - RULES_BY_ID.keys()):
-        hint = nearest(word, [*families, *RULES_BY_ID]) or "`allocheck rules` lists them"
+    for word in sorted(wanted.difference(known)):
+        hint = nearest(word, known) or "`allocheck rules` lists them"
         raise InputError(f"{place}: no rule or family {word!r}; {hint}")
-    return frozenset(rule.id for rule in RULES if wanted & {rule.id, rule.family})
+    return frozenset(rule_id for rule_id, its in names.items() if wanted & its)

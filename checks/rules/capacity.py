@@ -55,7 +55,8 @@ def as_asked(step: Step) -> Iterator[Breach]:
                 for t in alloc.ask.tasks
             }
             given = {t.name: (t.cpu_mhz, t.memory_mb, t.lifecycle) for t in alloc.grant.tasks}
-            if (asked, alloc.ask.disk_mb) != (given, alloc.grant.disk_mb):
+            has_no_disks = "disk" not in step.features and not alloc.grant.disk_mb
+            if asked != given or not (has_no_disks or alloc.ask.disk_mb == alloc.grant.disk_mb):
                 expected = f"{alloc.address} asks for {_in_words(asked, alloc.ask.disk_mb)}"
                 yield Breach(expected, f"it is charged {_in_words(given, alloc.grant.disk_mb)}")
 

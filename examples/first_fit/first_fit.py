@@ -10,40 +10,40 @@ class Instance:
     host: str
     cpu: int
     memory: int
-    state: str = "running"  # then perhaps "stopping", and in the end "ended"
 
 
 class FirstFit:
     def __init__(self) -> None:
         self.free: dict[str, list[int]] = {}  # by host: cpu and memory
         self.services: dict[str, tuple[int, int, int]] = {}  # by name: count, cpu and memory
-        self.instances: list[Instance] = []
+        self.running: list[Instance] = []
 
     def add_host(self, name: str, cpu: int, memory: int) -> None:
         self.free[name] = [cpu, memory]
+        self._schedule()
 
     def set_service(self, name: str, count: int, cpu: int, memory: int) -> None:
         self.services[name] = count, cpu, memory
-        for instance in self.running(name):
-            if instance.index >= count:
-                instance.state = "stopping"
-                self._release(instance)
+        for instance in [it for it in self.running if it.service == name and it.index >= count]:
+            self._release(instance)
+            self.ended(name, instance.index)
+        self._schedule()
 
-    def ended(self, instance: Instance) -> None:
-        instance.state = "ended"
+    def ended(self, service: str, index: int) -> None:
+        [instance] = [it for it in self.running if (it.service, it.index) == (service, index)]
+        self.running.remove(instance)
         self._release(instance)
+        self._schedule()
 
-    def running(self, service: str) -> list[Instance]:
-        return [it for it in self.instances if it.service == service and it.state == "running"]
-
-    def schedule(self) -> None:
+    def _schedule(self) -> None:
         for name, (count, cpu, memory) in self.services.items():
-            for index in sorted(set(range(count)) - {it.index for it in self.running(name)}):
+            placed = {it.index for it in self.running if it.service == name}
+            for index in sorted(set(range(count)) - placed):
                 for host, free in self.free.items():
                     if cpu <= free[0] and memory <= free[1]:
                         free[0] -= cpu
                         free[1] -= memory
-                        self.instances.append(Instance(name, index, host, cpu, memory))
+                        self.running.append(Instance(name, index, host, cpu, memory))
                         break
 
     def _release(self, instance: Instance) -> None:

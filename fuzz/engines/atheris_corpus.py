@@ -1,7 +1,8 @@
 """Atheris's corpus: a folder of inputs, each a string of bytes that decodes into a scenario.
 
 An input's first byte, modulo `SELECTORS`, says what reads the rest: 0-5 are the narrow harnesses,
-6 is the scenario reader, and the others are the generator.
+6 is the scenario reader, and the others are the generator. For a user's own target, it is always
+the generator.
 """
 
 import hashlib
@@ -54,6 +55,8 @@ class Minimise:
 
     corpus: Path
     seconds: float
+    factory: str = ""  # of a user's own target, whose `packages` give the coverage
+    packages: tuple[str, ...] = ()
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> None:
         has_time, inputs = within(self.seconds, cancelled), list(self.corpus.iterdir())
@@ -61,7 +64,8 @@ class Minimise:
         with tempfile.TemporaryDirectory("", ".merging-", beside, ignore_cleanup_errors=True) as at:
             # libFuzzer merges by running its own argv[0] again, so that must be a program.
             launcher, kept = Path(at, "child"), Path(at, "kept")
-            launcher.write_text(f'#!/bin/sh\nexec {shlex.join(CHILD)} --merging "$0" "$@"\n')
+            command = shlex.join([*CHILD, ",".join(self.packages), "merge", self.factory])
+            launcher.write_text(f'#!/bin/sh\nexec {command} "$0" "$@"\n')
             launcher.chmod(0o700)
             kept.mkdir()
             if _finishes([launcher, "-merge=1", kept, self.corpus], has_time):

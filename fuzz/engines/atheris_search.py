@@ -19,7 +19,7 @@ from subprocess import PIPE, Popen
 from allocheck.checks.findings import Provenance
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
-from allocheck.errors import InputError, TargetError
+from allocheck.errors import AllocheckError, InputError, TargetError
 from allocheck.fuzz.engines.atheris_corpus import CHILD, MOST_BYTES, seed_corpus
 from allocheck.fuzz.stats import Stats
 from allocheck.target import Feature
@@ -46,11 +46,14 @@ class AtherisSearch:
     steps: int | None = None  # the most to judge
     causes: tuple[Cause, ...] = ()  # which the target is known to have
     features: frozenset[Feature] = frozenset()  # on in every scenario
+    packages: tuple[str, ...] = ()  # to instrument, for a user's own target
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Stats:
         seed_corpus(self.corpus, self.provenance.seed)
         seed = random.Random(f"{self.provenance.seed}/{self.number}").randrange(1, 2**31)
-        command = [*CHILD, f"-seed={seed}", f"-max_len={MOST_BYTES}", "-len_control=0"]
+        command = [*CHILD, ",".join(self.packages), "search", f"-seed={seed}"]
+        command += [f"-max_len={MOST_BYTES}", "-len_control=0"]
+        command += ["-use_value_profile=1"] * bool(self.packages)
         command += ["-timeout=120", f"-artifact_prefix={self.corpus.parent}/", str(self.corpus)]
         with (
             tempfile.TemporaryFile() as log,
@@ -67,7 +70,9 @@ class AtherisSearch:
             said = log.read().decode(errors="replace")
         if not answer:
             raise TargetError("the Atheris process failed. Its log ends:\n" + said[-1500:])
-        stats: Stats = pickle.loads(answer)  # from our own child, a moment ago
+        stats: Stats | AllocheckError = pickle.loads(answer)  # from our own child, a moment ago
+        if isinstance(stats, AllocheckError):
+            raise stats
         stats.edges = max(map(int, re.findall(r" cov: (\d+)", said)), default=0)
         if "no interesting inputs were found" in said:
             raise TargetError("Atheris sees no coverage, so its search would be blind")

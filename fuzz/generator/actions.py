@@ -73,8 +73,8 @@ class Action:
         return self.weight * (_BOOST if self.boost_if and self.boost_if(cluster) else 1)
 
 
-# A seed's scenarios depend on the order of these rows. With Hypothesis they depend on the names of
-# the functions too, since it sorts its rules by name.
+# A seed's scenarios depend on the order of these rows. Each function is also a rule of the
+# Hypothesis machine, so its name is public: users paste it into their tests.
 ACTIONS = (
     Action(moves.run_job, 8, in_bursts="bursts"),
     Action(moves.confirm_stop, 8, in_bursts="bursts"),

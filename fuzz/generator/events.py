@@ -256,6 +256,7 @@ def report_running(draw: Draw, cluster: Cluster) -> ev.Event:
 
 
 def report_complete(draw: Draw, cluster: Cluster) -> ev.Event:
+    assume("no-finish" not in draw.features)
     running = live(cluster)
     finite = [alloc for alloc in running if alloc.job.type in ("batch", "sysbatch")]
     return ev.Report(_names(_some_allocs(draw, running if draw.one_in(3) else finite)), "complete")

@@ -4,7 +4,8 @@ With every feature on, any two would seldom meet in a short scenario. With a few
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
+from copy import copy
+from typing import Self, TypeVar
 
 from allocheck.fuzz.generator.source import Source
 from allocheck.spec.model.events import Event
@@ -43,6 +44,7 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "max-run": ("batch",),
     "node-limit": ("affinity",),
     "csi": ("stopping",),
+    "no-services": ("batch",),
 }
 # These bring others along, or make a real server wait, so they are switched on half as often.
 _SELDOM = frozenset({*_NEEDS, "drains", "timers", "restart", "old-clients", "edges"}) - {
@@ -51,8 +53,10 @@ _SELDOM = frozenset({*_NEEDS, "drains", "timers", "restart", "old-clients", "edg
     "canaries",
     "gc",
 }
-# These only allow another feature one more value, so they are on wherever the target has them.
-_ALWAYS_ON: frozenset[Feature] = frozenset({"no-deadline", "no-main-task"})
+# These only allow or forbid a value, so they are on wherever the target has them.
+_ALWAYS_ON: frozenset[Feature] = frozenset(
+    {"no-deadline", "no-main-task", "no-services", "no-finish"}
+)
 
 # For varying a scenario: an ingredient, and the feature that draws more of its kind.
 _FEATURE_OF: dict[str, Feature] = {
@@ -105,6 +109,12 @@ class Draw:
     def __init__(self, source: Source, features: frozenset[Feature]) -> None:
         self.source, self.features = source, features
         self.pick, self.one_in = source.pick, source.one_in
+
+    def using(self, source: Source) -> Self:
+        """For the same scenario, with its further choices from another source."""
+        other = copy(self)
+        Draw.__init__(other, source, self.features)
+        return other
 
     def allows(self, feature: Feature | None) -> bool:
         """None stands for what needs no feature."""

@@ -59,7 +59,7 @@ class JobDraw(Draw):
 
     def __init__(self, source: Source, features: frozenset[Feature]) -> None:
         super().__init__(source, features)
-        self.job_types: list[JobType] = ["service"]
+        self.job_types: list[JobType] = [] if "no-services" in features else ["service"]
         self.job_types += [kind for kind in ("batch", "system", "sysbatch") if kind in features]
         # Small tasks let counts grow, and leave ports, cores and constraints to be the limit.
         self._small_tasks = self.one_in(3)
@@ -77,7 +77,7 @@ class JobDraw(Draw):
             type=kind,
             priority=self.priority(),
             datacenters=self.datacenters(),
-            constraints=self.constraints(),
+            constraints=(*self.constraints(), *properties.selectors(self)),
             pool=self.pool(),
             affinities=self.affinities(kind, 3),
             spreads=self.spreads(kind, 3),

@@ -13,7 +13,7 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
         cores = pick(((0, 2, 3, 5), (2, 3, 4, 5), (1, 3)))
     described = "constraints" in features
     meta = {key: pick(values) for key, values in properties.META.items() if described}
-    if features & {"distinct-property", "affinity", "spread"}:
+    if features & {"distinct-property", "affinity", "spread", "selectors"}:
         meta["rack"] = pick(("a", "b", "c"))
     attributes = {"release": pick(properties.VERSIONS)} if described else {}
     drivers = ("docker", "exec") if draw.maybe("drivers", 2) else ("exec",)

@@ -70,6 +70,12 @@ def node_constraint(draw: Draw) -> Constraint:
     return Constraint(attribute, draw.pick(operators), draw.pick(values))
 
 
+def selectors(draw: Draw) -> Iterator[Constraint]:
+    if draw.maybe("selectors", 2):
+        attribute, _, values = draw.pick(_COMPARISONS[:2])
+        yield Constraint(attribute, "=", draw.pick(values[:2]))
+
+
 def distinct_constraints(draw: Draw) -> Iterator[Constraint]:
     if draw.maybe("distinct-hosts", 2):
         yield Constraint("", "distinct_hosts", draw.pick(("", "true", "true", "false")))

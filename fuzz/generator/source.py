@@ -58,3 +58,24 @@ class ByteSource(Source):
         start, self._position = self._position, self._position + (bound - 1).bit_length() // 9 + 1
         self.exhausted = self._position >= len(self._data)
         return int.from_bytes(self._data[start : self._position]) % bound
+
+
+class ValueSource(ByteSource):
+    """It also gives whole values, since a user's code may care for ones that the generator lacks.
+
+    A value is one of the code's own `constants`, or comes straight from the bytes, where libFuzzer
+    can move it towards what the code compares it with.
+    """
+
+    def __init__(self, data: bytes, constants: Sequence[int | str]) -> None:
+        super().__init__(data)
+        self._numbers = [it for it in constants if isinstance(it, int)]
+        self._words = [it for it in constants if isinstance(it, str)]
+
+    def number(self) -> int:
+        if self._numbers and not self.one_in(2):
+            return self.pick(self._numbers) + self.pick((0, 0, 1, -1))
+        return self.below(2**15)
+
+    def word(self) -> str:
+        return self.pick(self._words or ("",))

@@ -64,6 +64,7 @@ class Incident:
     kind: IncidentKind
     where: str  # a stable word or function name, which tells causes apart
     detail: str
+    traceback: tuple[str, ...] = ()  # of an exception in Python
 
 
 @dataclass(frozen=True)

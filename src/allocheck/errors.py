@@ -1,4 +1,10 @@
-"""Reasons why allocheck could not run or decide. None of them is ever a finding."""
+"""What allocheck raises: a counterexample, or a reason why it could not run or decide."""
+
+
+class Counterexample(AssertionError):
+    """A scheduler broke a rule. The message is the report."""
+
+    __module__ = "allocheck"  # as a traceback should name it
 
 
 class AllocheckError(Exception):

@@ -21,8 +21,11 @@ Feature = Literal[
     "volumes", "dynamic-volumes", "per-alloc", "gc", "restart", "periodic", "parameterized",
     "reverts", "enforced-writes", "stop-on-client", "device-affinity", "max-run", "node-limit",
     "old-clients", "wide-bursts", "edges", "csi",
+    "selectors", "no-services", "no-finish",
 ]  # fmt: skip
-ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
+# These narrow the scenarios to what an `Adapter` can be told, so no other target has them.
+_OF_ADAPTERS: frozenset[Feature] = frozenset({"selectors", "no-services", "no-finish"})
+ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature)) - _OF_ADAPTERS
 # A target that names no features was written before the others existed, or in ignorance of them.
 _FIRST_FEATURES = frozenset(get_args(Feature)[: get_args(Feature).index("volumes")])
 

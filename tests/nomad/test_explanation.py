@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from allocheck.checks.targets.adapter import Foreign
 from allocheck.checks.targets.choice import TargetChoice
+from allocheck.checks.targets.foreign import Foreign
 from allocheck.nomad.calls import node_secret
 from allocheck.nomad.driver.debug_log import without_noise
 from allocheck.nomad.driver.explanation import account_of
@@ -94,6 +94,6 @@ def test_an_adapter_need_give_no_account_and_may_use_the_names_for_its_own_ends(
             return [f"wanted: {self.wanted}"]
 
     for adapter, expected in ((Simple, ()), (Older, ()), (Newer, ("wanted: True",))):
-        target = Foreign(adapter)
+        target = Foreign(adapter())
         target.explain(True)
         assert target.account() == expected

@@ -1,46 +1,30 @@
-"""Someone else's scheduler as a target."""
+"""A user's own `Target`."""
 
-import importlib
 import inspect
-import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
-from allocheck.errors import InputError, TargetError
+from allocheck.checks.targets.loading import calling
+from allocheck.errors import TargetError
 from allocheck.spec.model import Alloc, Cluster, Grant, Job, Node
 from allocheck.spec.model.events import Event
 from allocheck.target import ALL_FEATURES, Target
 
 
-def load_factory(name: str) -> Callable[[], Target]:
-    module, colon, path = name.partition(":")
-    if not (module and colon and path):
-        raise InputError(f"--target {name}: expected MODULE:FACTORY, such as mine.adapter:Adapter")
-    if os.getcwd() not in sys.path:  # as with `python -m`
-        sys.path.insert(0, os.getcwd())
-    try:
-        with redirect_stdout(sys.stderr):
-            factory = reduce(getattr, path.split("."), importlib.import_module(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"--target {name}: {type(error).__name__}: {error}") from None
-    if not callable(factory):
-        raise InputError(f"--target {name}: {path} is neither a class nor a function")
-    return factory
-
-
 class Foreign(Target):
     """Checks what an adapter does and hands back, so that its slips are errors, not findings."""
 
-    def __init__(self, factory: Callable[[], Target]) -> None:
-        with _calling("factory"):
-            self._inner = inner = factory()
+    def __init__(self, inner: Target) -> None:
+        self.inner = inner
         if Target not in type(inner).__mro__:
-            raise TargetError(f"the target's factory gave {inner!r}, not an allocheck.model.Target")
-        with _calling("features"):
+            raise TargetError(
+                f"the target's factory gave {inner!r}, not an allocheck.model.Target; "
+                "subclass that, or allocheck.Adapter"
+            )
+        with calling("features"):
             self.features = frozenset(inner.features)
         if unknown := sorted(map(repr, self.features - ALL_FEATURES)):
             known = ", ".join(sorted(ALL_FEATURES))
@@ -48,38 +32,38 @@ class Foreign(Target):
         self.deterministic, self.external = inner.deterministic, inner.external
 
     def reset(self) -> Cluster:
-        with _calling("reset"):
-            return _checked(self._inner.reset())
+        with calling("reset"):
+            return _checked(self.inner.reset())
 
     def apply(self, event: Event) -> Cluster:
         # In this process, an exception is the scheduler's crash, which is the judge's to see.
-        with _calling("apply") if self.external else redirect_stdout(sys.stderr):
-            cluster = self._inner.apply(event)
+        with calling("apply") if self.external else redirect_stdout(sys.stderr):
+            cluster = self.inner.apply(event)
         return _checked(cluster)
 
     def look_again(self) -> Cluster | None:
-        with _calling("look_again"):
-            later = self._inner.look_again()
+        with calling("look_again"):
+            later = self.inner.look_again()
         return later and _checked(later)
 
     def log(self) -> str:
-        with _calling("log"):
-            return str(self._inner.log() or "")
+        with calling("log"):
+            return str(self.inner.log() or "")
 
     def explain(self, wanted: bool) -> None:
-        with _calling("explain"):
+        with calling("explain"):
             if (explain := self._own("explain", wanted)) is not None:
                 explain(wanted)
 
     def account(self) -> tuple[str, ...]:
-        with _calling("account"):
+        with calling("account"):
             account = self._own("account")
             told = (account() if account else None) or ()
             return tuple(told.splitlines() if isinstance(told, str) else map(str, told))
 
     def _own(self, name: str, *arguments: object) -> Callable[..., Any] | None:
         """An adapter that is older than a method may use its name for something else."""
-        member: object = getattr(self._inner, name, None)
+        member: object = getattr(self.inner, name, None)
         if not callable(member):
             return None
         try:
@@ -89,20 +73,8 @@ class Foreign(Target):
         return member
 
     def close(self) -> None:
-        with _calling("close"):
-            self._inner.close()
-
-
-@contextmanager
-def _calling(member: str) -> Iterator[None]:
-    """An adapter's prints must not reach the standard output of `--json`."""
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except TargetError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise TargetError(f"the target's {member} failed: {error!r}") from error
+        with calling("close"):
+            self.inner.close()
 
 
 def _checked(cluster: object) -> Cluster:
@@ -127,7 +99,7 @@ def _checked(cluster: object) -> Cluster:
                 "cluster's nodes, have a Grant, and belong to a group of its Job"
             )
     # Copied, since an adapter may well hand out the tables that it goes on changing.
-    with _calling("cluster"):
+    with calling("cluster"):
         return replace(
             cluster,
             nodes=dict(cluster.nodes),
