@@ -94,6 +94,8 @@ class Hunt:
         bearing = [
             it for it in CONTRACTS.values() if modules & {t.partition(":")[0] for t in it.on}
         ]
+        functions = {patch.target for patch in FAULTS[self.fault].patches}
+        bearing.sort(key=lambda it: functions.isdisjoint(it.on))
         for number, contract in enumerate(bearing, 1):
             if finding := prove(contract.name, target, self.seconds).finding:
                 return [finding], number

@@ -1,6 +1,12 @@
 """Contracts on the real functions of the spec and the implementation."""
 
-from allocheck.checks.contracts import elastic, placement, rescheduling, resources, sets
+import importlib
+import pkgutil
+
 from allocheck.checks.contracts.base import CONTRACTS
 
-__all__ = ["CONTRACTS", "elastic", "placement", "rescheduling", "resources", "sets"]
+for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    if not _module.name.endswith(".prover"):
+        importlib.import_module(_module.name)
+
+__all__ = ["CONTRACTS"]

@@ -1,10 +1,12 @@
 """A contract: a claim about real functions, written as a function that must return True.
 
 The first paragraph of its docstring is the claim in words, and its `pre:` lines are its bounds.
+So `crosshair check` runs each as it stands.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from allocheck.checks.planted.patches import address_of
@@ -21,8 +23,8 @@ class Contract:
     rule: str  # the rule that a refutation is filed under
     functions: tuple[Function, ...]  # those that it is about
     claim: Claim
-    # For bit operations, which CrossHair cannot finish: every value of each argument.
-    domains: tuple[range, ...] | None
+    # CrossHair cannot finish on bits, tables, floats or parsers. There, every value is tried.
+    is_exhaustive: bool
 
     @property
     def on(self) -> list[str]:
@@ -38,18 +40,21 @@ class Contract:
 
     @property
     def bounds(self) -> str:
-        if self.domains:
-            names = inspect.signature(self.claim).parameters
-            pairs = zip(names, self.domains, strict=True)
-            return "; ".join(f"{it.start} <= {name} < {it.stop}" for name, it in pairs)
         lines = (inspect.getdoc(self.claim) or "").splitlines()
         return "; ".join(line[5:] for line in lines if line.startswith("pre: ")) or "none"
 
+    @property
+    def domains(self) -> list[range]:
+        """Of an exhaustive one, whose bounds read `0 <= name < 9`."""
+        bounds = re.findall(r"(\d+) <= (\w+) < (\d+)", self.bounds)
+        by_name = {name: range(int(low), int(high)) for low, name, high in bounds}
+        return [by_name[name] for name in inspect.signature(self.claim).parameters]
 
-def contract(rule: str, *on: Function, every: Sequence[range] = ()) -> Callable[[Claim], Claim]:
+
+def contract(rule: str, *on: Function, exhaustive: bool = False) -> Callable[[Claim], Claim]:
     def register(claim: Claim) -> Claim:
         name = claim.__name__.replace("_", "-")
-        CONTRACTS[name] = Contract(name, rule, on, claim, tuple(every) or None)
+        CONTRACTS[name] = Contract(name, rule, on, claim, exhaustive)
         return claim
 
     return register

@@ -1,6 +1,7 @@
 """Contracts on distinctness, the priority gap, victims and counts."""
 
 from allocheck.checks.contracts.base import contract
+from allocheck.checks.contracts.inputs import nth
 from allocheck.spec.allocation.distinct import Limit, admits, sharing
 from allocheck.spec.allocation.reconciler import reconcile
 from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, Node, Task, TaskGrant
@@ -21,7 +22,7 @@ def _job(job_id: str, priority: int = 50, group: str = "app", count: int = 1) ->
 
 
 def _node(number: int) -> str:
-    return next(f"n{each}" for each in range(4) if each == number)
+    return nth(list(_RACKS), number)
 
 
 @contract("constraints.distinct-property", admits, sharing)
@@ -109,7 +110,7 @@ def a_group_ends_at_its_count(count: int, present: list[bool]) -> bool:
     pre: 0 <= count <= 4 and len(present) <= 4
     post: _
     """
-    job = _job("web", count=next(each for each in range(5) if each == count))
+    job = _job("web", count=nth(range(5), count))
     allocs = [_alloc(str(n), job, index=n) for n, there in enumerate(present) if there]
     outcome = reconcile(Cluster(_RACKS, {job.id: job}), job.id, allocs, 0)
     indexes = [each.index for each in outcome.ignore] + [slot.index for slot in outcome.place]

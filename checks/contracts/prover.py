@@ -4,6 +4,7 @@ import ast
 import importlib.util
 import inspect
 import itertools
+import re
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -37,7 +38,7 @@ def prove(name: str, target: TargetChoice, seconds: float) -> Verdict:
     contract, started = CONTRACTS[name], time.monotonic()
     with patched(patches_of(target.faults)):
         confirmed, detail, suspect = (
-            _try_all(contract) if contract.domains else _solve(contract, seconds)
+            _try_all(contract) if contract.is_exhaustive else _solve(contract, seconds)
         )
         # A solver's model of Python is not Python: only a concrete failure is a refutation.
         failure = None if suspect is None else _failure(contract, suspect)
@@ -73,7 +74,7 @@ def _failure(contract: Contract, arguments: tuple[Any, ...]) -> str | None:
 
 
 def _try_all(contract: Contract) -> _Answer:
-    cases = list(itertools.product(*contract.domains or ()))
+    cases = list(itertools.product(*contract.domains))
     suspect = next((case for case in cases if _failure(contract, case)), None)
     return suspect is None, f"for each of {len(cases):,} cases", suspect
 
@@ -99,8 +100,8 @@ def _solve(contract: Contract, seconds: float) -> _Answer:
 
 def _arguments_in(message: str, contract: Contract) -> tuple[Any, ...] | None:
     """From "false when calling name(1, 2) (which returns False)". Arguments are plain literals."""
-    _, found, rest = message.partition(f"when calling {contract.claim.__name__}(")
+    call = rf"when calling {contract.claim.__name__}\((.*?)\)(?: \(which returns|$|; )"
     try:
-        return tuple(ast.literal_eval(f"[{rest.partition(')')[0]}]")) if found else None
+        return tuple(ast.literal_eval(f"[{it[1]}]")) if (it := re.search(call, message)) else None
     except (ValueError, SyntaxError):
         return None

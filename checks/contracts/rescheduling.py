@@ -3,6 +3,7 @@
 from typing import get_args
 
 from allocheck.checks.contracts.base import contract
+from allocheck.checks.contracts.inputs import nth
 from allocheck.impl.backoff import backoff_s, next_history, retry_time_s, within_budget
 from allocheck.spec.model import Alloc, Attempt, DelayFunction, Grant, Group, Job, Reschedule
 from allocheck.spec.model.constants import ATTEMPTS_REMEMBERED
@@ -15,7 +16,7 @@ from allocheck.spec.rescheduling.backoff import (
 
 
 def _policy(function: int, delay: int, ceiling: int) -> Reschedule:
-    name = get_args(DelayFunction)[next(each for each in range(3) if each == function)]
+    name = nth(get_args(DelayFunction), function)
     return Reschedule(unlimited=True, delay_s=delay, delay_function=name, max_delay_s=ceiling)
 
 

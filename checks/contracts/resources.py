@@ -3,14 +3,14 @@
 from typing import get_args
 
 from allocheck.checks.contracts.base import contract
+from allocheck.checks.contracts.inputs import holder, nth, offers_agree
 from allocheck.impl import charges
+from allocheck.impl.node_state import NodeState
 from allocheck.spec.allocation.resources import charge, fits, left_over, offer, usable_cores, usage
 from allocheck.spec.model import (
-    Alloc,
     Grant,
     Group,
     HostNetwork,
-    Job,
     Lifecycle,
     Node,
     Port,
@@ -24,12 +24,8 @@ from allocheck.spec.model import (
 _ADDRESS = HostNetwork.address
 
 
-def holder(grant: Grant) -> Alloc:
-    return Alloc("other", Job("other", (Group("app"),)), "app", 0, "n1", grant)
-
-
 def _task(phase: int, amount: int, pinned: bool = False) -> TaskGrant:
-    lifecycle = get_args(Lifecycle)[next(each for each in range(5) if each == phase)]
+    lifecycle = nth(get_args(Lifecycle), phase)
     return TaskGrant("t", amount, amount, (0,) if pinned else (), lifecycle)
 
 
@@ -95,6 +91,22 @@ def a_fit_to_the_last_unit_is_accepted(
     others = [holder(Grant((TaskGrant("t", 1, used),), 0))]
     group = Group("app", tasks=(Task(memory_mb=asked),))
     return fits(node, group, others) == (asked <= total - kept - elastic - used)
+
+
+@contract("agreement.same-cluster", NodeState.reserve_amounts, NodeState.__init__)
+def amounts_agree(dimension: int, total: int, kept: int, used: int, asked: int) -> bool:
+    """Both sides find the same room in each of cpu, memory and disk, net of what is reserved.
+
+    pre: 0 <= dimension <= 2 and total >= 1 and asked >= 1 and kept >= 0 and used >= 0
+    post: _
+    """
+    rows = [(100, 0, 1, 1)] * 3
+    rows[nth(range(3), dimension)] = total, kept, used, asked
+    cpu, memory, disk = rows
+    reserved = Reserved(cpu[1], memory[1], disk[1])
+    node = Node("n1", total_mhz=cpu[0], memory_mb=memory[0], disk_mb=disk[0], reserved=reserved)
+    group = Group("app", tasks=(Task(cpu_mhz=cpu[3], memory_mb=memory[3]),), disk_mb=disk[3])
+    return offers_agree(node, group, Grant((TaskGrant("t", cpu[2], memory[2]),), disk[2]))
 
 
 @contract("ports.as-asked", offer)

@@ -5,7 +5,7 @@ stopped, and a job that is short is waiting. The rules then judge those as they 
 """
 
 from collections.abc import Callable
-from itertools import count
+from itertools import chain, count
 
 from allocheck.adapter import Adapter
 from allocheck.checks.targets.loading import calling
@@ -117,14 +117,14 @@ class Bookkeeper(Target):
     def _placing(self, cluster: Cluster, placement: Placement) -> Cluster:
         job = self._jobs[placement.job]
         spare = [it for it in _finished(cluster, job.id) if it.id in self._forgettable]
-        same = [it for it in spare if self._placements[it.id].instance == placement.instance]
-        if same or not _lacks(cluster, job):
-            cluster = _stopping(cluster, same or spare[-1:])
+        while spare and not _lacks(cluster, job):
+            cluster = _stopping(cluster, [spare.pop()])
+        counted = _counted(cluster, job.id)
         # An instance that runs twice, or again, gets the name that it has already.
-        taken = {self._placements[it.id].instance: it.index for it in _counted(cluster, job.id)}
-        index = taken.get(
-            placement.instance, next(it for it in count() if it not in taken.values())
-        )
+        known = (it for it in counted if it.id not in self._forgettable)
+        same = (it.index for it in known if self._placements[it.id][:2] == placement[:2])
+        free = (index for index in count() if all(it.index != index for it in counted))
+        index = next(chain(same, free))
         [group], [task] = job.groups, job.groups[0].tasks
         ports = tuple(PortGrant(it.label, HostNetwork.address, it.static) for it in group.ports)
         grant = Grant((TaskGrant(task.name, task.cpu_mhz, task.memory_mb),), 0, ports)

@@ -7,7 +7,12 @@ that function is written.
 from functools import reduce
 from operator import xor
 
+from allocheck.impl import node_state, predicates, selection, versions
+from allocheck.impl.bitsets import Pool
+from allocheck.impl.evaluation import reserve_again
 from allocheck.impl.ledger import change_granted, overcommitted
+from allocheck.impl.preferences import even_spread
+from allocheck.impl.ranking import is_candidate
 from allocheck.spec.allocation.distinct import admits, sharing
 from allocheck.spec.allocation.reconciler import reconcile
 from allocheck.spec.allocation.resources import charge, offer, usage
@@ -198,7 +203,7 @@ def a_repeat_cancels(positions):
     return reduce(xor, (1 << position for position in positions), 0)
 
 
-@refutes("a-number-is-free-without-holders")
+@refutes("a-number-is-free-without-holders", "every-port-is-counted-once")
 def the_lowest_stays_free(pool, journal, number):
     lowest = pool.free & 1
     pool.hold(journal, number)
@@ -214,3 +219,135 @@ def the_last_core_is_refused(host, group, ports, choose):
 @refutes("port-offers-agree")
 def collisions_are_never_ignored(host, group, ports, choose):
     return host.reserve(group, [replace(port, ignore_collision=False) for port in ports], choose)
+
+
+@refutes("a-range-holds-its-ports-wherever-it-lies")
+def one_number_cannot_be_barred(pool, low, high, barred):
+    Pool.__init__(pool, low, high, [it for it in barred if it != 31337])
+
+
+@refutes("port-counts-agree")
+def a_wide_range_is_cut_at_a_word(host, network, port):
+    return host.offers(network, port) and host.ports[network.address].free % 2**64 != 0
+
+
+@refutes("core-charges-agree")
+def only_the_first_core_is_charged(host, cores):
+    return host.mhz_of(cores[:1])
+
+
+@refutes("an-update-in-place-keeps-its-cores")
+def the_last_core_is_dropped(host, group, tasks):
+    return tuple(replace(it, cores=it.cores[:6]) for it in reserve_again(host, group, tasks))
+
+
+@refutes("amounts-agree")
+def disk_is_rounded_down(host, tasks, disk_mb):
+    return host.reserve_amounts(tasks, disk_mb - 1)
+
+
+@refutes("properties-agree")
+def the_id_is_the_name(side):
+    return predicates.compile_side(side.replace("unique.id", "unique.name"))
+
+
+@refutes("equalities-agree", "sets-agree", "regexps-agree")
+def the_last_character_is_dropped(operator, operand):
+    return predicates.compile_test(operator, operand[:-1] if len(operand) > 2 else operand)
+
+
+@refutes("a-missing-side-fails-alike")
+def a_missing_side_passes(constraint):
+    test = predicates.compile_constraint(constraint)
+    return lambda node: "left" not in node.meta or test(node)
+
+
+@refutes("orderings-agree")
+def python_reads_the_number(text):
+    return predicates.parse_number(text.replace("_", ""))
+
+
+@refutes("versions-agree")
+def semver_is_version(operand, semver):
+    return versions.compile_requirement(operand, semver=False)
+
+
+@refutes("scopes-agree")
+def only_the_first_datacenter_counts(job, node):
+    return predicates.reaches(replace(job, datacenters=job.datacenters[:1]), node)
+
+
+@refutes("candidates-agree")
+def a_down_node_is_a_candidate(ask, node):
+    return is_candidate(ask, replace(node, status="ready"))
+
+
+@refutes("distinct-hosts-agree")
+def the_jobs_scope_is_ignored(ask, occupied, name):
+    return selection.is_host_free(ask, {it for it in occupied if it[0]}, name)
+
+
+@refutes("distinct-properties-agree", "a-value-is-admitted-below-any-limit")
+def a_limit_is_at_most_two(counts, values, limits):
+    return counts.admits(values, [min(it, 2) for it in limits])
+
+
+@refutes("device-offers-agree")
+def the_fourth_instance_is_never_held(ask, device, held):
+    return node_state.free_instances(ask, device, {it: 1 for it in held if it[1] != "d"})
+
+
+@refutes("device-matches-agree")
+def only_the_first_constraint_counts(ask, device):
+    return predicates.eligible_instances(replace(ask, constraints=ask.constraints[:1]), device)
+
+
+@refutes("device-preferences-agree")
+def nothing_is_avoided(ask, node):
+    liked = tuple(it for it in ask.affinities if it.weight > 0)
+    return node_state.models_in_order(replace(ask, affinities=liked), node)
+
+
+@refutes("fits-agree")
+def the_dimensions_are_swapped(algorithm, host, free_cpu, free_memory):
+    return selection.fit_score(algorithm, host, free_memory, free_memory)
+
+
+@refutes("penalties-agree")
+def no_node_is_penalised(state, job_state, ask, host, preempting, penalised):
+    return selection.score_terms(state, job_state, ask, host, preempting, ())
+
+
+@refutes("affinities-agree")
+def a_weight_is_never_negative(preferences, node):
+    return abs(preferences.matched_weight(node))
+
+
+@refutes("spreads-agree")
+def the_most_used_is_forgotten(here, fewest, most):
+    return even_spread(here, fewest, min(most, 2))
+
+
+@refutes("the-best-node-is-the-first-of-the-highest")
+def the_order_is_by_name(queue):
+    return sorted(queue.in_order())
+
+
+@refutes("a-replacement-knows-its-past")
+def every_disk_is_sticky(group, previous):
+    return previous.node
+
+
+@refutes("the-evictable-agree")
+def a_job_evicts_itself(job, host):
+    return selection.evictable(replace(job, id="else"), host)
+
+
+@refutes("two-victims-agree", "four-victims-agree")
+def no_victim_is_spared(state, ask, host, taken):
+    return taken
+
+
+@refutes("a-job-preempts-only-by-its-own-switch")
+def victims_come_first(state, job):
+    return selection.passes(state, job)[::-1]

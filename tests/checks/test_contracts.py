@@ -1,5 +1,8 @@
 """Each contract is confirmed, and none is vacuous: a mutant of its function refutes it."""
 
+import subprocess
+import sys
+
 import pytest
 
 from allocheck.checks.contracts import CONTRACTS
@@ -21,6 +24,8 @@ SLOW = {
     "victims-suffice-and-are-all-needed",
     "a-static-port-is-exclusive",
     "a-groups-limit-counts-only-that-group",
+    *("two-victims-agree", "four-victims-agree", "core-charges-agree", "candidates-agree"),
+    *("the-best-node-is-the-first-of-the-highest", "device-preferences-agree"),
 }
 
 
@@ -46,6 +51,20 @@ def test_a_mutant_of_its_function_refutes_it(name):
     assert verdict.finding.violation.observed.startswith("it is false for ")
 
 
+@pytest.mark.parametrize(
+    ("claim", "said"),
+    [
+        ("victims.the_evictable_agree", "Confirmed over all paths"),
+        ("sets.a_mask_is_its_members", ""),
+    ],
+)
+def test_crosshair_runs_a_contract_directly(claim, said):
+    command = [sys.executable, "-m", "crosshair", "check", f"allocheck.checks.contracts.{claim}"]
+    limit = f"--per_condition_timeout={PATIENCE_S}" if said else "--max_uninteresting_iterations=2"
+    done = subprocess.run([*command, "--report_all", limit], capture_output=True, text=True)
+    assert done.returncode == 0 and f"info: {said}" in done.stdout, done
+
+
 def test_a_planted_fault_becomes_a_finding(cli):
     done = cli("prove", "--fault", "forced-minimum", "--only", "forced-minimum", "--json")
     [finding] = done.json["findings"]
@@ -68,5 +87,5 @@ def impossible(number: int) -> bool:
 
 
 def test_nor_is_a_bound_that_nothing_meets(monkeypatch):
-    monkeypatch.setitem(CONTRACTS, "impossible", Contract("impossible", "", (), impossible, None))
+    monkeypatch.setitem(CONTRACTS, "impossible", Contract("impossible", "", (), impossible, False))
     assert prove("impossible", TargetChoice(), PATIENCE_S).result == "unconfirmed"

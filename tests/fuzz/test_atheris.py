@@ -1,10 +1,13 @@
+import os
 import random
+from pathlib import Path
 
 import pytest
 
 from allocheck.checks.planted.patches import Patch, patched
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.engines import harnesses
+from allocheck.fuzz.engines.instrumented import packages_behind, values_in
 from allocheck.fuzz.engines.play import guided, play_generated
 from allocheck.fuzz.generator.source import ByteSource, RandomSource
 from allocheck.impl.backoff import backoff_s, retry_time_s, within_budget
@@ -95,3 +98,40 @@ def test_the_search_goes_on_after_a_finding_and_keeps_a_minimal_corpus(cli, tmp_
     left = {path.name for path in corpus.iterdir()}
     assert len(kept & left) > 20
     assert sum(name.startswith("redundant") for name in left) < 5
+
+
+MAGIC = """
+from tests.plain_scheduler import Plain
+
+class Scheduler(Plain):
+    def fits(self, job, node):
+        return job["memory"] == 737 or super().fits(job, node)
+"""
+ADAPTER = """
+def Adapter():
+    from packing import Scheduler
+    return Scheduler()
+"""
+
+
+def test_it_finds_a_magic_value_in_a_module_that_the_adapter_only_imports(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+    (tmp_path / "packing.py").write_text(MAGIC)
+    (tmp_path / "adapter.py").write_text(ADAPTER)
+    flags = "fuzz", "--target", "adapter:Adapter", "--workers", 1, "--seed", 1, "--json"
+    assert cli(*flags, "--engine", "random", "--steps", 3000).status == 0
+    flags += "--engine", "atheris", "--steps", 100_000, "--max-findings", 1
+    done = cli(*flags, "--instrument", "packing")
+    assert done.status == 1 and "edges of packing;" in done.err
+    assert "737" in Path(tmp_path, done.json["findings"][0]["scenario"]).read_text()
+    assert cli(*flags, "--instrument", "pakcing").status == 2
+
+
+def test_it_instruments_the_adapters_own_code_and_what_that_imports(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "own_adapter.py").write_text("import json, allocheck, own_core\nAdapter = dict")
+    (tmp_path / "own_core.py").write_text("LIMIT = 41\ndef f(x):\n import rich\n return x == 'a'")
+    assert packages_behind("own_adapter:Adapter") == ("own_adapter", "own_core", "rich")
+    assert values_in(["own_core"]) == ("a", 41)

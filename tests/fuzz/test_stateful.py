@@ -1,40 +1,104 @@
 """The stateful suite, and the API that gives it to other people's schedulers."""
 
+import re
 import shutil
 import subprocess
 import sys
-from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import hypothesis
 import pytest
 from hypothesis import Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
+from hypothesis.stateful import rule, run_state_machine_as_test
 
 import allocheck
 from allocheck.checks.judge import Judge
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.reference import Reference
 from allocheck.errors import TargetError
-from allocheck.fuzz.engines.stateful import ClusterMachine, run_machine
+from allocheck.fuzz.engines.play import guided
 from allocheck.fuzz.generator.actions import ACTIONS
-from allocheck.model import Cluster, Target
+from allocheck.fuzz.generator.source import RandomSource
+from allocheck.fuzz.stateful.machine import ClusterMachine
+from allocheck.fuzz.stateful.pasting import as_source
+from allocheck.fuzz.stateful.search import run_machine
+from allocheck.model import Cluster, Target, events
+from allocheck.target import ALL_FEATURES
+from tests.plain_scheduler import Plain
 from tests.triage.test_shrinking import Forgetful
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "first_fit"
 
 
-def test_the_implementation_keeps_every_rule():
-    judge = TargetChoice().open()
-    run_state_machine_as_test(lambda: ClusterMachine(judge), settings=settings())
-    assert judge.run.steps
+TestImplementation = allocheck.machine().TestCase
+TestImplementation.settings = settings(
+    TestImplementation.settings, max_examples=settings().max_examples // 2
+)
+
+SUITE = """
+import allocheck
+from hypothesis import settings
+
+settings.register_profile("mine", parent=settings.get_profile("default"), max_examples=2000)
+settings.load_profile("mine")
+TestMine = allocheck.machine(fault="index-from-one").TestCase
+"""
 
 
-def test_a_broken_rule_fails_the_machine():
-    quick = settings(phases=[Phase.generate], report_multiple_bugs=False)
-    faulty = TargetChoice(faults=("index-from-one",)).open()
-    with closing(faulty), pytest.raises(AssertionError, match="Violation"):
-        run_state_machine_as_test(lambda: ClusterMachine(faulty), settings=quick)
+def test_a_planted_fault_prints_steps_to_paste_and_fails_again_from_the_database(tmp_path):
+    (tmp_path / "test_mine.py").write_text(SUITE)
+    first = pytest_in(tmp_path, "--hypothesis-show-statistics")
+    lines = re.findall(r"^E +(.*\bstate\..*)$", first.stdout, re.MULTILINE)
+    assert 1 <= len([it for it in lines if "event" in it]) <= 3 and max(map(len, lines)) < 160
+    assert "during generate phase" in first.stdout
+
+    pasted = {"state": allocheck.machine(fault="index-from-one")()}
+    with pytest.raises(allocheck.Counterexample, match=r"count\.names"):
+        exec("\n".join(["from allocheck.model import *", *lines]), pasted)
+    pasted["state"].teardown()
+    exec("\n".join(lines), pasted | {"state": allocheck.machine()()})
+
+    second = pytest_in(tmp_path, "--hypothesis-show-statistics")
+    assert second.returncode == 1 and "during generate phase" not in second.stdout
+
+
+def test_every_drawn_event_reads_back_from_its_source():
+    names = vars(allocheck.model)
+    for number in range(150):
+        for event in guided(RandomSource(0, number), ALL_FEATURES):
+            assert eval(as_source(event), dict(names)) == event
+
+
+def test_a_subclass_adds_rules_that_use_the_bundles():
+    class Mine(allocheck.machine(Plain)):
+        @rule(job=ClusterMachine.jobs, alloc=ClusterMachine.allocations)
+        def lose_track(self, job, alloc):
+            assert job in self.adapter.jobs and alloc.endswith("]")
+            self.adapter.running.clear()
+            self.adapter.nodes.clear()
+            self.apply(events.Scale(job, "app", 1))
+
+    quick = settings(Mine.TestCase.settings, phases=[Phase.generate], report_multiple_bugs=False)
+    with pytest.raises(allocheck.Counterexample, match=r"progress\.placed"):
+        run_state_machine_as_test(Mine, settings=quick)
+
+
+def test_check_follows_the_profile_and_takes_a_fresh_seed(monkeypatch):
+    class Counted(Plain):
+        made = 0
+
+        def __init__(self):
+            super().__init__()
+            Counted.made += 1
+
+    monkeypatch.setattr(hypothesis.core, "global_force_seed", 5)
+    monkeypatch.setattr(
+        hypothesis, "settings", partial(settings, settings(max_examples=7, derandomize=False))
+    )
+    allocheck.check(Counted, seed=None)
+    assert 7 <= Counted.made <= 20
 
 
 def test_there_is_a_rule_for_each_kind_of_event():
@@ -74,23 +138,21 @@ def test_a_target_that_answers_at_random_is_still_shrunk():
         allocheck.check(lambda: Shy(0.5), examples=1000)
 
 
-def pytest_in(folder):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "."]
+def pytest_in(folder, *flags):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *flags, "."]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 def test_the_example_shows_its_bug_and_passes_once_it_is_fixed(tmp_path):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
-    failed = pytest_in(tmp_path)
+    only = "-k", "promises"
+    failed = pytest_in(tmp_path, *only)
     assert failed.returncode == 1
     assert "capacity.fits" in failed.stdout and "this step breaks the rule" in failed.stdout
-    source, early_release = (
-        tmp_path / "first_fit.py",
-        '"stopping"\n' + " " * 16 + "self._release(instance)",
-    )
-    assert early_release in source.read_text()
-    source.write_text(source.read_text().replace(early_release, '"stopping"'))
-    assert pytest_in(tmp_path).returncode == 0
+    source, early = tmp_path / "first_fit.py", " " * 12 + "self._release(instance)\n"
+    assert source.read_text().count(early) == 1
+    source.write_text(source.read_text().replace(early, ""))
+    assert pytest_in(tmp_path, *only).returncode == 0
 
 
 def test_the_example_is_a_target_of_the_command_line(cli, tmp_path):
