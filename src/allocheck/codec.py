@@ -69,7 +69,9 @@ def decode(kind: type[_T], value: Any, source: str) -> _T:
         return cast(_T, _decode(kind, value, ""))
     except _Mismatch as error:
         place, problem = error.args
-        raise InputError(": ".join(filter(None, (source, place.removeprefix("."), problem)))) from None
+        raise InputError(
+            ": ".join(filter(None, (source, place.removeprefix("."), problem)))
+        ) from None
 
 
 class _Mismatch(Exception):
