@@ -4,12 +4,13 @@ A refusal is judged on the cluster at rest, counting everything that still holds
 is at least what the scheduler had to count when it refused, so room found here was room then.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from allocheck.checks.rules.allocs import is_known_live
 from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.candidates import Candidate, candidates_among
 from allocheck.checks.rules.exemptions import DEVICE_ORDER
+from allocheck.checks.rules.missing import missing
 from allocheck.checks.rules.owed import OF_OWED, owed
 from allocheck.checks.rules.seen import last_seen
 from allocheck.checks.rules.step import Step, once_a_step
@@ -64,7 +65,8 @@ def refused_nodes(step: Step, job_id: str) -> Iterable[Candidate | Exemption]:
             index = slot.index if _has_own_volume(slot) else None
             kinds.setdefault((slot.group.name, slot.node, leaving, version, index), slot)
     found = [(slot, list(_candidates_for(step, job_id, slot))) for slot in kinds.values()]
-    ahead = [(it, list(_candidates_for(step, job_id, it))) for it in _unknown_updates(step, job_id)]
+    unowed = (*_unknown_updates(step, job_id), *_excused_places(step, job_id, kinds.values()))
+    ahead = [(it, list(_candidates_for(step, job_id, it))) for it in unowed]
     for number, (slot, own) in enumerate(found):
         tried_first = [
             nodes
@@ -108,6 +110,15 @@ def _unknown_updates(step: Step, job_id: str) -> Iterator[Slot]:
             yield Slot(group, alloc.index, alloc)
 
 
+def _excused_places(step: Step, job_id: str, slots: Collection[Slot]) -> list[Slot]:
+    """Places with a volume of their own that this step does not owe, since what was there has
+    completed. An earlier evaluation may have tried them all the same."""
+    if not any(map(_has_own_volume, slots)):
+        return []
+    empty = (it for it in missing(step.after, job_id) if not (it.previous or it in slots))
+    return list(filter(_has_own_volume, empty))
+
+
 def _has_own_volume(slot: Slot) -> bool:
     return any(it.per_alloc for it in slot.group.volumes)
 
@@ -118,7 +129,7 @@ def _may_come_first(other: Slot, slot: Slot) -> bool:
     where each has a volume of its own."""
     if other.older != slot.older:
         return True
-    if _has_own_volume(other) and (other.previous or slot.previous):
+    if _has_own_volume(other) and (other.previous or slot.previous or other.index < slot.index):
         return True
     return other.previous is not None and other.previous.client == "unknown"
 

@@ -71,5 +71,6 @@ def _given(number: int, word: str, field: Field, value: Any) -> tuple[Any, ...]:
         return (word,)
     if field.name == "meta":
         return tuple({**value, key: word} for key in value)
-    is_in_use = field.name in _OF_EVERY_TARGET or value != field.default
+    # What a node reserves has the same names as what a task asks for, but a default of 0.
+    is_in_use = (field.name in _OF_EVERY_TARGET and field.default) or value != field.default
     return (number,) if type(value) is int and is_in_use and not field.name.endswith("_s") else ()

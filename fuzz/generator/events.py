@@ -149,7 +149,9 @@ def run_job(draw: JobDraw, cluster: Cluster) -> ev.JobChange:
     job_id = subject(draw, [unused, *ended] if may_add else ended)
     if old := known.get(job_id):
         return ev.RunJob(draw.job(job_id, old.type) if draw.one_in(2) else old.spec)
-    return ev.RunJob(at_an_edge(draw, placeable(draw, cluster, job_id)))
+    job = at_an_edge(draw, placeable(draw, cluster, job_id))
+    assume(job.id not in known)  # Atheris may have renamed it
+    return ev.RunJob(job)
 
 
 def placeable(draw: JobDraw, cluster: Cluster, job_id: str) -> JobSpec:

@@ -70,7 +70,7 @@ class ValueSource(ByteSource):
     def __init__(self, data: bytes, constants: Sequence[int | str]) -> None:
         super().__init__(data)
         self._numbers = [it for it in constants if isinstance(it, int)]
-        self._words = [it for it in constants if isinstance(it, str)]
+        self._words = [it for it in constants if isinstance(it, str) and "${" not in it]
 
     def number(self) -> int:
         if self._numbers and not self.one_in(2):

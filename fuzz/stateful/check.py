@@ -10,6 +10,7 @@ from allocheck.checks.findings import Finding, provenance_of
 from allocheck.checks.judge import Run
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import AllocheckError
+from allocheck.fuzz.stateful.machine import useful_phases
 from allocheck.fuzz.stateful.search import drive
 from allocheck.fuzz.stats import Stats
 from allocheck.triage.baseline import Baseline
@@ -41,10 +42,10 @@ def first_finding(
         if found:
             raise _Found
 
-    profile = hypothesis.settings()
+    profile = hypothesis.settings(max_examples=examples or hypothesis.settings().max_examples)
     settings = hypothesis.settings(
-        max_examples=examples or profile.max_examples,
-        phases=[it for it in profile.phases if it not in (Phase.shrink, Phase.explain)],
+        profile,
+        phases=[it for it in useful_phases(profile) if it is not Phase.shrink],
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(hypothesis.HealthCheck),

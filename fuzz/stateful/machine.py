@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Any, ClassVar
 
 import hypothesis
-from hypothesis import stateful
+from hypothesis import Phase, stateful
 
 from allocheck.checks.findings import provenance_of
 from allocheck.checks.judge import Judge
@@ -31,6 +31,15 @@ from allocheck.triage.baseline import Baseline
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.known import is_known
 
+_EXAMPLES_TO_AIM = 1000
+
+
+def useful_phases(settings: hypothesis.settings) -> list[Phase]:
+    """`explain` would point at lines of our rules, and triple the time to shrink. In a short
+    search, `target` would spend the second half on one run."""
+    useless = {Phase.explain, *[Phase.target] * (settings.max_examples < _EXAMPLES_TO_AIM)}
+    return [it for it in settings.phases if it not in useless]
+
 
 class ClusterMachine(stateful.RuleBasedStateMachine):
     """The bundles hold names. A subclass's own rules may use those, and `apply`, `cluster` and
@@ -49,10 +58,8 @@ class ClusterMachine(stateful.RuleBasedStateMachine):
         self.draws = Draws(self._play.look, self._judge.target.features, always)
 
     def __init_subclass__(cls) -> None:
-        """The explain phase would point at lines of our rules, and triple the time to shrink."""
         usual = cls.TestCase.settings
-        phases = [it for it in usual.phases if it is not hypothesis.Phase.explain]
-        cls.TestCase.settings = hypothesis.settings(usual, phases=phases)
+        cls.TestCase.settings = hypothesis.settings(usual, phases=useful_phases(usual))
 
     @property
     def cluster(self) -> Cluster:
@@ -66,17 +73,20 @@ class ClusterMachine(stateful.RuleBasedStateMachine):
         self._play.apply(unwrapped(event))
 
     @stateful.initialize(target=nodes, events=strategies.openings())
-    def start(self, events: Sequence[ev.Event | Drawn]) -> Any:
-        """The first nodes and settings."""
+    def start(self, events: Sequence[ev.Event]) -> Any:
+        """The first nodes, settings and jobs."""
         for event in events:
             self.apply(event)
-        added = (it for it in map(unwrapped, events) if isinstance(it, ev.AddNode))
+        added = (it for it in events if isinstance(it, ev.AddNode))
         return stateful.multiple(*(it.node.name for it in added))
 
-    # Hypothesis switches some rules off in each run. Without a job, the others would be idle.
-    @stateful.initialize(target=jobs, event=events_of(moves.run_job))
-    def run_first_job(self, event: ev.RunJob | Drawn) -> Any:
-        return _applied(self, event)
+    def _has_jobs(self) -> bool:
+        return bool(self.draws.look().jobs)
+
+    @stateful.precondition(_has_jobs)
+    @stateful.rule(target=jobs, name=strategies.job_ids())
+    def pick_job(self, name: str) -> str:
+        return name
 
     def _has_allocations(self) -> bool:
         return bool(moves.live(self.draws.look()))

@@ -17,6 +17,13 @@ class Drawn:
         printer.text(as_source(self.event))
 
 
+class OneLine(tuple[Event, ...]):
+    """Several events that print likewise."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(f"[{', '.join(map(as_source, self))}]")
+
+
 def unwrapped(event: Event | Drawn) -> Event:
     return event.event if isinstance(event, Drawn) else event
 

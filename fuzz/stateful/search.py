@@ -95,7 +95,7 @@ def run_machine(
     settings = hypothesis.settings(
         max_examples=examples,
         stateful_step_count=50,
-        phases=[Phase.generate, Phase.target],
+        phases=[Phase.generate],  # with `target`, the same time reached fewer witnesses
         database=None,
         deadline=None,
         derandomize=False,

@@ -6,6 +6,7 @@ Hypothesis shrinks an event as it shrinks any other value.
 
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import chain
 from typing import Protocol
 
 from hypothesis import strategies as st
@@ -13,11 +14,12 @@ from hypothesis.stateful import Bundle
 
 from allocheck.fuzz.generator import events as moves
 from allocheck.fuzz.generator import opening
+from allocheck.fuzz.generator.actions import ACTIONS
 from allocheck.fuzz.generator.events import DrawEvent, attempt
 from allocheck.fuzz.generator.features import swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.source import ByteSource, RandomSource, Source
-from allocheck.fuzz.stateful.pasting import Drawn
+from allocheck.fuzz.stateful.pasting import Drawn, OneLine
 from allocheck.spec.intake import recorded, why_no_op
 from allocheck.spec.model import Cluster, replace
 from allocheck.spec.model.events import Event
@@ -37,6 +39,8 @@ _SUBJECTS: dict[DrawEvent, Bundle[str]] = {
     )
     for function in functions
 }
+_OF_RULES = frozenset(action.needs for action in ACTIONS)
+_FIRST_JOBS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4)
 _SAMPLES = 3  # fixed draws that stand for all, when a precondition asks whether there is an event
 
 
@@ -66,7 +70,11 @@ class Draws:
     def from_(self, draw: st.DrawFn) -> JobDraw:
         """The first call draws the run's features."""
         source = _HypothesisSource(draw)
-        self._jobs = self._jobs or JobDraw(source, swarm(source, self._supported, self._always))
+        if not self._jobs:
+            features = swarm(source, self._supported, self._always)
+            # Hypothesis switches rules off at random too, so their features get a second chance.
+            features |= swarm(source, self._supported & _OF_RULES)
+            self._jobs = JobDraw(source, features)
         return self._jobs.using(source)
 
     def allows(self, feature: Feature | None) -> bool:
@@ -91,13 +99,19 @@ class _Machine(Protocol):
 
 
 @st.composite
-def openings(draw: st.DrawFn) -> list[Drawn]:
+def openings(draw: st.DrawFn) -> OneLine:
     draws = draw(st.runner()).draws
-    clusters, events = [draws.look()], []
-    for event in opening(draws.from_(draw), lambda: clusters[-1]):
+    clusters, events, parts = [draws.look()], [], draws.from_(draw)
+    # Hypothesis switches `run_job` off in half of its runs, where the other rules would be idle.
+    jobs = (attempt(moves.run_job, parts, clusters[-1]) for _ in range(parts.pick(_FIRST_JOBS)))
+    for event in filter(None, chain(opening(parts, lambda: clusters[-1]), jobs)):
         clusters.append(recorded(clusters[-1], event))
-        events.append(Drawn(event))
-    return events
+        events.append(event)
+    # Hypothesis follows each new run with six small variations of it. Here those replay a long run
+    # for little gain. It skips the ones that begin with a rejected draw, so one is rejected now.
+    verdicts = iter((False,))
+    draw(st.builds(object).filter(lambda _: next(verdicts, True)))
+    return OneLine(events)
 
 
 @st.composite
@@ -114,6 +128,11 @@ def events_of(draw: st.DrawFn, function: DrawEvent) -> Drawn:
         event = draws.sample(function)
     assert event, "the precondition found one"
     return Drawn(event)
+
+
+@st.composite
+def job_ids(draw: st.DrawFn) -> str:
+    return draw(st.sampled_from(list(draw(st.runner()).draws.look().jobs)))
 
 
 @st.composite

@@ -1,5 +1,6 @@
 """Each contract is confirmed, and none is vacuous: a mutant of its function refutes it."""
 
+import inspect
 import subprocess
 import sys
 
@@ -45,7 +46,7 @@ def test_the_command_prints_each_contract_with_its_bounds(cli):
 
 @pytest.mark.parametrize("name", CONTRACTS)
 def test_a_mutant_of_its_function_refutes_it(name):
-    with patched([Patch(CONTRACTS[name].functions[0], MUTANTS[name])]):
+    with patched([Patch(inspect.unwrap(CONTRACTS[name].functions[0]), MUTANTS[name])]):
         verdict = prove(name, TargetChoice(), PATIENCE_S)
     assert verdict.result == "refuted", verdict.detail
     assert verdict.finding.violation.observed.startswith("it is false for ")

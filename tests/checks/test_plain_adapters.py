@@ -23,12 +23,15 @@ class RemembersAllThatFinished(Plain):
     """And counts it, as one does that has no numbers for its instances."""
 
     def scale(self, job, count):
+        if count >= self.jobs[job]["count"]:
+            return super().scale(job, count)
         finished = sum(key[0] == job for key in self.done)
         running = [node for key, node in self.running.items() if key[0] == job]
         super().scale(job, 0)
         self.jobs[job]["count"] = count
         self.done |= {(job, index) for index in range(finished)}
         self.running |= zip(((job, it) for it in range(finished, count)), running, strict=False)
+        return None
 
     def cancel(self, job):
         Plain.scale(self, job, 0)
@@ -163,6 +166,8 @@ def variant(**members):
 
 
 class Misspelt(Plain):
+    cancel = None
+
     def scale(self, job, count):
         self.jbos[job] = count
 

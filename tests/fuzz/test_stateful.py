@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import hypothesis
@@ -24,7 +23,7 @@ from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.stateful.machine import ClusterMachine
 from allocheck.fuzz.stateful.pasting import as_source
 from allocheck.fuzz.stateful.search import run_machine
-from allocheck.model import Cluster, Target, events
+from allocheck.model import Cluster, NodeSpec, Target, events
 from allocheck.target import ALL_FEATURES
 from tests.plain_scheduler import Plain
 from tests.triage.test_shrinking import Forgetful
@@ -51,7 +50,7 @@ def test_a_planted_fault_prints_steps_to_paste_and_fails_again_from_the_database
     (tmp_path / "test_mine.py").write_text(SUITE)
     first = pytest_in(tmp_path, "--hypothesis-show-statistics")
     lines = re.findall(r"^E +(.*\bstate\..*)$", first.stdout, re.MULTILINE)
-    assert 1 <= len([it for it in lines if "event" in it]) <= 3 and max(map(len, lines)) < 160
+    assert 1 <= len([it for it in lines if "event" in it]) <= 3 and max(map(len, lines)) < 200
     assert "during generate phase" in first.stdout
 
     pasted = {"state": allocheck.machine(fault="index-from-one")()}
@@ -94,10 +93,12 @@ def test_check_follows_the_profile_and_takes_a_fresh_seed(monkeypatch):
             Counted.made += 1
 
     monkeypatch.setattr(hypothesis.core, "global_force_seed", 5)
-    monkeypatch.setattr(
-        hypothesis, "settings", partial(settings, settings(max_examples=7, derandomize=False))
-    )
-    allocheck.check(Counted, seed=None)
+    settings.register_profile("seven", max_examples=7, derandomize=False)
+    settings.load_profile("seven")
+    try:
+        allocheck.check(Counted, seed=None)
+    finally:
+        settings.load_profile("allocheck")
     assert 7 <= Counted.made <= 20
 
 
@@ -189,7 +190,7 @@ class Unreachable(Reference):
 
 class Unregistered(Reference):
     def apply(self, event):
-        return Cluster({event.node.name: event.node})
+        return Cluster({"n1": NodeSpec("n1")})
 
 
 class Leaving(Reference):

@@ -78,7 +78,7 @@ def test_judging_only_touched_nodes_misses_nothing():
             run = play_generated(judge, RandomSource(7, number))
             for index, event in enumerate(run.events):
                 step = Step(run.clusters[index], event, run.clusters[index + 1])
-                earlier = {it.rule for it in run.violations if it.step < index}
+                earlier = {it.rule for it in (*run.violations, *run.later) if it.step < index}
                 full, focused = (
                     [
                         it

@@ -246,6 +246,14 @@ def test_a_new_allocation_that_lacks_its_own_volume_may_end_the_turn_of_one_that
     assert verdicts("progress.placed", step) == ["turn-is-over"]
 
 
+def test_the_place_of_one_that_completed_may_have_ended_the_turn_in_an_earlier_step():
+    web = job(count=2, volumes=(VolumeAsk("data", per_alloc=True),))
+    first, second = (node(f"n{it + 1}", host_volumes=(HostVolume(f"data[{it}]"),)) for it in (0, 1))
+    done = ev.SetEligible("n1", False), ev.Report(("web.app[0]",), "complete")
+    step = last_step(first, web, *done, second, ev.Wait(1))
+    assert verdicts("progress.placed", step) == ["service-completed", "turn-is-over"]
+
+
 def test_a_canary_that_fits_nowhere_blocks_its_job():
     step = last_step(node(memory_mb=100), job(update=Update(1, canary=1)), verdict(0), release())
     assert verdicts("progress.wakes", unblocked(step)) == ["breach"]
