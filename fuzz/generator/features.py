@@ -108,7 +108,7 @@ class Draw:
 
     def __init__(self, source: Source, features: frozenset[Feature]) -> None:
         self.source, self.features = source, features
-        self.pick, self.one_in = source.pick, source.one_in
+        self.pick, self.one_in, self.usually = source.pick, source.one_in, source.usually
 
     def using(self, source: Source) -> Self:
         """For the same scenario, with its further choices from another source."""

@@ -69,7 +69,7 @@ class JobDraw(Draw):
         kind = kind or self.pick(self.job_types)
         names = ("app", "aux") if self.maybe("groups", 2) else ("app",)
         is_finite = kind in ("batch", "sysbatch")
-        is_periodic = is_finite and self.allows("periodic") and not self.one_in(3)
+        is_periodic = is_finite and self.allows("periodic") and self.usually(3)
         is_parameterized = is_finite and not is_periodic and self.maybe("parameterized", 2)
         return JobSpec(
             job_id,
@@ -239,7 +239,7 @@ class JobDraw(Draw):
     # Policies
 
     def reschedule(self) -> Reschedule:
-        if "reschedule" not in self.features or self.one_in(6):
+        if "reschedule" not in self.features or not self.usually(6):
             return Reschedule()
         return Reschedule(
             attempts=(attempts := self.pick((0, 0, 1, 2, 3))),
@@ -252,7 +252,7 @@ class JobDraw(Draw):
 
     def update(self, kind: JobType) -> Update:
         needs = {"service": "deployments", "system": "system-deployments"}.get(kind)
-        if needs not in self.features or self.one_in(5):
+        if needs not in self.features or not self.usually(5):
             return Update()
         canary = self.pick((1, 2, 1, 0)) if "canaries" in self.features else 0
         no_deadline = 0 if "no-deadline" in self.features else Update.progress_deadline_s
@@ -271,7 +271,7 @@ class JobDraw(Draw):
     def disconnect(self, kind: JobType) -> Disconnect:
         if kind in ("service", "batch") and self.maybe("stop-on-client", 2):
             return Disconnect(stop_on_client_after_s=1 if self.maybe("timers", 2) else HOUR_S)
-        if kind == "sysbatch" or "disconnects" not in self.features or self.one_in(4):
+        if kind == "sysbatch" or "disconnects" not in self.features or not self.usually(4):
             return Disconnect()
         return Disconnect(
             lost_after_s=2 * SHORT_S if self.maybe("timers", 4) else 3 * HOUR_S,

@@ -34,8 +34,8 @@ def draw_node(draw: Draw, name: str) -> NodeSpec:
         dynamic_ports=_few_ports(draw) if narrow else NodeSpec.dynamic_ports,
         networks=_networks(draw),
         drivers=drivers,
-        attributes={key: value for key, value in attributes.items() if not draw.one_in(8)},
-        meta={key: value for key, value in meta.items() if not draw.one_in(8)},
+        attributes={key: value for key, value in attributes.items() if draw.usually(8)},
+        meta={key: value for key, value in meta.items() if draw.usually(8)},
         overcommit=pick(((3, 2), (4, 3), (2, 3))) if draw.maybe("elastic", 2) else (1, 1),
         pool="blue" if draw.maybe("pools", 3) else "default",
         core_speeds=tuple(pick((1000, 600)) for _ in cores) if draw.maybe("topology", 2) else (),
@@ -63,7 +63,7 @@ def _reserved(draw: Draw, cores: tuple[int, ...]) -> Reserved:
 
 def _networks(draw: Draw) -> tuple[HostNetwork, ...]:
     networks = [HostNetwork()]
-    if "host-networks" in draw.features and not draw.one_in(4):
+    if "host-networks" in draw.features and draw.usually(4):
         address = draw.pick(("127.0.0.2", "127.0.0.2", HostNetwork.address))
         reserved = (draw.pick(STATIC_PORTS),) if draw.maybe("reserved", 3) else ()
         networks.append(HostNetwork("private", address, reserved))

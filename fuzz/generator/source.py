@@ -26,6 +26,10 @@ class Source(ABC):
     def one_in(self, odds: int) -> bool:
         return self.below(odds) == odds - 1
 
+    def usually(self, odds: int) -> bool:
+        """For whether to add something: False one time in `odds`."""
+        return not self.one_in(odds)
+
     def weighted(self, options: Sequence[tuple[_T, int]]) -> _T:
         point = self.below(sum(weight for _, weight in options))
         for option, weight in options:

@@ -20,11 +20,11 @@ _ZONES = ({"zone": "a"}, {"zone": "b"})
 def host_volumes(draw: Draw) -> tuple[HostVolume, ...]:
     names = ["data", "logs"] * draw.allows("volumes")
     names += ["data[0]", "data[1]", "data[2]"] * draw.allows("per-alloc")
-    return tuple(_host_volume(draw, it) for it in sorted(names) if not draw.one_in(4))
+    return tuple(_host_volume(draw, it) for it in sorted(names) if draw.usually(4))
 
 
 def _host_volume(draw: Draw, name: str) -> HostVolume:
-    if draw.allows("dynamic-volumes") and not draw.one_in(4):
+    if draw.allows("dynamic-volumes") and draw.usually(4):
         return HostVolume(name, access_modes=draw.source.some(_MODES) if draw.one_in(4) else _MODES)
     return HostVolume(name, read_only=draw.one_in(5))
 
@@ -58,7 +58,7 @@ def _csi_ask(draw: Draw, source: str, count: int, may_be_own: bool) -> VolumeAsk
 
 
 def csi_plugins(draw: Draw) -> tuple[CsiPlugin, ...]:
-    if not draw.allows("csi") or draw.one_in(8):
+    if not (draw.allows("csi") and draw.usually(8)):
         return ()
     limit, zone = draw.pick((0, 0, 0, 1, 2)), draw.pick((_ZONES[0], *_ZONES, {}))
     return (CsiPlugin(healthy=not draw.one_in(8), max_volumes=limit, topology=zone),)

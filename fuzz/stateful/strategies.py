@@ -4,10 +4,10 @@ Each of the generator's choices is one of Hypothesis's, and zero is always the s
 Hypothesis shrinks an event as it shrinks any other value.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import chain
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle
@@ -25,6 +25,7 @@ from allocheck.spec.model import Cluster, replace
 from allocheck.spec.model.events import Event
 from allocheck.target import Feature
 
+_T = TypeVar("_T")
 NODES: Bundle[str] = Bundle("nodes")
 JOBS: Bundle[str] = Bundle("jobs")
 ALLOCATIONS: Bundle[str] = Bundle("allocations")
@@ -41,6 +42,7 @@ _SUBJECTS: dict[DrawEvent, Bundle[str]] = {
 }
 _OF_RULES = frozenset(action.needs for action in ACTIONS)
 _FIRST_JOBS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4)
+_ODDS_OF_LEAVING_OUT = 32  # an event of the opening, so that shrinking can
 _SAMPLES = 3  # fixed draws that stand for all, when a precondition asks whether there is an event
 
 
@@ -50,11 +52,19 @@ def _numbers_below(bound: int) -> st.SearchStrategy[int]:
 
 
 class _HypothesisSource(Source):
+    """Hypothesis shrinks towards zero, so here that always leaves a thing out."""
+
     def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
 
     def below(self, bound: int) -> int:
         return self._draw(_numbers_below(bound))
+
+    def pick(self, options: Sequence[_T]) -> _T:
+        return super().pick(sorted(options, key=lambda it: it != ()))
+
+    def usually(self, odds: int) -> bool:
+        return self.below(odds) > 0
 
 
 class Draws:
@@ -71,9 +81,11 @@ class Draws:
         """The first call draws the run's features."""
         source = _HypothesisSource(draw)
         if not self._jobs:
-            features = swarm(source, self._supported, self._always)
+            # From a seed, since a choice for each feature would double the time to shrink.
+            seeded = RandomSource(source.below(256), source.below(256))
+            features = swarm(seeded, self._supported, self._always)
             # Hypothesis switches rules off at random too, so their features get a second chance.
-            features |= swarm(source, self._supported & _OF_RULES)
+            features |= swarm(seeded, self._supported & _OF_RULES)
             self._jobs = JobDraw(source, features)
         return self._jobs.using(source)
 
@@ -105,8 +117,9 @@ def openings(draw: st.DrawFn) -> OneLine:
     # Hypothesis switches `run_job` off in half of its runs, where the other rules would be idle.
     jobs = (attempt(moves.run_job, parts, clusters[-1]) for _ in range(parts.pick(_FIRST_JOBS)))
     for event in filter(None, chain(opening(parts, lambda: clusters[-1]), jobs)):
-        clusters.append(recorded(clusters[-1], event))
-        events.append(event)
+        if parts.usually(_ODDS_OF_LEAVING_OUT):
+            clusters.append(recorded(clusters[-1], event))
+            events.append(event)
     # Hypothesis follows each new run with six small variations of it. Here those replay a long run
     # for little gain. It skips the ones that begin with a rejected draw, so one is rejected now.
     verdicts = iter((False,))

@@ -122,9 +122,9 @@ def test_it_finds_a_magic_value_in_a_module_that_the_adapter_only_imports(
     (tmp_path / "adapter.py").write_text(ADAPTER)
     flags = "fuzz", "--target", "adapter:Adapter", "--workers", 1, "--seed", 1, "--json"
     assert cli(*flags, "--engine", "random", "--steps", 3000).status == 0
-    flags += "--engine", "atheris", "--steps", 100_000, "--max-findings", 1
-    done = cli(*flags, "--instrument", "packing")
-    assert done.status == 1 and "edges of packing;" in done.err
+    flags += "--engine", "atheris", "--steps", 3000
+    done = cli(*flags)
+    assert done.status == 1 and "edges of adapter, packing" in done.err
     assert "737" in Path(tmp_path, done.json["findings"][0]["scenario"]).read_text()
     assert cli(*flags, "--instrument", "pakcing").status == 2
 
