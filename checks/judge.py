@@ -1,5 +1,6 @@
 """The judge: plays events on a target, records the run, and applies every rule to each step."""
 
+import sys
 import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -105,6 +106,7 @@ def _likeness(violation: Violation) -> object:
 
 def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
     """For a scheduler in this process, an exception is its way of crashing."""
+    handled = sys.exception()
     try:
         return target.apply(event)
     except (AllocheckError, MemoryError):
@@ -114,11 +116,16 @@ def outcome_of(target: Target, before: Cluster, event: Event) -> Cluster:
             raise
         where = traceback.extract_tb(error.__traceback__)[-1].name
         detail = f"{type(error).__name__} in {where}: {error}"
-        return replace(before, incidents=(Incident("crash", where, detail, _told(error)),))
+        return replace(before, incidents=(Incident("crash", where, detail, _told(error, handled)),))
 
 
-def _told(error: BaseException) -> tuple[str, ...]:
-    """The traceback, from the first frame that is the target's own."""
+def _told(error: BaseException, handled: BaseException | None) -> tuple[str, ...]:
+    """The traceback, from the first frame that is the target's own, and without the exception that
+    our caller was handling."""
+    link = error
+    while link.__context__ and link.__context__ is not handled:
+        link = link.__context__
+    link.__context__ = None
     frames = error.__traceback__
     while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _CALLERS:
         frames = frames.tb_next

@@ -46,7 +46,7 @@ class Dask(allocheck.Adapter):
         resources = {"cpu": cpu, "memory": memory, f"rack={labels.get('rack')}": 10**6}
         given = dict(address=f"tcp://{name}:1", nthreads=100, resources=resources)
         self.workers[name] = worker.WorkerState(**given)
-        given |= dict(name=name, server_id=len(self.workers), status="running", versions={}, **WHY)
+        given |= dict(name=name, server_id=name, status="running", versions={}, **WHY)
         self.run(self.dask.add_worker(AsyncMock(), **given, **BLANK))
 
     def remove_node(self, name):

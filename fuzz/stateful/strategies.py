@@ -158,5 +158,5 @@ def _only(cluster: Cluster, bundle: Bundle[str], name: str) -> Cluster:
     if bundle is JOBS:
         return replace(cluster, jobs={key: it for key, it in cluster.jobs.items() if key == name})
     allocs = {key: it for key, it in cluster.allocs.items() if name in (it.node, it.name)}
-    nodes = {name: cluster.nodes[name]} if bundle is NODES else cluster.nodes
+    nodes = {key: it for key, it in cluster.nodes.items() if bundle is not NODES or key == name}
     return replace(cluster, nodes=nodes, allocs=allocs)

@@ -291,3 +291,13 @@ def test_the_first_releases_example_still_shows_its_bug(cli, tmp_path):
     shutil.copytree(ROOT / "tests/samples/4a2359b/first_fit", tmp_path, dirs_exist_ok=True)
     flags = "--target", "adapter:Adapter", "--steps", 500, "--seed", 1, "--workers", 1, "--json"
     assert cli("fuzz", *flags).json["findings"][0]["rule"] == "capacity.fits"
+
+
+def test_a_traceback_leaves_out_what_the_caller_was_handling():
+    crashing = variant(remove_node=lambda self, name: {}[name])
+    try:
+        raise ZeroDivisionError
+    except ZeroDivisionError:
+        with pytest.raises(allocheck.Counterexample, match="KeyError") as caught:
+            allocheck.check(crashing)
+    assert "ZeroDivisionError" not in str(caught.value)
