@@ -7,6 +7,7 @@ It runs as a user's `TestCase` does, with no limit on examples and without shrin
 
 import argparse
 import statistics
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -34,13 +35,16 @@ def first_breach(fault: str, seed: int, seconds: float) -> tuple[str, float]:
                 super().keeps_every_rule()
             except allocheck.Counterexample as error:
                 raise _Over(str(error).partition(":")[0], self._play.run.events) from None
-            if time.monotonic() - started > seconds:
+
+        def teardown(self) -> None:
+            super().teardown()
+            if time.monotonic() - started > seconds and not sys.exception():
                 raise _Over("", [])
 
     settings = hypothesis.settings(
         Timed.TestCase.settings,
         max_examples=10**6,
-        phases=[Phase.generate, Phase.target],
+        phases=[Phase.generate],
         database=None,
     )
     try:

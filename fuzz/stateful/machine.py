@@ -31,14 +31,11 @@ from allocheck.triage.baseline import Baseline
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.known import is_known
 
-_EXAMPLES_TO_AIM = 1000
-
 
 def useful_phases(settings: hypothesis.settings) -> list[Phase]:
-    """`explain` would point at lines of our rules, and triple the time to shrink. In a short
-    search, `target` would spend the second half on one run."""
-    useless = {Phase.explain, *[Phase.target] * (settings.max_examples < _EXAMPLES_TO_AIM)}
-    return [it for it in settings.phases if it not in useless]
+    """`explain` would point at lines of our rules, and triple the time to shrink. `target` would
+    spend half of the examples on varying one run, and catches fewer planted faults."""
+    return [it for it in settings.phases if it not in (Phase.explain, Phase.target)]
 
 
 class ClusterMachine(stateful.RuleBasedStateMachine):

@@ -74,7 +74,11 @@ def drive(
     machine: Any = make if seed is None else hypothesis.seed(seed)(make)
     try:
         stateful.run_state_machine_as_test(machine, settings=settings)
-    except _Leave as leave:
+    except (_Leave, hypothesis.errors.Flaky) as raised:
+        # A run that is left where an earlier one went on looks flaky to Hypothesis.
+        leave = raised if isinstance(raised, _Leave) else raised.__context__
+        if not isinstance(leave, _Leave):
+            raise
         if error := leave.__cause__:
             raise error from error.__cause__
 
@@ -95,7 +99,7 @@ def run_machine(
     settings = hypothesis.settings(
         max_examples=examples,
         stateful_step_count=50,
-        phases=[Phase.generate],  # with `target`, the same time reached fewer witnesses
+        phases=[Phase.generate],
         database=None,
         deadline=None,
         derandomize=False,

@@ -106,15 +106,16 @@ def test_there_is_a_rule_for_each_kind_of_event():
     assert all(hasattr(ClusterMachine, action.draw.__name__) for action in ACTIONS)
 
 
-def test_a_servers_mishap_comes_out_as_it_is():
+@pytest.mark.parametrize("when", [1, 3])
+def test_a_servers_mishap_comes_out_as_it_is(when):
     class HangsOnce(Reference):
-        external, has_hung = True, False
+        external, resets = True, 0
 
-        def apply(self, event):
-            if not self.has_hung:
-                self.has_hung = True
+        def reset(self):
+            self.resets += 1
+            if self.resets == when:
                 raise TargetError("it hung")
-            return super().apply(event)
+            return super().reset()
 
     with pytest.raises(TargetError, match="it hung"):
         run_machine(Judge(HangsOnce()), 1, 5, lambda run: True)
