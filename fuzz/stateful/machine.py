@@ -5,6 +5,7 @@ that Hypothesis prints are the whole scenario.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, ClassVar
@@ -31,6 +32,8 @@ from allocheck.triage.baseline import Baseline
 from allocheck.triage.hits import Hit, hits_in
 from allocheck.triage.known import is_known
 
+_USUAL_STEPS = 50
+
 
 def useful_phases(settings: hypothesis.settings) -> list[Phase]:
     """`explain` would point at lines of our rules, and triple the time to shrink. `target` would
@@ -52,6 +55,8 @@ class ClusterMachine(stateful.RuleBasedStateMachine):
         super().__init__()
         self._judge = judge or self.choice.open()
         self._play, self._breaches_seen = Play(self._judge), 0
+        self._taken = Counter[DrawEvent]()
+        self._turns_a_weight = hypothesis.settings().stateful_step_count / _USUAL_STEPS
         self.draws = Draws(self._play.look, self._judge.target.features, always)
 
     def __init_subclass__(cls) -> None:
@@ -134,13 +139,17 @@ def _applied(machine: ClusterMachine, drawn: ev.Event | Drawn) -> Any:
 
 
 def _rule_for(function: DrawEvent) -> Any:
-    needs = [it.needs for it in ACTIONS if it.draw is function]
+    actions = [it for it in ACTIONS if it.draw is function]
     adds: dict[DrawEvent, Any] = {moves.add_node: strategies.NODES, moves.run_job: strategies.JOBS}
 
     def can_happen(machine: ClusterMachine) -> bool:
-        return any(map(machine.draws.allows, needs)) and bool(machine.draws.sample(function))
+        # Hypothesis picks among rules evenly, so an action's weight is how often it may be taken.
+        weight = sum(it.weight for it in actions if machine.draws.allows(it.needs))
+        has_turns = machine._taken[function] < weight * machine._turns_a_weight
+        return has_turns and bool(machine.draws.sample(function))
 
     def take(machine: ClusterMachine, event: ev.Event | Drawn) -> Any:
+        machine._taken[function] += 1
         name = _applied(machine, event)
         return name if function in adds else None
 
