@@ -25,7 +25,9 @@ def begin(arguments: Namespace, target: TargetChoice) -> Recorder:
     store.findings()
     store.runs()
     recorder = Recorder(store, arguments.command, target.label, baseline)
-    if target.skipped:
+    if target.skipped and (
+        getattr(arguments, "rules", None) or getattr(arguments, "skip_rules", None)
+    ):
         judged = f"{len(RULES) - len(target.skipped)} of {len(RULES)}"
         recorder.note(f"Only {judged} rules were judged; --rules and --skip-rules choose them.")
     return recorder

@@ -140,7 +140,7 @@ def ways_to_reproduce(finding: Finding, store: Store) -> dict[str, str]:
     folder = [] if store.folder == Path(".allocheck") else ["--out", str(store.folder)]
     pairs = zip(flags[::2], flags[1::2], strict=False)
     options = "".join(f", {key[2:]}={value!r}" for key, value in pairs if key[2:].isidentifier())
-    name = finding.violation.rule.replace(".", "_").replace("-", "_")
+    name = finding.id.replace(".", "_").replace("-", "_")
     ways = {
         "Replay": shlex.join(["allocheck", "replay", finding.id, *flags, *folder]),
         "pytest": f"def test_{name}(): assert not allocheck.replay({str(scenario)!r}{options})",

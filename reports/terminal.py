@@ -17,7 +17,9 @@ from allocheck.reports.runs import Verdict
 from allocheck.reports.text import plain
 from allocheck.spec.model import Cluster
 from allocheck.spec.model.events import Event
+from allocheck.triage.baseline_file import Accepted, format_entry
 from allocheck.triage.catalogue import KnownFault
+from allocheck.triage.identity import causes_of
 from allocheck.triage.scenario_file import format_scenario
 
 _MOST_IN_FULL = 3
@@ -91,7 +93,11 @@ def as_text(finding: Finding) -> str:
     console = Console(file=(text := io.StringIO()), width=100, color_system=None)
     _print_entry(console, Entry(finding, Verdict("new"), {}))
     command = f"allocheck replay FILE {finding.provenance.target_flags}"
-    return f"{text.getvalue()}\nSave this, and run `{command}`:\n{format_scenario(finding.events)}"
+    entry = format_entry(finding.id, Accepted("why", tuple(map(str, causes_of(finding)))))
+    return (
+        f"{text.getvalue()}\nTo accept it, add this under [known] in a baseline:\n{entry}\n"
+        f"Save this, and run `{command}`:\n{format_scenario(finding.events)}"
+    )
 
 
 def print_steps(

@@ -110,7 +110,7 @@ def accept(path: Path, entries: Mapping[str, Accepted]) -> None:
     text = re.sub(Format("baseline", 1).name, FORMAT.name, text, count=1, flags=re.IGNORECASE)
     if not _KNOWN_TABLE.search(text):
         text += "\n[known]\n"
-    lines = "".join(_lines(*it) for it in entries.items())
+    lines = "".join(format_entry(*it) for it in entries.items())
     text = _KNOWN_TABLE.sub(
         lambda it: f"{it[1].rstrip()}\n{lines}" + "\n" * bool(it[2]) + it[2], text, count=1
     )
@@ -123,7 +123,7 @@ def accept(path: Path, entries: Mapping[str, Accepted]) -> None:
     write_atomically(path.resolve(), text)
 
 
-def _lines(finding_id: str, entry: Accepted) -> str:
+def format_entry(finding_id: str, entry: Accepted) -> str:
     # JSON's strings are TOML's, but for a raw DEL.
     reason = json.dumps(entry.reason, ensure_ascii=False).replace("\x7f", "\\u007f")
     if not entry.triggers:

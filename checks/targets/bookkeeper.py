@@ -36,6 +36,7 @@ class Bookkeeper(Target):
         self._factory, self._calls = factory, PlainCalls(first)
         self.features, self.deterministic = self._calls.features, first.deterministic
         self._is_open, self._is_unused = True, True
+        self._answer: tuple[str, ...] = ()
 
     @property
     def inner(self) -> Adapter:
@@ -59,10 +60,16 @@ class Bookkeeper(Target):
             with calling("close"):
                 self.inner.close()
 
+    def account(self) -> tuple[str, ...]:
+        """A report's steps are in Nomad's words, and leave out the usual sizes."""
+        return "After these calls:", *(f"  {it}" for it in self._calls.made), *self._answer
+
     def apply(self, event: ev.Event) -> Cluster:
+        self._answer = ()
         cluster = self._tell(self._cluster, event)
         self._jobs |= cluster.jobs
         listed = self._calls.placements(self._jobs, cluster.nodes)
+        self._answer = (f"placements() gave {list(map(tuple, listed))}",)
         cluster = replace(cluster, commits=cluster.commits + 1)
         for alloc in [it for it in cluster.allocs.values() if it.live]:
             if self._placements[alloc.id] in listed:

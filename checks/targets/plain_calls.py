@@ -50,6 +50,7 @@ class Placement(NamedTuple):
 class PlainCalls:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter, self._name = adapter, type(adapter).__name__
+        self.made: list[str] = []  # each call so far, as Python
         self._methods = {it for it in _PARAMETERS if callable(getattr(adapter, it, None))}
         for method in (it for it in _REQUIRED if it not in self._methods):
             hint = nearest(method, vars(type(adapter))).replace("did you mean", "is that")
@@ -91,10 +92,13 @@ class PlainCalls:
         # A node's labels matter only to a job that requires one.
         for name in (it for it in options if options[it] and it not in (*taken, "labels")):
             raise InputError(f"the scenario needs {self._name}.{method} to take `{name}`")
+        options = {name: options[name] for name in sorted(taken)}
+        if method != "placements":
+            given = [*map(repr, arguments), *(f"{key}={it!r}" for key, it in options.items())]
+            self.made.append(f"{method}({', '.join(given)})")
         try:
             with redirect_stdout(sys.stderr):
-                function = getattr(self.adapter, method)
-                answer = function(*arguments, **{name: options[name] for name in taken})
+                answer = getattr(self.adapter, method)(*arguments, **options)
                 return list(answer) if inspect.isgenerator(answer) else answer
         except _SLIPS as error:
             if not self._is_raised_in_adapter(error):

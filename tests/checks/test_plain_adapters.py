@@ -301,3 +301,14 @@ def test_a_traceback_leaves_out_what_the_caller_was_handling():
         with pytest.raises(allocheck.Counterexample, match="KeyError") as caught:
             allocheck.check(crashing)
     assert "ZeroDivisionError" not in str(caught.value)
+
+
+def test_a_failure_lists_the_calls_and_the_entry_that_accepts_it(tmp_path):
+    crashing = variant(remove_node=lambda self, name: {}[name])
+    with pytest.raises(allocheck.Counterexample) as caught:
+        allocheck.check(crashing)
+    said = str(caught.value)
+    assert re.search(r"add_node\('n\d', 4000, 1000, labels=.*\s+remove_node\('n\d'\)", said)
+    entry = said.partition("in a baseline:")[2].partition("Save this")[0]
+    (tmp_path / "known.toml").write_text(f'format = "allocheck-baseline/2"\n[known]{entry}')
+    allocheck.check(crashing, examples=20, baseline=tmp_path / "known.toml")
