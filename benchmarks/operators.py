@@ -41,8 +41,8 @@ def compare(judge: Judge, capture: Capture, job: JobSpec) -> tuple[str, str]:
         return f"explain agrees: {'placed' if planned else 'refused'}", ""
     if 0 < explained.placed_in < explained.runs:
         return "explain says that it depends on chance", ""
-    if explained.contested:
-        return "explain differs, and says that the order of device asks is not modelled", ""
+    if explained.doubts:
+        return "explain differs, and says that it cannot tell", ""
     for _ in range(20):
         judge.apply(ev.DryRun(ev.RunJob(job)))
         if explained.placeable != bool(judge.run.clusters[-1].forecast):

@@ -4,15 +4,15 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from allocheck.cli.inputs import Inputs, tell_gaps
+from allocheck.cli.inputs import Inputs, tell_gaps, write_page
 from allocheck.cli.output import Output
-from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import OwnJob
-from allocheck.operators.explain import explain
+from allocheck.operators.doubts import CONTESTED
+from allocheck.operators.explain import explain, reserves_twice
 from allocheck.operators.subjects import job_named, no_such_job
-from allocheck.reports.operators import explanation_entry, print_explanation
-from allocheck.spec.model.releases import LAST_KNOWN
-from allocheck.triage.catalogue import known_faults
+from allocheck.operators.trials import expecting
+from allocheck.reports.operators.explain import explanation_entry, print_explanation
+from allocheck.reports.operators.page import explain_page
 
 _RUNS = 9
 
@@ -23,23 +23,19 @@ def run(arguments: Namespace, output: Output) -> int:
     if os.path.exists(arguments.subject) and not os.path.isdir(arguments.subject):
         own = inputs.job(Path(arguments.subject), capture.version)
     elif found := job_named(capture.cluster, arguments.subject, inputs.namespace):
-        own = OwnJob(found, capture.not_modelled.get(found.id, ()))
+        gaps = capture.not_modelled.get(found.id, ())
+        own = OwnJob(found, gaps, mbits=capture.group_mbits.get(found.id, {}))
     else:
         raise no_such_job(capture.cluster, arguments.subject)
-    own = own.as_placed(knows_volumes=capture.knows_volumes)
-    job, not_modelled = own.job, own.not_modelled
-    explanation = explain(capture, job.spec, arguments.runs or _RUNS, arguments.seed or 0)
+    own = own.as_placed(capture)
+    runs, seed = arguments.runs or _RUNS, arguments.seed or 0
+    explanation = explain(expecting(capture, own), own.job.spec, runs, seed)
     print_explanation(output.console, explanation, whole=arguments.all)
-    if explanation.contested:
-        not_modelled += ("which of two overlapping asks for devices is served first",)
-    tell_gaps(output, {job.id: not_modelled}, (*capture.caveats, *_warnings(capture)))
+    gaps = own.not_modelled + (CONTESTED,) * (CONTESTED in explanation.doubts)
+    caveats = list(capture.caveats)
+    if fault := reserves_twice(capture):
+        caveats.append(f"this release may see less room than is shown: {fault.title}")
+    tell_gaps(output, {own.job.id: gaps}, caveats)
+    write_page(arguments, output, lambda: explain_page(capture.cluster, explanation))
     output.result([], **explanation_entry(explanation))
     return 0
-
-
-def _warnings(capture: Capture) -> list[str]:
-    """The one catalogued fault that changes the sums of most real clusters."""
-    fault = known_faults()["reserved-cpu-twice"]
-    reserves = any(node.reserved.cpu_mhz for node in capture.cluster.nodes.values())
-    applies = reserves and fault.is_expected_on(capture.version or LAST_KNOWN)
-    return [f"this release may see less room than is shown: {fault.title}"] * applies

@@ -3,24 +3,27 @@
 import os
 import shutil
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
 from allocheck.cli.output import Output
 from allocheck.errors import InputError
+from allocheck.files import write_atomically
 from allocheck.nomad.binaries import PACKAGED, Binary, find_binary, is_version, version_in
 from allocheck.nomad.inputs.api import Api
-from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.capture import NO_SETTINGS, Capture
 from allocheck.nomad.inputs.jobs import OwnJob
 from allocheck.nomad.inputs.live import read_cluster
 from allocheck.operators.job_file import JobReader
 from allocheck.operators.snapshot_file import read_snapshot
-from allocheck.reports.operators import print_gaps
+from allocheck.reports.operators.common import print_gaps
 from allocheck.reports.words import plural
 from allocheck.spec.model import Cluster, replace
 from allocheck.spec.model.releases import LAST_KNOWN
+
+_NO_ALGORITHM = "a snapshot lacks the scheduler's settings, so binpack is assumed"
 
 
 class Inputs:
@@ -49,7 +52,9 @@ class Inputs:
         else:
             raise InputError("which cluster? Give --address or --snapshot, or set NOMAD_ADDR")
         if (kinds := getattr(arguments, "preemption", None)) is not None:
-            capture = replace(capture, cluster=replace(capture.cluster, preemption=kinds))
+            caveats = tuple(_NO_ALGORITHM if it == NO_SETTINGS else it for it in capture.caveats)
+            cluster = replace(capture.cluster, preemption=kinds)
+            capture = replace(capture, cluster=cluster, caveats=caveats)
         if capture.version and capture.version > LAST_KNOWN:
             newest = ".".join(map(str, LAST_KNOWN))
             caveat = f"the cluster is newer than Nomad {newest}, and is judged as that release is"
@@ -77,3 +82,9 @@ def sizes_of(cluster: Cluster) -> tuple[dict[str, int], list[str]]:
     parts = {"node": cluster.nodes, "job": cluster.jobs, "allocation": cluster.allocs}
     keys = {f"{noun}s": len(records) for noun, records in parts.items()}
     return keys, [plural(len(records), noun) for noun, records in parts.items()]
+
+
+def write_page(arguments: Namespace, output: Output, render: Callable[[], str]) -> None:
+    if arguments.html:
+        write_atomically(Path(arguments.html).expanduser(), render())
+        output.notify(f"Page: {arguments.html}")

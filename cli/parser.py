@@ -158,6 +158,10 @@ def _add_operators_commands(command: Callable[[str, str], _Parser]) -> None:
     what_if.add_repeatable("--scale", "JOB.GROUP=COUNT", "set a count")
     what_if.add("--each", "node|datacenter|meta.KEY", "lose each in turn")
 
+    what_if.add_switch("--strict", "exit 1 if work can be stranded, and 2 if it cannot tell")
+    for each in (audit, explain, what_if):
+        each.add("--html", "FILE", "also write a page that draws the nodes")
+
     capture = command("capture", "save a cluster's scheduling state, with no secret in it")
     capture.add("file", "FILE")
     capture.add_switch("--force", "replace the file if it exists")

@@ -30,11 +30,7 @@ def user_jobs(arguments: Namespace, target: TargetChoice, output: Output) -> Use
     inputs = Inputs(arguments, output)
     version = target.nomad.version if target.nomad else LAST_KNOWN
     capture = inputs.cluster() if arguments.snapshot else None
-    knows_volumes = capture is None or capture.knows_volumes
-    read = {
-        path: inputs.job(Path(path), version).as_placed(knows_volumes=knows_volumes)
-        for path in arguments.job
-    }
+    read = {path: inputs.job(Path(path), version).as_placed(capture) for path in arguments.job}
     jobs = tuple(adapted(it.job.spec, version, path) for path, it in read.items())
     for path, job in zip(read, jobs, strict=True):
         if sum(it.id == job.id for it in jobs) > 1:

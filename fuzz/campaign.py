@@ -152,7 +152,8 @@ class Campaign:
             self._first += [unit] * isinstance(unit, Canary | Recheck)
             if isinstance(unit, Examine):
                 self._backlog.resume(unit.hit)
-            result = Stats(mishaps=Counter([str(error)]))
+            # A second interrupt ends the workers on purpose.
+            result = Stats(mishaps=Counter([] if self._interrupted() else [str(error)]))
         if isinstance(result, Stats):
             self._count(result)
             if isinstance(unit, AnySearch):

@@ -54,7 +54,8 @@ class Workers(Protocol):
                     for other in futures:
                         other.cancel()
                 time.sleep(0.05)
-            if not future.cancelled():
+            # A second interrupt ends the workers on purpose.
+            if not (future.cancelled() or (interrupted() and future.exception())):
                 yield future.result()
 
 

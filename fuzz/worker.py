@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 HUNG_AFTER_S = 120.0
 RETIRES_AFTER_S = 900.0  # a worker on Nomad grows by about 1 MiB a minute
 _CLOSING_S = 20
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STARTING = threading.Lock()
 
 # After a kill -9, multiprocessing removes its semaphores. It need not tell the user.
@@ -67,6 +67,8 @@ class Worker:
 
     def _start(self) -> ProcessPoolExecutor:
         spawn = multiprocessing.get_context("spawn")
+        # For multiprocessing's own helper, which starts now and ignores only the other two.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
         self._executor = ProcessPoolExecutor(1, spawn, _begin, (self._target, self._cancelled))
         # The process inherits this thread's mask, so Ctrl-C cannot end it while it starts.
         signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)

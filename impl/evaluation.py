@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from allocheck.impl.alloc_table import Rows
 from allocheck.impl.charges import TaskGrants, charge
 from allocheck.impl.node_state import NodeState
-from allocheck.impl.ranking import Ranking
+from allocheck.impl.ranking import Rank, Ranking
 from allocheck.impl.selection import make_room, permitted, try_node
 from allocheck.impl.state import State
 from allocheck.impl.task_group import TaskGroup, restart_fields
@@ -21,8 +21,11 @@ _BLANK = Alloc("", Job("", ()), "", 0, "", Grant((), 0))  # copying it is four t
 class Evaluation:
     """It makes no plan, but writes straight to the state. A dry run wraps it in a transaction."""
 
-    def __init__(self, state: State, job_id: str, choose: Choose | None) -> None:
+    def __init__(
+        self, state: State, job_id: str, choose: Choose | None, rank: Rank = Ranking
+    ) -> None:
         self.state, self.job_state, self.choose = state, state.jobs[job_id], choose
+        self._rank = rank
         self.allocs = self.job_state.allocs
         self.commit = state.commits + 1
         self.unplaced: dict[str, frozenset[str]] = {}  # by group: what the nodes were short of
@@ -149,7 +152,7 @@ class Evaluation:
         else:
             # What a volume allows depends on the index, and on each earlier placement.
             if self._ranking is None or self._ranking.ask is not ask or ask.group.volumes:
-                self._ranking = Ranking(state, self.job_state, ask, index, choose)
+                self._ranking = self._rank(state, self.job_state, ask, index, choose)
             if best := self._ranking.best(previous):
                 self._ranking.changed.add(best[0].node.name)
             tried = [] if best else self.feasible(ask, index, self._ranking.samples())

@@ -4,7 +4,7 @@ One member of each class of nodes stands for the whole class in a `NodeQueue`. W
 placed on it, it is scored by itself from then on, and the next member takes over.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain, filterfalse
 
 from allocheck.impl.node_queue import Bucket, NodeQueue
@@ -47,7 +47,10 @@ class Ranking:
         self._queues: dict[bool, NodeQueue] = {}  # by whether it preempts
         # By the same and a node: the rest of the class that the node stands for.
         self._behind: dict[tuple[bool, str], Iterator[str]] = {}
-        state.classes.refresh()
+        self._refresh_classes()
+
+    def _refresh_classes(self) -> None:
+        self._state.classes.refresh()
 
     def best(self, previous: Alloc | None) -> Choice | None:
         """First the node of a sticky disk, then all nodes, then with preemption."""
@@ -113,7 +116,7 @@ class Ranking:
     def _classes(self, preempting: bool) -> Iterable[Iterable[str]]:
         """The state's classes, split further by this job's own allocations or by the victims."""
         state = self._state
-        if self.ask.tells_nodes_apart or (self._choose and state.offers_every_node):
+        if self.ask.tells_nodes_apart or self._choose:
             return ([name] for name in state.nodes)
         alike: dict[Hashable, list[str]] = {}
         for name in sorted(state.classes.key_of if preempting else self._occupied):
@@ -178,3 +181,6 @@ class Ranking:
         spreads, properties = self._spreads.values(host.node), self._properties.values(host.node)
         self._queues[preempting].add(name, Bucket(len(terms), spreads, properties), sum(terms))
         return None
+
+
+Rank = Callable[[State, JobState, TaskGroup, int, Choose | None], Ranking]

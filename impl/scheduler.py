@@ -81,8 +81,11 @@ class Implementation(Target):
             state.enqueue(victims | state.blocked if run.freed else victims)
         raise RuntimeError("evaluations keep coming")
 
+    def new_evaluation(self, job_id: str, choose: Choose | None) -> Evaluation:
+        return Evaluation(self.state, job_id, choose)
+
     def _evaluate(self, job_id: str, choose: Choose | None) -> Evaluation:
-        run = Evaluation(self.state, job_id, choose)
+        run = self.new_evaluation(job_id, choose)
         if run.job_state.job and run.job_state.job.per_node:
             schedule_system(run, run.job_state.job)
         else:

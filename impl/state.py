@@ -84,7 +84,6 @@ class State:
         self.now_s = 0
         self.commits = 0
         self.choice_seed = 0
-        self.offers_every_node = True  # to a `choose`; or else one of each class
         self.algorithm = Cluster.algorithm
         self.oversubscription = False
         self.node_limit = 0  # it compares all nodes anyway

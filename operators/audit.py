@@ -18,6 +18,7 @@ from allocheck.checks.rules.step import Step
 from allocheck.checks.violations import Violation
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
+from allocheck.operators.doubts import UNREAD_HOLDER
 from allocheck.operators.occupancy import Occupancy
 from allocheck.spec.allocation.devices import order_matters
 from allocheck.spec.allocation.distinct import limits
@@ -28,6 +29,7 @@ from allocheck.spec.model.events import Evaluate, Wait
 from allocheck.spec.rollouts.deployments import members
 
 _NODE_CHANGED = "the node has changed since the placement, which evicts nothing"
+_NOT_MODELLED = "not modelled: "
 _BUSY = "the job was being scheduled"
 _EXCLUSIVE = (ports.exclusive, cores.exclusive, devices.exclusive)
 _OF_A_NODE = (ports.node_record, *_EXCLUSIVE, capacity.fits, system.once_a_node)
@@ -48,8 +50,20 @@ class Remark:
 
 
 def audit(capture: Capture) -> list[Remark]:
-    auditor = _Auditor(capture)
-    return [*auditor.of_nodes(), *auditor.of_jobs()]
+    """In an order that does not depend on that of the capture's records."""
+    cluster = capture.cluster
+    allocs = dict(sorted(cluster.allocs.items(), key=lambda it: (it[1].placed_in, it[0])))
+    nodes = dict(sorted(cluster.nodes.items()))
+    auditor = _Auditor(replace(capture, cluster=replace(cluster, nodes=nodes, allocs=allocs)))
+    remarks = [*auditor.of_nodes(), *auditor.of_jobs()]
+    return sorted(remarks, key=lambda it: (it.id, it.violation.expected, it.violation.observed))
+
+
+def doubts_in(capture: Capture, notes: Iterable[Remark]) -> list[str]:
+    """What is not modelled, and may hide a finding."""
+    excuses = {it.excuse for it in notes if it.excuse.startswith(_NOT_MODELLED)}
+    doubts = sorted(it.removeprefix(_NOT_MODELLED) for it in excuses)
+    return doubts + [UNREAD_HOLDER] * bool(capture.unread_holders)
 
 
 class _Auditor:
@@ -74,7 +88,7 @@ class _Auditor:
     def _doubt_about(self, allocs: Iterable[Alloc]) -> str:
         for alloc in allocs:
             if gaps := self._capture.not_modelled.get(alloc.job.id):
-                return f"not modelled: {', '.join(gaps)}"
+                return _NOT_MODELLED + ", ".join(gaps)
             if self._has_changed_under(alloc):
                 return _NODE_CHANGED
         return ""
@@ -162,7 +176,9 @@ class _Auditor:
     def _why_it_may_wait(self, part: Cluster, candidate: Candidate, *, is_due: bool) -> str:
         capture, job, slot = self._capture, candidate.job, candidate.slot
         if gaps := capture.not_modelled.get(job.id):
-            return f"not modelled: {', '.join(gaps)}"
+            return _NOT_MODELLED + ", ".join(gaps)
+        if job.id in capture.group_mbits or candidate.node.name in capture.max_allocs:
+            return _NOT_MODELLED + "bandwidth, and node_max_allocs"
         if job.id in capture.busy:
             return _BUSY
         if not is_due:

@@ -13,6 +13,7 @@ from allocheck.nomad.inputs.jobs import OwnJob, submitted_job
 from allocheck.nomad.inputs.offline import job_as_json
 
 MAX_BYTES = 10 * MIB
+_BEFORE_JSON = re.compile(r"((?:\s|(?://|#|```)[^\n]*|/\*.*?\*/)*+)[\[{]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,19 @@ class JobReader:
 
     def read(self, path: Path) -> OwnJob:
         text = read_text(path, MAX_BYTES)
-        if text.strip() and not re.match(r"\s*[\[{]", text):
+        if text.strip() and not _is_meant_as_json(text, path):
             if any("=" not in each for each in self.variables):
                 raise InputError("--var: expected NAME=VALUE")
             files = {each: read_text(each, MAX_BYTES) for each in self.variable_files}
             text = job_as_json(self.binary(), path, text, self.variables, files).decode()
         return submitted_job(parse_json(text, str(path)), str(path), self.version, self.namespace)
+
+
+def _is_meant_as_json(text: str, path: Path) -> bool:
+    """HCL never begins with a bracket. Raises an error if something else stands before one."""
+    if not (found := _BEFORE_JSON.match(text)):
+        return False
+    if lead := found[1].strip():
+        what = "a Markdown fence" if "```" in lead else "a comment"
+        raise InputError(f"{path}: line 1: not valid JSON: it begins with {what}; remove that")
+    return True

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from allocheck.checks.rules.allocs import grouped
 from allocheck.spec.allocation.distinct import Limit, limits
-from allocheck.spec.allocation.feasibility import resolve, unsuitable
+from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
 from allocheck.spec.allocation.resources import (
     Amounts,
     charge,
@@ -15,7 +15,7 @@ from allocheck.spec.allocation.resources import (
     usable_cores,
 )
 from allocheck.spec.allocation.volumes import why_refused
-from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, Node, TaskGrant
+from allocheck.spec.model import Alloc, Cluster, Grant, Group, Job, JobSpec, Node, TaskGrant
 
 
 class Occupancy:
@@ -88,3 +88,10 @@ def asked_of(group: Group, node: Node | None) -> Amounts:
         for it in group.tasks
     )
     return charge(Grant(tuple(tasks), group.disk_mb))
+
+
+def demands_of(job: JobSpec, group: Group) -> object:
+    """Equal for groups that the same nodes suit. Most groups of a cluster ask the same."""
+    tasks = tuple((it.driver, it.devices) for it in group.tasks)
+    networks = frozenset(it.network for it in group.ports)
+    return job.pool, job.datacenters, constraints_of(job, group), tasks, networks

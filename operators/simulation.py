@@ -1,20 +1,29 @@
 """The implementation, started from a given cluster, on which changes are tried and taken back."""
 
-from collections.abc import Iterable, Iterator
+import random
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 
 from allocheck.impl.evaluation import Evaluation
+from allocheck.impl.node_state import NodeState
+from allocheck.impl.sampling import Sampling
 from allocheck.impl.scheduler import Implementation
 from allocheck.impl.state import State
-from allocheck.spec.model import Alloc, Cluster, Draining, JobSpec, replace
-from allocheck.spec.model.choices import Choose
+from allocheck.spec.model import Alloc, Cluster, Draining, JobSpec, Node, replace
+from allocheck.spec.model.choices import ChoiceKind, Choose, Option
 from allocheck.spec.model.events import RunJob, Wait
+
+# By ID, each allocation that a trial has written, as it was before; None for a new one.
+Earlier = dict[str, Alloc | None]
+_MOST_OPTIONS = 8  # of ports, which number thousands
 
 
 class _Recording(State):
     """A state that notes, during a trial, what each allocation was before its first write."""
 
-    earlier: dict[str, Alloc | None] | None = None
+    earlier: Earlier | None = None
 
     def write(self, alloc: Alloc) -> None:
         if self.earlier is not None:
@@ -28,8 +37,16 @@ class Simulation(Implementation):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster.release)
         self.state = state = _Recording(cluster.release)
-        state.offers_every_node = False
-        for name in ("preemption", "now_s", "commits", "algorithm", "oversubscription"):
+        self._draw: random.Random | None = None
+        self._hosts: list[NodeState] | None = None  # in the order in which a random run tries them
+        for name in (
+            "preemption",
+            "now_s",
+            "commits",
+            "algorithm",
+            "oversubscription",
+            "node_limit",
+        ):
             setattr(state, name, getattr(cluster, name))
         state.blocked = set(cluster.blocked & cluster.jobs.keys())
         state.csi_volumes = dict(cluster.csi_volumes)
@@ -52,20 +69,44 @@ class Simulation(Implementation):
         state.classes.refresh()
 
     @contextmanager
-    def trial(self, choose: Choose | None = None) -> Iterator[dict[str, Alloc | None]]:
-        """Gives, as it grows, what each allocation that the trial wrote was before. No purge may
-        be tried."""
-        state, self._given_choose = self.state, choose
+    def trial(self, seed: str | None = None) -> Iterator[Earlier]:
+        """Gives, as it grows, what each allocation that was written was before the outermost trial.
+        With a `seed`, its choices are made at random; with none, as those of the trial around it
+        are, or else canonically. No purge may be tried."""
+        state, outer = self.state, (self._draw, self._given_choose, self._hosts)
         kept = {name: set(getattr(state, name)) for name in ("blocked", "draining", "unreachable")}
-        fixed = {name: getattr(state, name) for name in ("commits", "now_s", "preemption")}
-        state.earlier = {}
+        fixed = {
+            name: getattr(state, name) for name in ("commits", "now_s", "preemption", "earlier")
+        }
+        state.earlier = dict(state.earlier or {})
+        if seed is not None:
+            self._draw, self._hosts = random.Random(seed), None
+            self._given_choose = partial(_at_random, self._draw)
         try:
             with state.journal.transaction():
                 yield state.earlier
         finally:
-            vars(state).update(kept, **fixed, earlier=None, queue=[])
+            vars(state).update(kept, **fixed, queue=[])
             state.classes.refresh()
-            self._given_choose = None
+            self._draw, self._given_choose, self._hosts = outer
+
+    def new_evaluation(self, job_id: str, choose: Choose | None) -> Evaluation:
+        if self._draw is None:
+            return super().new_evaluation(job_id, choose)
+        if self._hosts is None:
+            self._hosts = [it for it in self.state.nodes.values() if it.node.takes_work]
+            self._draw.shuffle(self._hosts)
+        return Evaluation(self.state, job_id, choose, partial(Sampling, self._hosts, self._draw))
+
+    def join(self, nodes: Sequence[Node], *, alone: bool = False) -> None:
+        """With `alone`, in a trial with a seed, work is placed on no other node from then on."""
+        state = self.state
+        for node in nodes:
+            state.store_node(node)
+        self._hosts = [state.nodes[it.name] for it in nodes] if alone else None
+        system = (key for key, it in state.jobs.items() if it.job and it.job.type == "system")
+        state.enqueue([*sorted(state.blocked), *system] if nodes else [])
+        self.advance(Wait(0))
 
     def plan(self, job: JobSpec) -> set[str]:
         """Register a job and evaluate it, and nothing else. Gives the groups that were refused."""
@@ -82,6 +123,7 @@ class Simulation(Implementation):
         for host in map(state.nodes.__getitem__, lost):
             state.store_node(replace(host.node, status="down"))
             state.enqueue(alloc.job.id for alloc in host.holders.values())
+        self._hosts = None
         self.advance(Wait(0))
         written = map(state.allocs.__getitem__, state.earlier or ())
         timers = (it.follow_up_at_s or 0 for it in written if it.client == "lost")
@@ -113,3 +155,8 @@ class Simulation(Implementation):
                 served.update(alloc.node for alloc in done)
                 short[name] = sum(host.node.name not in served for host in hosts)
         return short
+
+
+def _at_random(draw: random.Random, kind: ChoiceKind, options: Iterable[Option]) -> Option:
+    offered = list(islice(options, _MOST_OPTIONS))
+    return offered[0] if kind == "evaluation" and draw.random() < 0.5 else draw.choice(offered)

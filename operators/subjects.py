@@ -1,7 +1,8 @@
 """Finding the nodes and jobs that an operator names on the command line."""
 
 import difflib
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Container
 
 from allocheck.errors import InputError
 from allocheck.spec.allocation.feasibility import resolve
@@ -53,9 +54,14 @@ def copies_of(cluster: Cluster, text: str) -> list[Node]:
     name, _, count = text.rpartition("=") if "=" in text else (text, "", "1")
     if not _is_count(count, 1, 10_000):
         raise InputError(f"--add {text}: expected NODE or NODE=COUNT, with a count up to 10000")
-    model = cluster.nodes[nodes_named(cluster, name, "--add")[0]]
+    return copies(cluster.nodes[nodes_named(cluster, name, "--add")[0]], int(count), cluster.nodes)
+
+
+def copies(model: Node, count: int, taken: Container[str]) -> list[Node]:
     fresh = replace(model, id="", status="ready", eligible=True, drain=None, recorded_ports=())
-    return [replace(fresh, name=f"{model.name}+{number + 1}") for number in range(int(count))]
+    names = (f"{model.name}+{number}" for number in itertools.count(1))
+    free = itertools.islice((it for it in names if it not in taken), count)
+    return [replace(fresh, name=it) for it in free]
 
 
 def job_named(cluster: Cluster, text: str, namespace: str) -> Job | None:

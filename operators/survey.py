@@ -1,11 +1,12 @@
 """What each node says to one more allocation of a group: that it fits, or exactly why not."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
-from allocheck.operators.occupancy import Occupancy, asked_of
+from allocheck.operators.occupancy import Occupancy, asked_of, demands_of
 from allocheck.spec.allocation.devices import asks_of, instances_of, matching
 from allocheck.spec.allocation.distinct import Limit, limits
 from allocheck.spec.allocation.feasibility import constraints_of, resolve, unsuitable
@@ -18,7 +19,7 @@ from allocheck.spec.allocation.resources import (
     reserved_ports,
     usable_cores,
 )
-from allocheck.spec.model import Alloc, Group, Job, JobSpec, Node
+from allocheck.spec.model import Alloc, Group, Job, JobSpec, Node, replace
 from allocheck.spec.preemption.priorities import could_make_room
 from allocheck.spec.preemption.victims import pick_victims
 
@@ -33,10 +34,53 @@ class Verdict:
     detail: str
 
 
+@dataclass(frozen=True)
+class Reason:
+    """One that some nodes give, with the first of them as an example."""
+
+    reason: str
+    nodes: int
+    node: str
+    detail: str
+
+
 class Survey(Occupancy):
     """Occupancy that also explains itself."""
 
     def verdicts(self, job: JobSpec, group: Group) -> Iterator[Verdict]:
+        verdict_on = self._judge(job, group)
+        return (verdict_on(node) for _, node in sorted(self.cluster.nodes.items()))
+
+    def reasons(self, job: JobSpec, group: Group, nodes: Iterable[Node]) -> list[Reason]:
+        """These nodes' verdicts, counted by reason, the commonest first. Of those that are plainly
+        full in the same way, one stands for all."""
+        verdict_on, asked = self._judge(job, group), asked_of(group, None)
+        is_plain = not (group.volumes or any(limits(job, group)) or job.per_node)
+        is_plain &= job.type not in self.cluster.preemption
+        unsuited = self._unsuited_to(job, group)
+        alike: dict[object, list[Node]] = {}
+        for node in nodes:
+            short = tuple(map(int.__gt__, asked, self.left[node.name]))
+            kind = _closed(node) or unsuited.get(node.name) or (is_plain and any(short) and short)
+            alike.setdefault(kind or node.name, []).append(node)
+        found: dict[str, Reason] = {}
+        for first, *rest in alike.values():
+            verdict = verdict_on(first)
+            old = found.get(verdict.reason, Reason(verdict.reason, 0, verdict.node, verdict.detail))
+            found[verdict.reason] = replace(old, nodes=old.nodes + 1 + len(rest))
+        return sorted(found.values(), key=lambda it: (-it.nodes, it.reason))
+
+    def _unsuited_to(self, job: JobSpec, group: Group) -> dict[str, tuple[str, str]]:
+        if (key := demands_of(job, group)) not in self._unsuited:
+            whys = ((name, _unsuited(job, group, it)) for name, it in self.cluster.nodes.items())
+            self._unsuited[key] = {name: why for name, why in whys if why}
+        return self._unsuited[key]
+
+    @cached_property
+    def _unsuited(self) -> dict[object, dict[str, tuple[str, str]]]:
+        return {}
+
+    def _judge(self, job: JobSpec, group: Group) -> Callable[[Node], Verdict]:
         siblings = [each for each in self.by_job.get(job.id, ()) if each.holds]
         # A stopping allocation still occupies its host, but no longer counts toward a property.
         sharers_by_limit = {
@@ -48,7 +92,9 @@ class Survey(Occupancy):
         stored = self.cluster.jobs.get(job.id) or Job(job.id, ())
         taken = {it.index for it in siblings if it.live and it.group == group.name}
         index = next(it for it in count() if it not in taken)
-        for name, node in sorted(self.cluster.nodes.items()):
+
+        def verdict_on(node: Node) -> Verdict:
+            name = node.name
             no_volume = self.why_no_volume(stored, group, index, node)
             own = [it for it in self.holders[name] if (it.job.id, it.group) == (job.id, group.name)]
             refusals = (
@@ -59,7 +105,9 @@ class Survey(Occupancy):
                 *(_at_limit(limit, node, sharers) for limit, sharers in sharers_by_limit.items()),
             )
             reason, detail = next(filter(None, refusals), None) or self._room(job, group, node)
-            yield Verdict(name, reason, detail)
+            return Verdict(name, reason, detail)
+
+        return verdict_on
 
     def _room(self, job: JobSpec, group: Group, node: Node) -> tuple[str, str]:
         holders, left = self.holders[node.name], self.left[node.name]

@@ -1,4 +1,4 @@
-"""The HTML report: one file, which loads nothing else. Its templates are in page/."""
+"""The HTML pages: each is one file, which loads nothing else. Their templates are in page/."""
 
 import base64
 import hashlib
@@ -35,6 +35,19 @@ class Plot:
 
 
 def render_html(report: Report) -> str:
+    return render_page(
+        "index",
+        report=report,
+        lanes_of=lanes_of,
+        plots_of=_plots,
+        coverage_in_words=coverage_in_words,
+        descriptions={witness.id: witness.description for witness in WITNESSES},
+        conditions={name: it.condition for name, it in EXEMPTIONS.items()},
+    )
+
+
+def render_page(name: str, **values: object) -> str:
+    """From the template of that name, with its own script and style after the shared style."""
     environment = Environment(
         loader=FileSystemLoader(_PAGE),
         autoescape=True,
@@ -50,16 +63,12 @@ def render_html(report: Report) -> str:
         "as_json": lambda it: json.dumps(encode(it), ensure_ascii=False),
         "as_scenario": format_scenario,
     }
-    script, style = ((_PAGE / name).read_text(encoding="utf-8") for name in ("page.js", "page.css"))
-    return environment.get_template("index.html").render(
-        report=report,
-        lanes_of=lanes_of,
-        plots_of=_plots,
-        coverage_in_words=coverage_in_words,
-        descriptions={witness.id: witness.description for witness in WITNESSES},
-        conditions={name: it.condition for name, it in EXEMPTIONS.items()},
+    files = f"{name}.js", "page.css", f"{name}.css"
+    script, *styles = ((_PAGE / it).read_text(encoding="utf-8") for it in files)
+    return environment.get_template(f"{name}.html").render(
+        **values,
         script=Markup(script),
-        style=Markup(style),
+        style=Markup("".join(styles)),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 

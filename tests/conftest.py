@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import cache
 
 import hypothesis
 import pytest
+from playwright.sync_api import sync_playwright
 
 from allocheck.errors import AllocheckError
 from allocheck.nomad.binaries import find_binary
@@ -58,6 +60,32 @@ def cli(tmp_path):
         return Outcome(done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a page. It must log nothing, and load nothing but itself."""
+    page, troubles = browser.new_page(), []
+    page.on("console", lambda message: troubles.append(message.text))
+    page.on("pageerror", troubles.append)
+
+    def open_page(path):
+        page.on("request", lambda it: it.url == path.as_uri() or troubles.append(it.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert troubles == []
 
 
 NIGHTLY = os.environ.get("ALLOCHECK_PROFILE") == "nightly"

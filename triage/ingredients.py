@@ -116,6 +116,15 @@ def is_ingredient(text: str) -> bool:
     return text == NAMESPACE or text in SIZES or words <= _names_in(ev.Event)
 
 
+def owners_in(hint: Any) -> set[str]:
+    """What the ingredients of these kinds of event begin with, such as `group` or `port`."""
+    if not (isinstance(hint, type) and dataclasses.is_dataclass(hint)):
+        return set().union(*map(owners_in, get_args(hint)))
+    hints = get_type_hints(hint)
+    fields = [it for it in hints if hint in _EVENTS and dataclasses.is_dataclass(hints[it])]
+    return {event_name(hint), *fields}.union(*map(owners_in, hints.values()))
+
+
 @cache
 def _names_in(hint: Any) -> set[str]:
     if not (isinstance(hint, type) and dataclasses.is_dataclass(hint)):

@@ -145,7 +145,8 @@ def events_of(draw: st.DrawFn, function: DrawEvent) -> Drawn:
 
 @st.composite
 def job_ids(draw: st.DrawFn) -> str:
-    return draw(st.sampled_from(list(draw(st.runner()).draws.look().jobs)))
+    machine: _Machine = draw(st.runner())
+    return draw(st.sampled_from(list(machine.draws.look().jobs)))
 
 
 @st.composite

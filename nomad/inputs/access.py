@@ -38,14 +38,19 @@ class _Token(Record):
     roles: list[_Role]
 
 
+def namespaces_of(api: Api) -> list[str]:
+    listed = (it.name for it in api.get(list[_Namespace], "namespaces", EVERY_JOB))
+    return sorted({"default", *listed})
+
+
 def require_whole_view(api: Api) -> None:
     # Only a rule for every namespace covers one that does not exist.
     for path in ("jobs", "evaluations"):
         api.get(object, path, EVERY_JOB, namespace=secrets.token_hex(8))
-    for each in api.get(list[_Namespace], "namespaces", EVERY_JOB):
+    for name in namespaces_of(api):
         for path, capability in (("jobs", "list-jobs"), ("evaluations", "read-job")):
-            needs = f'the capability {capability} in namespace "{each.name}"'
-            api.get(object, path, needs, namespace=each.name, per_page=1)
+            needs = f'the capability {capability} in namespace "{name}"'
+            api.get(object, path, needs, namespace=name, per_page=1)
     # A namespace that is denied outright is not even listed.
     for name in _policies(api):
         with suppress(Absent):

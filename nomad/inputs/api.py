@@ -1,6 +1,7 @@
 """An operator's own cluster, which is only ever sent GET requests."""
 
 import re
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,10 +19,17 @@ from allocheck.nomad.wire import decode_answer
 MOST_AT_ONCE = 8  # far below the 100 connections that a server allows one address
 _TIMEOUT = Timeout(connect=10, read=120)
 _RETRIES = Retry(
-    total=3, other=0, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504),
+    total=3, other=0, backoff_factor=0.3, status_forcelist=(500, 502, 503, 504),
     raise_on_status=False, respect_retry_after_header=False,
 )  # fmt: skip
-_PAGE = 1000
+_PATIENT_RETRIES = _RETRIES.new(total=7, status_forcelist=(429, 502, 503, 504))  # about 40 s
+# What a server says, and what that means here. Its own words are never shown.
+_CAUSES = {
+    b"HTTPS server": "the server wants https://",
+    b"No path to region": "it knows no such region; check NOMAD_REGION",
+    b"No cluster leader": "the cluster has no leader",
+    b"too many concurrent connections": "other programs on this address use up its connections",
+}
 _T = TypeVar("_T")
 
 
@@ -47,8 +55,9 @@ class Api:
         token = environment.get("NOMAD_TOKEN", "").strip()
         if not re.fullmatch("[!-~]*", token):
             raise InputError("NOMAD_TOKEN: it holds a character that no token does")
-        self.has_token, region = bool(token), environment.get("NOMAD_REGION")
-        self._always = {"region": region} if region else {}
+        self.has_token, self.region = bool(token), environment.get("NOMAD_REGION", "").strip()
+        self._always = {"region": self.region} if self.region else {}
+        self._is_limited, self._turn = False, threading.Lock()
         login = url.auth or environment.get("NOMAD_HTTP_AUTH") or None
         headers = urllib3.make_headers(accept_encoding="gzip", basic_auth=login)
         self._pool = urllib3.PoolManager(
@@ -63,8 +72,7 @@ class Api:
         """The body, and the token of the next page. `needs` names the capability."""
         url = f"{self.address}/v1/{path}?{urlencode(self._always | query)}"
         try:
-            # A redirect could take the token elsewhere.
-            answer = self._pool.request("GET", url, redirect=False)
+            answer = self._request(url)
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             cause = re.sub(r"<urllib3[^>]*>: ", "", f"{getattr(error, 'reason', error)}")
             hint = " Check NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_TLS_SERVER_NAME."
@@ -80,8 +88,7 @@ class Api:
             )
             raise Denied(f"{self.address}: GET /v1/{path} was denied: {who} lacks {needs}")
         problem = f"{self.address}: GET /v1/{path} gave HTTP status {answer.status}"
-        if b"HTTPS server" in answer.data[:200]:
-            problem += "; the server wants https://"
+        problem += "".join(f"; {it}" for said, it in _CAUSES.items() if said in answer.data[:200])
         raise (Absent if answer.status == 404 or b"ACL support" in answer.data else TargetError)(
             problem
         )
@@ -90,19 +97,31 @@ class Api:
         """With `object` for a kind, it gives the JSON unchecked."""
         return parse(kind, self._decoded(path, self.fetch(path, needs, **query)[0]), self.address)
 
-    def listing(self, kind: type[_T], path: str, needs: str, **query: object) -> list[_T]:
-        found: list[_T] = []
-        seen, token = set[str](), ""
-        while token not in seen:
-            seen.add(token)
-            data, token = self.fetch(path, needs, per_page=_PAGE, next_token=token, **query)
-            if not isinstance(page := self._decoded(path, data) or [], list):
-                raise TargetError(f"{self.address}: GET /v1/{path} did not give a list")
-            for row in page:
-                found.append(parse(kind, row, self.address, f"{path}[{len(found)}]"))
-        if token:
-            raise TargetError(f"{self.address}: the pages of /v1/{path} run in a circle")
-        return found
+    def _request(self, url: str) -> urllib3.BaseHTTPResponse:
+        """A server that limits connections answers 429, or just closes the new one. From then on,
+        requests take turns on one connection. A redirect could take the token elsewhere."""
+        if not self._is_limited:
+            try:
+                if (answer := self._pool.request("GET", url, redirect=False)).status != 429:
+                    return answer
+            except urllib3.exceptions.MaxRetryError as error:
+                if not isinstance(error.reason, urllib3.exceptions.ProtocolError):
+                    raise
+            except urllib3.exceptions.ClosedPoolError:  # another request has met the limit
+                pass
+        with self._turn:
+            if not self._is_limited:
+                self._is_limited = True
+                self._pool.connection_from_url(url).close()
+                self._pool.clear()
+            return self._pool.request("GET", url, redirect=False, retries=_PATIENT_RETRIES)
+
+    def page(self, path: str, needs: str, **query: object) -> tuple[list[Any], str]:
+        """Its rows, and the token of the next one."""
+        data, token = self.fetch(path, needs, **query)
+        if not isinstance(rows := self._decoded(path, data) or [], list):
+            raise TargetError(f"{self.address}: GET /v1/{path} did not give a list")
+        return rows, token
 
     def raw_listing(self, path: str, needs: str) -> list[msgspec.Raw]:
         data = self.fetch(path, needs, namespace="*")[0]

@@ -7,6 +7,11 @@ from allocheck.nomad.binaries import Version
 from allocheck.spec.model import Cluster
 
 MOST_NODES, MOST_ALLOCS = 50_000, 1_000_000
+UNREAD_VOLUMES = "the terms of dynamic host volumes"
+NO_SETTINGS = (
+    "a snapshot lacks the scheduler's settings, so the defaults are assumed: binpack, "
+    "and preemption by system jobs only"
+)
 
 
 @dataclass(frozen=True)
@@ -23,3 +28,10 @@ class Capture:
     # Jobs whose last evaluation began after the last of their allocations had ended.
     caught_up: frozenset[str] = frozenset()
     knows_volumes: bool = False  # a capture of the first release has no host volumes
+    knows_networks: bool = False  # nor the modes of a node's networks
+    unread_volumes: frozenset[str] = frozenset()  # dynamic ones, by name, that are taken as static
+    # What the spec does not count. An answer is certain only where it cannot have run short.
+    node_mbits: Mapping[str, int] = field(default_factory=dict)
+    group_mbits: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by job and group
+    max_allocs: Mapping[str, int] = field(default_factory=dict)  # by node, if it has a limit
+    unread_holders: frozenset[str] = frozenset()  # nodes with an allocation that was left out

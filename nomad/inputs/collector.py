@@ -9,27 +9,28 @@ import msgspec
 
 from allocheck.errors import InputError
 from allocheck.nomad.binaries import Version
-from allocheck.nomad.inputs.capture import MOST_ALLOCS, MOST_NODES, Capture
+from allocheck.nomad.inputs.capture import (
+    MOST_ALLOCS,
+    MOST_NODES,
+    NO_SETTINGS,
+    UNREAD_VOLUMES,
+    Capture,
+)
 from allocheck.nomad.inputs.evaluations import Evaluations
-from allocheck.nomad.inputs.jobs import OwnJob, stored_job
+from allocheck.nomad.inputs.implied import network_attribute
+from allocheck.nomad.inputs.jobs import OwnJob, stored_job, unread_volumes
 from allocheck.nomad.records import csi
 from allocheck.nomad.records.allocs import Alloc, decode_alloc, read_alloc
 from allocheck.nomad.records.assembly import assemble
 from allocheck.nomad.records.base import NANOSECONDS
 from allocheck.nomad.records.evaluations import Evaluation, by_job
-from allocheck.nomad.records.nodes import Node, read_node
+from allocheck.nomad.records.nodes import DynamicVolume, Node, read_node
 from allocheck.nomad.records.parsing import parse
 from allocheck.nomad.records.settings import Settings, with_settings
 from allocheck.nomad.records.status import Deployment, JobSummary
 from allocheck.spec import model
 from allocheck.spec.model import ClientStatus, Cluster, DesiredStatus, replace
 from allocheck.spec.model.releases import LAST_KNOWN, Release, release_of
-
-_DYNAMIC = "the terms of dynamic host volumes"
-_NO_SETTINGS = (
-    "a snapshot lacks the scheduler's settings, so the defaults are assumed: binpack, "
-    "and preemption by system jobs only"
-)
 
 
 class Collector:
@@ -43,20 +44,34 @@ class Collector:
         self.allocs: dict[str, tuple[Alloc, int | None]] = {}  # by ID, with its job's version
         self._versions: dict[tuple[str, int], OwnJob] = {}
         self._csi_volumes: dict[str, model.CsiVolume] = {}
-        self._caveats: set[str] = set()
-        self._dynamic: set[str] = set()  # the names of dynamic volumes, which are read as static
+        self.caveats: set[str] = set()
+        self._dynamic: dict[str, DynamicVolume] = {}  # by ID
+        self._unread_volumes: set[str] = set()
+        self._unread_holders: set[str] = set()
+        self._limits: dict[str, tuple[int, int]] = {}  # by a node's ID: Mbit/s, and allocations
+
+    def add_dynamic_volume(self, value: Any, place: str) -> None:
+        """Before its node."""
+        with self._reading(place) as at:
+            volume = parse(DynamicVolume, value, at)
+        self._dynamic[volume.id] = volume
 
     def add_node(self, value: Any, place: str) -> None:
         with self._reading(place) as at:
             record = parse(Node, value, at)
-            self.nodes[record.id] = read_node(record, round), record.modify_index
-        self._dynamic.update(
-            name.partition("[")[0] for name, it in record.host_volumes.items() if it.id
-        )
-        if record.node_max_allocs:
-            self._caveats.add("not modelled: node_max_allocs")
-        if self._dynamic:
-            self._caveats.add(f"not read: {_DYNAMIC}, which are taken to be static")
+            networks = record.resources.networks
+            modes = (it.mode for it in networks if it.mode != "host")
+            record.attributes |= {network_attribute(it): "1" for it in modes}
+            for name, volume in [it for it in record.host_volumes.items() if it[1].id]:
+                if volume.id not in self._dynamic:
+                    self._unread_volumes.add(name.partition("[")[0])
+                elif self._dynamic[volume.id].state != "ready":
+                    del record.host_volumes[name]
+            self.nodes[record.id] = read_node(record, round, self._dynamic.get), record.modify_index
+        mbits = min((it.mbits for it in networks if it.mode == "host"), default=0)
+        self._limits[record.id] = mbits, record.node_max_allocs
+        if self._unread_volumes:
+            self.caveats.add(f"not read: {UNREAD_VOLUMES}, which are taken to be static")
         self._limit(self.nodes, MOST_NODES, "nodes")
 
     def add_csi_volume(self, value: Any, place: str) -> None:
@@ -116,26 +131,28 @@ class Collector:
             )
             of_jobs = by_job(it for it in evaluations if it.job() in self.jobs)
             cluster = assemble(cluster, deployments, of_jobs)
-        return Capture(
+        limits = {names[key]: self._limits[key] for key in self.nodes}
+        capture = Capture(
             with_settings(cluster, settings) if settings else cluster,
             version,
             busy=frozenset({*moving, *progress.busy}),
             pruned=self._pruned(summaries, cluster.allocs.values()),
             changed_in={names[key]: index for key, (_, index) in self.nodes.items()},
-            not_modelled={
-                key: own for key, it in self.jobs.items() if (own := self._not_modelled(it))
-            },
-            caveats=tuple(sorted(self._caveats if settings else {*self._caveats, _NO_SETTINGS})),
+            caveats=tuple(sorted(self.caveats if settings else {*self.caveats, NO_SETTINGS})),
             failed={key: it for key, it in progress.failed.items() if key in self.jobs},
             caught_up=frozenset(progress.caught_up & self.jobs.keys()),
             knows_volumes=True,
+            knows_networks=True,
+            unread_volumes=frozenset(self._unread_volumes),
+            node_mbits={name: mbits for name, (mbits, _) in limits.items() if mbits},
+            group_mbits={key: it.mbits for key, it in self.jobs.items() if it.mbits},
+            max_allocs={name: most for name, (_, most) in limits.items() if most},
+            unread_holders=frozenset(names[it] for it in self._unread_holders if it in names),
         )
-
-    def _not_modelled(self, own: OwnJob) -> tuple[str, ...]:
-        sources = (
-            it.source.partition("[")[0] for group in own.job.groups for it in group.mounts("host")
-        )
-        return own.not_modelled + (_DYNAMIC,) * (not self._dynamic.isdisjoint(sources))
+        gaps = {
+            key: it.not_modelled + unread_volumes(it.job, capture) for key, it in self.jobs.items()
+        }
+        return replace(capture, not_modelled={key: it for key, it in gaps.items() if it})
 
     def _node_names(self) -> dict[str, str]:
         """By ID. A machine that was installed again leaves a namesake behind, which is down."""
@@ -148,7 +165,7 @@ class Collector:
     def _read_allocs(
         self, names: Mapping[str, str], release: Release, timers: Mapping[str, int]
     ) -> Iterator[model.Alloc]:
-        for record, version in sorted(self.allocs.values(), key=lambda it: it[0].create_index):
+        for record, version in sorted(self.allocs.values(), key=_oldest_first):
             job_id, desired, client = record.job(), record.desired, record.client
             own = self.jobs.get(job_id) if version is None else self._versions[job_id, version]
             if desired not in get_args(DesiredStatus) or client not in get_args(ClientStatus):
@@ -157,7 +174,8 @@ class Collector:
                 alloc = read_alloc(record, own.job, names, round, release)
                 yield replace(alloc, follow_up_at_s=timers.get(record.followup_eval_id))
             elif client in ("pending", "running"):
-                self._caveats.add(f"left out: {record.name}, whose job or node is gone")
+                self.caveats.add(f"left out: {record.name}, whose job or node is gone")
+                self._unread_holders.add(record.node_id)
 
     def _pruned(
         self, summaries: Iterable[JobSummary], allocs: Iterable[model.Alloc]
@@ -168,3 +186,7 @@ class Collector:
             ended[each.job()] -= sum(it.complete + it.failed for it in each.summary.values())
         over = {key for key, it in self.jobs.items() if it.dead and "batch" in it.job.type}
         return frozenset(key for key in self.jobs if key in over or ended[key] < 0)
+
+
+def _oldest_first(entry: tuple[Alloc, int | None]) -> tuple[int, str]:
+    return entry[0].create_index, entry[0].id

@@ -14,7 +14,25 @@ def _on(attribute: str, operator: str, value: str = "") -> Constraint:
     return Constraint(attribute=f"${{attr.{attribute}}}", operator=operator, value=value)
 
 
-_CONSUL = _on("consul.version", "semver", ">= 1.8.0")
+def _of(product: str, *clusters: str) -> str:
+    """Where a node describes the first of these Vault or Consul clusters that is named."""
+    cluster = next(filter(None, clusters), "default")
+    return product if cluster == "default" else f"{product}.{cluster}"
+
+
+def _consul(*clusters: str) -> Constraint:
+    return _on(f"{_of('consul', *clusters)}.version", "semver", ">= 1.8.0")
+
+
+def network_attribute(mode: str) -> str:
+    """A group needs a node with a network of its mode. That is put as a constraint on this
+    attribute, which Nomad itself does not have."""
+    return f"network.mode.{mode}"
+
+
+def add_network_mode(group: Group) -> None:
+    for mode in (it.mode for it in group.networks[:1] if it.mode not in ("host", "none")):
+        _require(group, _on(network_attribute(mode), "is_set"), gives_way=False)
 
 
 def add_proxies(group: Group) -> None:
@@ -26,7 +44,7 @@ def add_proxies(group: Group) -> None:
         if not (role := "proxy" if service.sidecar else next(gateways, None)):
             continue
         if all(task.kind != f"connect-{role}:{service.name}" for task in group.tasks):
-            group.tasks.append(_proxy(role, service, driver))
+            group.tasks.append(_proxy(role, service, driver, group.consul.cluster))
         for network in group.networks[:1]:
             known = {port.label for port in network.dynamic_ports}
             network.dynamic_ports += [Port(it) for it in _ports(role, service) if it not in known]
@@ -45,7 +63,7 @@ def _ports(role: str, service: Service) -> Iterator[str]:
         yield own
 
 
-def _proxy(role: str, service: Service, driver: str) -> Task:
+def _proxy(role: str, service: Service, driver: str, cluster: str) -> Task:
     usual = {
         "Name": f"connect-{role}-{service.name}",
         "Kind": f"connect-{role}:{service.name}",
@@ -54,7 +72,8 @@ def _proxy(role: str, service: Service, driver: str) -> Task:
         "Resources": {"CPU": 250, "MemoryMB": 128},
     }
     overrides = {key: it for key, it in asdict(service.sidecar_task).items() if it}
-    constraints = [_CONSUL, _on("consul.grpc", ">", "0")]
+    listens = _on(f"{_of('consul', service.cluster, cluster)}.grpc", ">", "0")
+    constraints = [_consul(service.cluster, cluster), listens]
     return replace(parse(Task, usual, "a proxy"), constraints=constraints, **overrides)
 
 
@@ -62,14 +81,20 @@ def add_constraints(job: Job, group: Group, version: tuple[int, ...]) -> None:
     for constraint, gives_way in _implied(job, group, version):
         _require(group, constraint, gives_way=gives_way)
     for task in group.tasks:
-        if any(service.provider == "consul" for service in task.services):
-            _require(task, _CONSUL, gives_way=True)
+        for service in (it for it in task.services if it.provider == "consul"):
+            clusters = service.cluster, task.consul.cluster, group.consul.cluster
+            _require(task, _consul(*clusters), gives_way=True)
+    owners: list[Group | Task] = [group, *group.tasks]
+    for owner in (it for it in owners if it.consul.partition):
+        partition = f"{_of('consul', owner.consul.cluster)}.partition"
+        _require(owner, _on(partition, "=", owner.consul.partition), gives_way=False)
 
 
 def _implied(job: Job, group: Group, version: tuple[int, ...]) -> Iterator[tuple[Constraint, bool]]:
     """Each with whether it gives way to any constraint of the user's on that attribute."""
-    if any(task.vault for task in group.tasks):
-        yield _on("vault.version", "semver", ">= 0.6.1"), True
+    for vault in (_of("vault", it.vault.cluster) for it in group.tasks if it.vault):
+        least = "0.6.1" if vault == "vault" else "1.11.0"
+        yield _on(f"{vault}.version", "semver", f">= {least}"), True
     for secret in (it for each in job.groups for task in each.tasks for it in task.secrets):
         yield _on(f"plugins.secrets.{secret.provider}.version", "is_set"), True
     if signals := {signal for task in group.tasks for signal in _signals(task)}:
@@ -79,8 +104,8 @@ def _implied(job: Job, group: Group, version: tuple[int, ...]) -> Iterator[tuple
             yield _on("nomad.service_discovery", "=", "true"), False
             if service.checks:
                 yield _on("nomad.version", "semver", ">= 1.4.0"), False
-    if any(service.provider == "consul" for service in group.services):
-        yield _CONSUL, True
+    for service in (it for it in group.services if it.provider == "consul"):
+        yield _consul(service.cluster, group.consul.cluster), True
     if version >= (1, 8, 0) and any(it.mode == "bridge" for it in group.networks):
         for plugin in _BRIDGE_PLUGINS:
             yield _on(f"plugins.cni.version.{plugin}", "semver", ">= 0.4.0"), True

@@ -3,20 +3,24 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from msgspec import to_builtins
 
 from allocheck.errors import InputError
+from allocheck.nomad.inputs.capture import UNREAD_VOLUMES, Capture
 from allocheck.nomad.inputs.defaults import fill_in
+from allocheck.nomad.inputs.implied import add_network_mode, network_attribute
 from allocheck.nomad.records import jobs
 from allocheck.nomad.records.base import job_id_in
 from allocheck.nomad.records.parsing import parse
 from allocheck.spec.allocation.scoring import affinities_of
 from allocheck.spec.model import (
     DelayFunction,
+    Group,
     Job,
     JobType,
     Lifecycle,
@@ -29,8 +33,10 @@ from allocheck.spec.model.ranges import MAX_AMOUNT, MAX_COUNT, between, unique
 
 # What a capture of the first release says of a parent, whose job does not show that it is one.
 LAUNCHES = "periodic or parameterized launches"
-_ONE_LAUNCH = "more than one launch"
+ONE_LAUNCH = "more than one launch"
+NEVER_REPLACED = "never replacing what is lost"
 _NO_VOLUMES = "volumes, which this capture is too old to hold"
+_NO_MODES = "network modes, which this capture is too old to hold"
 
 
 @dataclass(frozen=True)
@@ -40,16 +46,32 @@ class OwnJob:
     job: Job
     not_modelled: tuple[str, ...]
     dead: bool = False
+    mbits: Mapping[str, int] = field(default_factory=dict)  # by group: what its tasks ask for
 
-    def as_placed(self, *, knows_volumes: bool) -> "OwnJob":
+    def as_placed(self, capture: Capture | None) -> "OwnJob":
         """For a question of where it would run. A parent stands for one of its children."""
-        job, gaps = self.job, self.not_modelled
+        job, gaps = self.job, (*self.not_modelled, *unread_volumes(self.job, capture))
         if job.is_parent:
-            job, gaps = replace(job, periodic=None, parameterized=None), (*gaps, _ONE_LAUNCH)
-        if not knows_volumes and any(it.volumes for it in job.groups):
+            job, gaps = replace(job, periodic=None, parameterized=None), (*gaps, ONE_LAUNCH)
+        if capture and not capture.knows_volumes and any(it.volumes for it in job.groups):
             groups = tuple(replace(it, volumes=()) for it in job.groups)
             job, gaps = replace(job, groups=groups), (*gaps, _NO_VOLUMES)
-        return replace(self, job=job, not_modelled=gaps)
+        groups = tuple(map(_without_network_mode, job.groups))
+        if capture and not capture.knows_networks and groups != job.groups:
+            job, gaps = replace(job, groups=groups), (*gaps, _NO_MODES)
+        return replace(self, job=job, not_modelled=tuple(dict.fromkeys(gaps)))
+
+
+def unread_volumes(job: Job, capture: Capture | None) -> tuple[str, ...]:
+    """The gap of a job that mounts a dynamic volume whose own record was not read."""
+    sources = (it.source.partition("[")[0] for group in job.groups for it in group.mounts("host"))
+    is_unread = capture and not capture.unread_volumes.isdisjoint(sources)
+    return (UNREAD_VOLUMES,) if is_unread else ()
+
+
+def _without_network_mode(group: Group) -> Group:
+    kept = (it for it in group.constraints if network_attribute("") not in it.attribute)
+    return replace(group, constraints=tuple(kept))
 
 
 def stored_job(record: Any, place: str) -> OwnJob:
@@ -68,15 +90,18 @@ def submitted_job(document: Any, place: str, version: tuple[int, ...], namespace
 
 def _converted(record: jobs.Job, place: str) -> OwnJob:
     gaps = tuple(sorted(set(_not_modelled(record))))
+    mbits = Counter[str]()
     for group in record.groups:
+        add_network_mode(group)
+        mbits[group.name] = sum(it.mbits for task in group.tasks for it in task.resources.networks)
         for volume in group.volumes.values():
-            volume.sticky = False  # or no volume would do, since all are read as static
+            volume.sticky = False  # its claims are not read
         for task in group.tasks:
             task.config = {jobs.CONFIG_KEY: _digest(record, group, task)}
     job = jobs.read_job(record, job_id_in(record.namespace, record.id))
     if problem := job_problem(job):
         raise InputError(f"{place}: {problem}")
-    return OwnJob(job, gaps, record.status == "dead")
+    return OwnJob(job, gaps, record.status == "dead", dict(+mbits))
 
 
 def _digest(job: jobs.Job, group: jobs.Group, task: jobs.Task) -> str:
@@ -103,10 +128,10 @@ def _not_modelled(job: jobs.Job) -> Iterator[str]:
             yield "the claims of sticky volumes"
         tolerant = group.disconnect.lost_after_ns or group.max_client_disconnect_ns
         if group.prevent_reschedule_on_lost or not (group.disconnect.replace or tolerant):
-            yield "never replacing what is lost"
+            yield NEVER_REPLACED
+        if any(it.attachment_mode == "block-device" for it in group.volumes.values()):
+            yield "volumes as block devices"
         for network in group.networks:
-            if network.mode.startswith("cni/"):
-                yield "CNI networks"
             if any("${" in port.network for port in network.ports):
                 yield "host networks named by a node's properties"
         for task in group.tasks:
@@ -118,8 +143,6 @@ def _unusual(resources: jobs.Resources) -> Iterator[str]:
         yield "NUMA"
     if resources.secrets_mb:
         yield "memory for secrets"
-    if resources.networks:
-        yield "task networks, but for their ports"
     for device in resources.devices:
         terms = (*device.constraints, *device.affinities)
         if any(re.fullmatch(r"[0-9.]+ ?[A-Za-z/]+", it.value) for it in terms):
@@ -161,6 +184,6 @@ def _problems(job: Job) -> Iterator[str]:
                 yield f"{at}: the limit of distinct_property, {each.value!r}, is no whole number"
 
 
-def _one_of(field: str, value: str, kind: Any) -> Iterator[str]:
+def _one_of(name: str, value: str, kind: Any) -> Iterator[str]:
     if value not in get_args(kind):
-        yield f"{field}: {value!r} is not one of: {', '.join(get_args(kind))}"
+        yield f"{name}: {value!r} is not one of: {', '.join(get_args(kind))}"

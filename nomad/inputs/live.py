@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import msgspec
 
-from allocheck.nomad.binaries import version_from
-from allocheck.nomad.inputs.access import EVERY_JOB, require_whole_view
-from allocheck.nomad.inputs.api import MOST_AT_ONCE, Absent, Api
+from allocheck.nomad.binaries import Version, version_from
+from allocheck.nomad.inputs.access import EVERY_JOB, namespaces_of, require_whole_view
+from allocheck.nomad.inputs.api import MOST_AT_ONCE, Absent, Api, Denied
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.collector import Collector
+from allocheck.nomad.inputs.paging import Lists
 from allocheck.nomad.records.allocs import AllocStub
 from allocheck.nomad.records.base import Record, Stored
 from allocheck.nomad.records.evaluations import Evaluation
@@ -23,51 +24,71 @@ from allocheck.spec.model import split_id
 _MOST_LOOKS = 4
 _BATCH = 64  # nodes whose answers may wait in memory
 _NODES, _OPERATOR = 'node { policy = "read" }', 'operator { policy = "read" }'
-_VOLUMES = 'the capabilities csi-list-volume and csi-read-volume in namespace "*"'
+_DYNAMIC_VOLUMES_FROM = (1, 10, 0)
+_MIXED = "the servers run several releases, and the cluster is judged as the oldest is"
+_CSI_VOLUMES = 'the capabilities csi-list-volume and csi-read-volume in namespace "*"'
 
 
 class _Server(Record):
     build: str = msgspec.field(name="Tags.build")
+    region: str = msgspec.field(name="Tags.region")
+    status: str = "alive"
 
 
 class _Servers(Record):
+    server_region: str
     members: list[_Server]
 
 
 def read_cluster(api: Api) -> Capture:
-    servers = api.get(_Servers, "agent/members", _NODES).members
-    oldest = min(filter(None, (version_from(it.build) for it in servers)), default=None)
+    versions = _versions(api)
     require_whole_view(api)
     settings = api.get(Settings, SETTINGS_PATH, _OPERATOR)
     held = Collector(api.address, round(time.time()))
-    reading = _Reading(api, held)
+    if len(versions) > 1:
+        held.caveats.add(_MIXED)
     with ThreadPoolExecutor(MOST_AT_ONCE) as pool:
+        lists = Lists(api, pool)
+        reading = _Reading(lists, held)
+        if versions and versions[0] >= _DYNAMIC_VOLUMES_FROM:
+            reading.read_dynamic_volumes()
         for look in range(_MOST_LOOKS):
             # Evaluations first: whatever one that had ended did is in the lists that follow.
-            before = api.listing(Stored, "evaluations", EVERY_JOB, namespace="*")
+            before = lists.by_prefix(Stored, "evaluations", EVERY_JOB)
             nodes, jobs, moving = reading.stale()
             if not (nodes or jobs) or look == _MOST_LOOKS - 1:
                 break
-            reading.read(pool, nodes, jobs)
-        reading.read_csi_volumes(pool)
-    deployments = api.listing(Deployment, "deployments", EVERY_JOB, namespace="*")
-    evaluations = api.listing(Evaluation, "evaluations", EVERY_JOB, namespace="*")
+            reading.read(nodes, jobs)
+        reading.read_csi_volumes()
+        deployments = lists.by_prefix(Deployment, "deployments", EVERY_JOB)
+        evaluations = lists.by_prefix(Evaluation, "evaluations", EVERY_JOB)
     seen = {(it.id, it.modify_index) for it in before}
     moving.update(it.job() for it in evaluations if (it.id, it.modify_index) not in seen)
+    oldest = min(versions, default=None)
     return held.finish(evaluations, deployments, reading.summaries, settings, oldest, moving)
 
 
+def _versions(api: Api) -> list[Version]:
+    """Of the servers that schedule in this region, the oldest first. The members are those of all
+    regions, and stay listed for days after they have left."""
+    answer = api.get(_Servers, "agent/members", _NODES)
+    region = api.region or answer.server_region
+    ours = (it for it in answer.members if it.status == "alive" and it.region in (region, ""))
+    return sorted({version for it in ours if (version := version_from(it.build))})
+
+
 class _Reading:
-    def __init__(self, api: Api, held: Collector) -> None:
-        self._api, self._held = api, held
+    def __init__(self, lists: Lists, held: Collector) -> None:
+        self._lists, self._api, self._pool, self._held = lists, lists.api, lists.pool, held
         self.summaries: list[JobSummary] = []
 
     def stale(self) -> tuple[set[str], set[str], set[str]]:
         """Forget what is gone. Gives the nodes and the jobs to read, and the jobs that moved."""
-        api, held = self._api, self._held
-        stubs = api.listing(AllocStub, "allocations", EVERY_JOB, namespace="*", task_states="false")
-        jobs = {it.job(): it for it in api.listing(JobStub, "jobs", EVERY_JOB, namespace="*")}
-        nodes = {it.id: it.modify_index for it in api.listing(Stored, "nodes", _NODES)}
+        lists, held = self._lists, self._held
+        stubs = lists.by_prefix(AllocStub, "allocations", EVERY_JOB, task_states="false")
+        listed = lists.by_namespace(JobStub, "jobs", EVERY_JOB, namespaces_of(self._api))
+        jobs = {it.job(): it for it in listed}
+        nodes = {it.id: it.modify_index for it in lists.of_cluster(Stored, "nodes", _NODES)}
         allocs = {it.id: it for it in stubs}
         self.summaries = [stub.job_summary for stub in jobs.values()]
         held.nodes = {key: it for key, it in held.nodes.items() if key in nodes}
@@ -84,7 +105,8 @@ class _Reading:
         moving = set(jobs) if stale_nodes else stale_jobs.union(it.job() for it in moved)
         return stale_nodes.union(it.node_id for it in moved), stale_jobs, moving
 
-    def read(self, pool: ThreadPoolExecutor, nodes: set[str], jobs: set[str]) -> None:
+    def read(self, nodes: set[str], jobs: set[str]) -> None:
+        pool = self._pool
         for job_id, record in zip(sorted(jobs), pool.map(self._job, sorted(jobs)), strict=True):
             if record:
                 self._held.add_job(record, f"job {job_id}")
@@ -97,19 +119,28 @@ class _Reading:
                 for alloc in allocs:
                     self._held.add_alloc(alloc, f"an allocation of node {node_id}")
 
-    def read_csi_volumes(self, pool: ThreadPoolExecutor) -> None:
+    def read_csi_volumes(self) -> None:
         """A cluster without plugins is not asked, so its token needs no right to volumes."""
         if any(node.csi_plugins for node, _ in self._held.nodes.values()):
-            stubs = self._api.listing(Stored, "volumes", _VOLUMES, type="csi", namespace="*")
-            for stub, record in zip(stubs, pool.map(self._csi_volume, stubs), strict=True):
-                if record:
-                    self._held.add_csi_volume(record, f"volume {stub.id}")
+            for stub, record in self._volumes("csi", _CSI_VOLUMES):
+                self._held.add_csi_volume(record, f"volume {stub.id}")
 
-    def _csi_volume(self, stub: Stored) -> object:
-        path = f"volume/csi/{segment(stub.id)}"
-        with suppress(Absent):
-            return self._api.get(object, path, _VOLUMES, namespace=stub.namespace)
-        return None
+    def read_dynamic_volumes(self) -> None:
+        """Those that the token may not read stay unread, and an answer that needs one says so."""
+        with suppress(Denied, Absent):
+            for stub, record in self._volumes("host", "the capability host-volume-read"):
+                self._held.add_dynamic_volume(record, f"volume {stub.id}")
+
+    def _volumes(self, kind: str, needs: str) -> list[tuple[Stored, object]]:
+        def whole(stub: Stored) -> object:
+            path = f"volume/{kind}/{segment(stub.id)}"
+            with suppress(Absent):
+                return self._api.get(object, path, needs, namespace=stub.namespace)
+            return None
+
+        namespaces = namespaces_of(self._api)
+        stubs = self._lists.by_namespace(Stored, "volumes", needs, namespaces, type=kind)
+        return [it for it in zip(stubs, self._pool.map(whole, stubs), strict=True) if it[1]]
 
     def _job(self, job_id: str) -> object:
         namespace, name = split_id(job_id)

@@ -69,6 +69,7 @@ class Network(Record, kw_only=True):
 
     mode: str = "host"
     ip: str
+    mbits: int = field(name="MBits")
     reserved_ports: list[Port]
     dynamic_ports: list[Port]
 
@@ -136,6 +137,7 @@ class Gateway(Record):
 class Service(Record, kw_only=True):
     name: str
     provider: str = "consul"
+    cluster: str
     port_label: str
     checks: list[Check]
     sidecar: SidecarService | None = field(name="Connect.SidecarService")
@@ -148,6 +150,15 @@ class OnChange(Record, kw_only=True):
 
     change_mode: str
     change_signal: str = "SIGHUP"
+
+
+class Vault(OnChange, kw_only=True):
+    cluster: str
+
+
+class Consul(Record):
+    cluster: str
+    partition: str
 
 
 class Template(OnChange):
@@ -181,7 +192,8 @@ class Task(_Level, kw_only=True):
     kill_timeout_ns: int = 5 * NANOSECONDS
     kill_signal: str
     services: list[Service]
-    vault: OnChange | None
+    vault: Vault | None
+    consul: Consul
     schedule: Any
     secrets: list[Secret]
     config: dict[str, Any]
@@ -226,6 +238,7 @@ class Volume(Record, kw_only=True):
     read_only: bool
     per_alloc: bool
     access_mode: str
+    attachment_mode: str
     sticky: bool
 
 
@@ -240,6 +253,7 @@ class Group(_Level, kw_only=True):
     migrates_disk: bool = field(name="EphemeralDisk.Migrate")
     networks: list[Network]
     services: list[Service]
+    consul: Consul
     volumes: dict[str, Volume]
     max_run_duration_ns: int
     reschedule: Reschedule = field(name="ReschedulePolicy")

@@ -105,6 +105,7 @@ class DynamicVolume(Record):
     id: str
     namespace: str
     requested_capabilities: list[Capability]
+    state: str = "ready"
 
 
 class DrainSpec(Record):

@@ -29,10 +29,13 @@ def parse_json(text: str, source: str) -> Any:
             found[key] = value
         return found
 
+    def no_number(word: str) -> None:
+        raise InputError(f"{source}: not valid JSON: {word} is no number that JSON has")
+
     if not text.strip():
         raise InputError(f"{source}: the file is empty")
     try:
-        return json.loads(text, object_pairs_hook=unique_keys)
+        return json.loads(text, object_pairs_hook=unique_keys, parse_constant=no_number)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{source}: {place}: not valid JSON: {error.msg}") from None

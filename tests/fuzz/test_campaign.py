@@ -179,13 +179,24 @@ def start_noisy_search(folder):
     return search, int(said.split()[-1])
 
 
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_gives_the_report_and_an_adapters_noise_stays_out_of_it(tmp_path, interrupt):
     search, _ = start_noisy_search(tmp_path)
     os.killpg(search.pid, interrupt)  # as a terminal does
     out, said = search.communicate(timeout=120)
     assert (search.returncode, json.loads(out)["replaced"]) == (2, 0)
     assert "Interrupted." in said and "Traceback" not in said
+
+
+def test_a_second_interrupt_does_not_wait_for_a_worker_and_still_gives_the_report(tmp_path):
+    search, worker_id = start_noisy_search(tmp_path)
+    os.kill(worker_id, signal.SIGSTOP)  # so it would never answer
+    search.send_signal(signal.SIGINT)
+    assert any("Waiting for the workers" in line for line in search.stderr)
+    search.send_signal(signal.SIGINT)
+    out, _ = search.communicate(timeout=60)
+    assert (search.returncode, json.loads(out)["replaced"]) == (2, 0)
+    assert (tmp_path / ".allocheck" / "report" / "index.html").exists()
 
 
 def test_no_worker_outlives_a_killed_run(tmp_path):

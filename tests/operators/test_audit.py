@@ -21,7 +21,6 @@ from allocheck.operators.audit import audit
 from allocheck.operators.capture_file import format_capture, parse_capture
 from allocheck.operators.explain import explain
 from allocheck.operators.simulation import Simulation
-from allocheck.operators.what_if import Change, WhatIf
 from allocheck.spec.model import (
     Constraint,
     Group,
@@ -31,7 +30,6 @@ from allocheck.spec.model import (
     Port,
     Reserved,
     Task,
-    Update,
 )
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import LAST_KNOWN
@@ -83,17 +81,6 @@ def test_lawful_clusters_give_no_finding_and_survive_a_capture_and_a_load():
         assert parse_capture(format_capture(capture), "file") == capture
         loaded = Simulation(cluster).state.snapshot()
         assert (loaded.allocs, loaded.statuses) == (cluster.allocs, cluster.statuses)
-
-
-def test_a_trial_leaves_no_trace():
-    for cluster in generated(40):
-        what_if = WhatIf(Capture(cluster), runs=2, seed=0)
-        first, *rest = cluster.nodes
-        before = what_if._state.snapshot()
-        big = ev.RunJob(spec("big", 3, 600, priority=99, datacenters=("*",)))
-        change = Change("", (node("new"), big), (first,), tuple(rest[:1]))
-        assert what_if.outcomes(change) == what_if.outcomes(change)
-        assert what_if._state.snapshot() == replace(before, refusals=what_if._state.refusals)
 
 
 @pytest.mark.parametrize(
@@ -203,38 +190,12 @@ def test_each_node_gives_its_exact_reason():
     assert explain(capture, spec("web", 2, 450), runs=1, seed=0).groups[0].more == 2
 
 
-def test_chance_gives_several_outcomes_which_add_up():
-    capture = captured(
-        node("a"), spec("one", 1, 600, priority=10), node("b"), spec("two", 1, 600, priority=10),
-        ev.SetPreemption(("service",)),
-    )  # fmt: skip
-    change = Change("", (ev.RunJob(spec("top", 1, 600, priority=90)),))
-    [outcome] = WhatIf(capture, runs=1, seed=0).outcomes(change)
-    assert (outcome.preempted, outcome.unplaced) == ({"one.app": 1}, {"one.app": 1})
-    capture = captured(
-        node("a"), spec("one", 1, 450, priority=10), spec("two", 1, 450, priority=10),
-        ev.SetPreemption(("service",)),
-    )  # fmt: skip
-    change = Change("", (ev.RunJob(spec("top", 1, 500, priority=90)),))
-    outcomes = WhatIf(capture, runs=20, seed=0).outcomes(change)
-    assert {name for it in outcomes for name in it.preempted} == {"one.app", "two.app"}
-    assert sum(it.runs for it in outcomes) == 20
-
-
-def test_a_rollout_is_followed_to_its_end():
-    old = spec("web", 3, group={"update": Update(1, canary=1)})
-    capture = captured(node("n1"), old, ev.ReportHealth(tuple(f"web.app[{n}]" for n in range(3))))
-    new = ev.edited(old, ev.UpdateTask("web", "app", config="v2"))
-    [outcome] = WhatIf(capture, runs=1, seed=0).outcomes(Change("", (ev.RunJob(new),)))
-    assert [(it.origin, it.destination) for it in outcome.moves] == [("n1", "n1")] * 3
-
-
 def test_the_example_can_be_tried_at_once(cli, tmp_path):
     done = cli("audit", *EXAMPLE, "--json")
     assert done.status == 1
     resembled = {name for it in done.json["findings"] for name in it["resembles"]}
     assert resembled == {"port-inflation", "distinct-property-reschedule"}
-    assert [len(it["allocations"]) for it in done.json["findings"]][-1] == 2
+    assert max(len(it["allocations"]) for it in done.json["findings"]) == 2
 
     done = cli("explain", "web", *EXAMPLE)
     assert done.status == 0 and "port 8080 held by web.app[" in done.out
@@ -272,3 +233,11 @@ def test_the_released_capture_opens_whole_and_is_never_overwritten_unasked(cli, 
 def test_a_mistake_is_named(cli, words, message):
     done = cli(*words)
     assert done.status == 2 and message in done.err
+
+
+def test_the_order_of_a_captures_keys_does_not_matter(cli, tmp_path):
+    document = json.loads(EXAMPLE[1].read_text())
+    for part in ("nodes", "jobs", "allocs"):
+        document["cluster"][part] = dict(reversed(document["cluster"][part].items()))
+    (tmp_path / "reversed.json").write_text(json.dumps(document))
+    assert cli("audit", "--snapshot", "reversed.json", "--json") == cli("audit", *EXAMPLE, "--json")

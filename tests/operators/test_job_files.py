@@ -72,11 +72,15 @@ def test_json_reads_the_same_bare_in_lower_case_or_in_utf_16(tmp_path):
         ('"Count": 10', '"Count": "ten"', r"TaskGroups\[0\].Count: expected a whole number"),
         ('"Driver": "exec", ', "", r"Tasks\[0\].Driver: it is missing"),
         ("set_contains_any", "contains", "Operand: 'contains' is not one of"),
+        ("{", "// mine\n{", "not valid JSON: it begins with a comment"),
+        ("{", "/* mine */ {", "not valid JSON: it begins with a comment"),
+        ("{", "```json\n{", "not valid JSON: it begins with a Markdown fence"),
+        ('"Count": 10', '"Count": NaN', "not valid JSON: NaN"),
         ('"RTarget": "1"', '"RTarget": "one"', "limit of distinct_property"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, old, new, message):
-    (path := tmp_path / "job.json").write_text(REGIONS.read_text().replace(old, new))
+    (path := tmp_path / "job.json").write_text(REGIONS.read_text().replace(old, new, 1))
     with pytest.raises(InputError, match=message):
         READER.read(path)
 

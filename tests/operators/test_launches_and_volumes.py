@@ -9,7 +9,6 @@ import pytest
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import submitted_job
 from allocheck.operators.capture_file import format_capture
-from allocheck.operators.what_if import Change, WhatIf
 from allocheck.spec.model import Disconnect, HostVolume, Job, Node, NodeSpec, Periodic
 from allocheck.spec.model.releases import LAST_KNOWN
 from tests.builders import CSI_NODE, csi_volume, job, node, play
@@ -80,8 +79,7 @@ def test_a_job_with_a_csi_volume_is_explained_and_fuzzed(run):
 
 def test_a_loss_settles_past_stop_on_client_after():
     waiting = job(disconnect=Disconnect(stop_on_client_after_s=60))
-    what_if = WhatIf(Capture(play(node("n1"), waiting, node("n2"))), runs=1, seed=0)
-    [outcome] = what_if.outcomes(Change("", (), ("n1",), ()))
+    [outcome] = outcomes(Capture(play(node("n1"), waiting, node("n2"))), lost=("n1",))
     assert not outcome.unplaced
 
 

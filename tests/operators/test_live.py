@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -15,14 +16,18 @@ from allocheck.checks.judge import Judge
 from allocheck.errors import TargetError
 from allocheck.nomad import server
 from allocheck.nomad.binaries import scrubbed_environment
+from allocheck.nomad.inputs import paging
 from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.live import read_cluster
 from allocheck.nomad.records.nodes import node_payload
 from allocheck.nomad.target import NomadTarget
-from allocheck.nomad.wire import Rpc, decode_answer
-from allocheck.spec.model import NodeSpec
+from allocheck.nomad.wire import Http, Rpc, decode_answer
+from allocheck.operators.snapshot_file import read_snapshot
+from allocheck.spec.model import HostVolume, NodeSpec, Update
 from allocheck.triage.catalogue import known_faults
 from allocheck.triage.scenario_file import read_scenario
+from tests.builders import job, node
+from tests.conftest import nightly_only
 
 MARKER = "5ec2e7ed"
 SECRET_UUID = f"{MARKER}-0000-4000-8000-00000000000"
@@ -59,9 +64,9 @@ class Guarded:
         self.until("POST", "acl/bootstrap", {"BootstrapSecret": f"{SECRET_UUID}1"})
         self.token = f"{SECRET_UUID}1"
         self.until("GET", "operator/keyring/keys")
-        node = node_payload(NodeSpec("n1"), "0" * 8 + SECRET_UUID[8:] + "2", f"{SECRET_UUID}3")
+        record = node_payload(NodeSpec("n1"), "0" * 8 + SECRET_UUID[8:] + "2", f"{SECRET_UUID}3")
         with closing(Rpc(running.rpc_port)) as rpc:
-            rpc.call("Node.Register", "", {"Node": node})
+            rpc.call("Node.Register", "", {"Node": record})
         secret = {"key": MARKER}
         task = {
             "Name": "main", "Driver": "exec", "Config": secret, "Env": secret, "Meta": secret,
@@ -126,7 +131,7 @@ def test_no_secret_reaches_any_output_or_file(
 ):
     monkeypatch.setenv("NOMAD_TOKEN", guarded.token)
     given = tmp_path_factory.mktemp("given")
-    (job := given / "web.json").write_text(json.dumps(guarded.job))
+    (file := given / "web.json").write_text(json.dumps(guarded.job))
     (archive := given / "backup.snap").write_bytes(guarded.until("GET", "operator/snapshot"))
     command = [nomad("1.11.3").path, "operator", "snapshot", "state", archive]
     (state := given / "state.json").write_bytes(
@@ -136,12 +141,12 @@ def test_no_secret_reaches_any_output_or_file(
     release = "--nomad", "1.11.3"
     outcomes = [
         cli("audit", "--json"),
-        cli("explain", job, "--json"),
+        cli("explain", file, "--json"),
         cli("what-if", "--lose", "n1", "--json"),
         cli("capture", "live.json"),
         cli("capture", "archive.json", "--snapshot", archive, *release),
         cli("capture", "state.json", "--snapshot", state, *release),
-        cli("fuzz", "--job", job, "--snapshot", state, "--fault", "no-timer", "--steps", 50),
+        cli("fuzz", "--job", file, "--snapshot", state, "--fault", "no-timer", "--steps", 50),
     ]
     assert [it.status for it in outcomes] == [0, 0, 0, 0, 0, 0, 1]
     assert outcomes[1].json["groups"][0]["placed"] == []  # it is the job that is running
@@ -240,6 +245,65 @@ def test_a_redirect_or_a_lasting_error_ends_the_read(stand_in, status):
     with pytest.raises(TargetError, match=f"status {status}"):
         read_cluster(api)
     assert len(asked) == (1 if status == 302 else 4)
+
+
+def test_the_version_is_that_of_the_regions_live_servers(stand_in):
+    answers, api = stand_in
+    servers = [
+        ("1.3.0", "left", "eu"),
+        ("1.4.0", "failed", "eu"),
+        ("1.5.0", "alive", "us"),
+        ("1.9.7+ent", "alive", "eu"),
+    ]
+    members = [
+        {"Status": status, "Tags": {"build": build, "region": region}}
+        for build, status, region in servers
+    ]
+    answers["agent/members"] = lambda _: (200, {"ServerRegion": "eu", "Members": members}, {})
+    assert read_cluster(api).version == (1, 9, 7)
+    api.region = "us"
+    assert read_cluster(api).version == (1, 5, 0)
+
+
+@pytest.mark.nomad
+@pytest.mark.parametrize("version", ["1.9.7", "1.11.3", pytest.param("1.3.14", marks=nightly_only)])
+def test_a_read_in_pages_of_two_equals_the_snapshot(nomad, version, tmp_path, monkeypatch):
+    assert_that_reads_agree(nomad(version), tmp_path, monkeypatch)
+
+
+def assert_that_reads_agree(binary, folder, monkeypatch):
+    """Names begin alike, indexes pass from two digits to three, and connections are scarce."""
+    usual, limits = server.server_config, {"http_max_conns_per_client": 3}
+    monkeypatch.setattr(server, "server_config", lambda *it: usual(*it) | {"limits": limits})
+    monkeypatch.setattr(paging, "PAGE", 2)
+    spaces, names = ("", "prod::", "prod-eu::", "prod0::"), ("web", "web-2", "web.a", "Web", "we")
+    with closing(target := NomadTarget(binary)):
+        target.reset()
+        for number in range(5):
+            target.apply(node(f"n{number}"))
+        for job_id in map("".join, product(spaces, names)):
+            target.apply(job(job_id, count=1, update=Update(1)))
+        with closing(Http(target.ports[0])) as http:
+            (folder / "a.snap").write_bytes(http.fetch("GET", "operator/snapshot"))
+        with closing(Api(target.address, {})) as api:
+            live = read_cluster(api)
+    saved = read_snapshot(folder / "a.snap", lambda: binary, live.version)
+    assert len(live.cluster.allocs) == len(live.cluster.deployments) == 20
+    for part in ("nodes", "jobs", "allocs", "deployments", "blocked"):
+        assert getattr(live.cluster, part) == getattr(saved.cluster, part)
+    assert (live.caught_up, live.busy) == (saved.caught_up, saved.busy)
+
+
+@pytest.mark.nomad
+def test_a_dynamic_volumes_terms_are_read_live(nomad):
+    volume = HostVolume("data", access_modes=("single-node-reader-only",))
+    with closing(target := NomadTarget(nomad("1.11.3"))):
+        target.reset()
+        target.apply(node(host_volumes=(volume,)))
+        with closing(Api(target.address, {})) as api:
+            live = read_cluster(api)
+    [read] = live.cluster.nodes["n1"].host_volumes
+    assert (read.access_modes, live.unread_volumes) == (volume.access_modes, frozenset())
 
 
 def test_a_score_that_is_no_number_does_not_spoil_an_answer():

@@ -1,15 +1,13 @@
 """The reports agree with each other, work in a browser, and keep users' text as text."""
 
 import json
-import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from allocheck.checks.findings import provenance_of
 from allocheck.checks.targets.choice import TargetChoice
@@ -33,32 +31,6 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 NASTY = (
     "</pre><script>document.title='x'</script>\"'$(touch${IFS}x)/../[bold]```\x1b[2J\n#日本語]]>"
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-
-
-@pytest.fixture
-def opened(browser):
-    """Opens a page. It must log nothing, and load nothing but itself."""
-    page, troubles = browser.new_page(), []
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("pageerror", troubles.append)
-
-    def open_page(path):
-        page.on("request", lambda it: it.url == path.as_uri() or troubles.append(it.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert troubles == []
 
 
 @pytest.fixture
