@@ -19,6 +19,7 @@ from allocheck.fuzz.engines.play import play_generated
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.nomad.binaries import find_binary
 from allocheck.nomad.inputs.api import Api
+from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.live import read_cluster
 from allocheck.nomad.target import NomadTarget
 from allocheck.operators.simulation import Simulation
@@ -46,7 +47,13 @@ def settle(judge: Judge) -> Cluster:
     return judge.run.clusters[-1]
 
 
-def shortfall(cluster: Cluster) -> Counter[str]:
+def captured(target: NomadTarget) -> Capture:
+    with closing(Api(target.address, {})) as api:
+        return read_cluster(api)
+
+
+def shortfall(capture: Capture) -> Counter[str]:
+    cluster = capture.cluster
     simulation = Simulation(cluster)
     own = (it for it in cluster.jobs.values() if not it.is_parent)
     return Counter(
@@ -61,11 +68,11 @@ def trial(judge: Judge, target: NomadTarget, source: RandomSource) -> list[str]:
         busy := sorted({it.node for it in before.allocs.values() if it.live})
     ):
         return []
-    with closing(Api(target.address, {})) as api:
-        capture, lost = read_cluster(api), source.pick(busy)
+    capture, lost = captured(target), source.pick(busy)
     [case] = WhatIf(capture, Preparation()).cases([Loss("", (lost,))], runs=20, seed=0)
     judge.apply(ev.NodeDown(lost))
-    unplaced = shortfall(settle(judge)) - shortfall(before)
+    settle(judge)
+    unplaced = shortfall(captured(target)) - shortfall(capture)
     if judge.run.violations:
         return ["Nomad broke a rule"]
     if case.doubts:
@@ -77,7 +84,10 @@ def trial(judge: Judge, target: NomadTarget, source: RandomSource) -> list[str]:
             judge.apply(
                 ev.AddNode(NodeSpec(**{it.name: getattr(node, it.name) for it in fields(NodeSpec)}))
             )
-    left = shortfall(settle(judge)) - shortfall(before)
+    settle(judge)
+    left = shortfall(captured(target)) - shortfall(capture)
+    if judge.run.violations:
+        return ["it is among the outcomes", "Nomad broke a rule when the copies joined"]
     promised = {group for remedy in outcome.remedies or () for group in remedy.houses}
     said = (
         "the copies house it" if promised.isdisjoint(left) else f"THE COPIES DO NOT: {dict(left)}"

@@ -16,9 +16,8 @@ from allocheck.checks.rules.missing import is_update, missing
 from allocheck.checks.rules.owed import owed
 from allocheck.checks.rules.step import Step
 from allocheck.checks.violations import Violation
-from allocheck.nomad.inputs.capture import Capture
+from allocheck.nomad.inputs.capture import UNREAD_HOLDER, Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES
-from allocheck.operators.doubts import UNREAD_HOLDER
 from allocheck.operators.occupancy import Occupancy
 from allocheck.spec.allocation.devices import order_matters
 from allocheck.spec.allocation.distinct import limits

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from allocheck.nomad.inputs.capture import NO_SETTINGS, Capture
+from allocheck.nomad.inputs.capture import NO_SETTINGS, UNREAD_HOLDER, Capture
 from allocheck.nomad.inputs.jobs import LAUNCHES, ONE_LAUNCH
 from allocheck.operators.simulation import Earlier, Simulation
 from allocheck.spec.allocation.devices import asks_of, order_matters
 from allocheck.spec.model import JobSpec
 
 PREEMPTION_UNKNOWN = "whether preemption is on, which a snapshot does not say (give --preemption)"
-UNREAD_HOLDER = "what an allocation holds whose job or node is gone"
 CONTESTED = "which of two overlapping asks for devices is served first"
 
 

@@ -81,8 +81,10 @@ class Remedies:
     def _fewest(
         self, model: Node, suited: frozenset[GroupKey], left: Mapping[GroupKey, int]
     ) -> tuple[Node, int, frozenset[GroupKey]]:
+        rivals = self._rivals(left)
         # With one copy for each allocation, no more can help.
         most = sum(left[it] for it in suited)
+        most += sum(sum(self._simulation.shortfall(it).values()) for it in rivals)
 
         @cache
         def housed_by(count: int) -> frozenset[GroupKey]:
@@ -90,7 +92,8 @@ class Remedies:
             for order in range(_ORDERS if most < _MANY else 1):
                 with self._simulation.trial(f"remedy/{order}") as earlier:
                     earlier.clear()  # all that has settled already
-                    self._simulation.join(copies(model, count, self._state.nodes), alone=True)
+                    added = copies(model, count, self._state.nodes)
+                    self._simulation.join(added, alone=True, first=rivals)
                     settle(self._simulation, earlier)
                     housed = housed.difference(self._stranded())
             return housed
@@ -105,6 +108,12 @@ class Remedies:
             range(least, count), True, key=lambda it: housed_by(it) >= housed
         )
         return model, count, housed
+
+    def _rivals(self, left: Mapping[GroupKey, int]) -> list[str]:
+        """Jobs that were waiting already, and may well get to a new node first."""
+        ours, least = {it for it, _ in left}, min(self._ask(it)[0].priority for it in left)
+        waiting = (self._state.jobs[it].job for it in self._state.blocked - ours)
+        return [it.id for it in waiting if it and it.priority >= least and not it.per_node]
 
     def _lower_bound(self, model: Node, counts: Mapping[GroupKey, int]) -> int:
         asked = [(asked_of(self._ask(key)[1], model), count) for key, count in counts.items()]

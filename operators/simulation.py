@@ -98,15 +98,18 @@ class Simulation(Implementation):
             self._draw.shuffle(self._hosts)
         return Evaluation(self.state, job_id, choose, partial(Sampling, self._hosts, self._draw))
 
-    def join(self, nodes: Sequence[Node], *, alone: bool = False) -> None:
-        """With `alone`, in a trial with a seed, work is placed on no other node from then on."""
+    def join(
+        self, nodes: Sequence[Node], *, alone: bool = False, first: Iterable[str] = ()
+    ) -> None:
+        """With `alone`, in a trial with a seed, work is placed on no other node from then on.
+        System jobs get to the nodes before other blocked jobs do, and so do those in `first`."""
         state = self.state
         for node in nodes:
             state.store_node(node)
         self._hosts = [state.nodes[it.name] for it in nodes] if alone else None
-        system = (key for key, it in state.jobs.items() if it.job and it.job.type == "system")
-        state.enqueue([*sorted(state.blocked), *system] if nodes else [])
-        self.advance(Wait(0))
+        for jobs in ([*state.system_jobs, *first], state.blocked) if nodes else ():
+            state.enqueue(jobs)
+            self.advance(Wait(0))
 
     def plan(self, job: JobSpec) -> set[str]:
         """Register a job and evaluate it, and nothing else. Gives the groups that were refused."""

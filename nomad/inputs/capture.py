@@ -8,6 +8,7 @@ from allocheck.spec.model import Cluster
 
 MOST_NODES, MOST_ALLOCS = 50_000, 1_000_000
 UNREAD_VOLUMES = "the terms of dynamic host volumes"
+UNREAD_HOLDER = "what an allocation holds whose job or node is gone"
 NO_SETTINGS = (
     "a snapshot lacks the scheduler's settings, so the defaults are assumed: binpack, "
     "and preemption by system jobs only"

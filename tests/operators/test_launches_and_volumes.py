@@ -12,6 +12,7 @@ from allocheck.operators.capture_file import format_capture
 from allocheck.spec.model import Disconnect, HostVolume, Job, Node, NodeSpec, Periodic
 from allocheck.spec.model.releases import LAST_KNOWN
 from tests.builders import CSI_NODE, csi_volume, job, node, play
+from tests.operators.test_what_if import outcomes
 
 OLD_CAPTURE = Path(__file__).parents[1] / "samples" / "capture-1.json"
 TASKS = [{"Name": "main", "Driver": "exec", "Resources": {"CPU": 100, "MemoryMB": 100}}]

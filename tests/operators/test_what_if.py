@@ -101,6 +101,13 @@ def test_work_that_needs_different_nodes_gets_a_remedy_each_and_some_gets_none()
     assert outcome.remedies == [Remedy("a", 1, ["one.app"]), Remedy("b", 1, ["two.app"])]
 
 
+@pytest.mark.parametrize(("priority", "count"), [(50, 2), (49, 1)])
+def test_the_copies_leave_room_for_work_that_would_get_to_them_first(priority, count):
+    capture = captured(node("n1"), spec("web", 1, 900), spec("old", 1, 900, priority=priority))
+    [outcome] = outcomes(capture, lost=("n1",))
+    assert outcome.remedies == [Remedy("n1", count, ["web.app"])]
+
+
 def test_a_copy_must_bring_a_value_that_a_distinct_property_has_free():
     racks = [node(f"n{it}", meta={"rack": it}) for it in "abcde"]
     [outcome] = outcomes(captured(*racks, spec("db", 5, constraints=(ONE_A_RACK,))), lost=("ne",))
