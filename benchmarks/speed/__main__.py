@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks.speed import Row, fuzzing, growth, placement
+from benchmarks.speed import Row, fuzzing, growth, placement, what_if
 
 PARTS = {
     "placement": placement.rows,
@@ -8,6 +8,7 @@ PARTS = {
     "blind": fuzzing.blind,
     "growth": growth.rows,
     "audit": growth.audit_rows,
+    "what-if": what_if.rows,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
