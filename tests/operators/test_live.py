@@ -266,7 +266,9 @@ def test_the_version_is_that_of_the_regions_live_servers(stand_in):
 
 
 @pytest.mark.nomad
-@pytest.mark.parametrize("version", ["1.9.7", "1.11.3", pytest.param("1.3.14", marks=nightly_only)])
+@pytest.mark.parametrize(
+    "version", ["1.9.7", *(pytest.param(it, marks=nightly_only) for it in ("1.3.14", "1.11.3"))]
+)
 def test_a_read_in_pages_of_two_equals_the_snapshot(nomad, version, tmp_path, monkeypatch):
     assert_that_reads_agree(nomad(version), tmp_path, monkeypatch)
 
