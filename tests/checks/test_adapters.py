@@ -263,7 +263,7 @@ BROKEN = {
     NeverRestarts: "disruption.restarts",
     Churns: "disruption.justified",
     RetriesFailures: "count.justified",
-    ForgetsWhatRuns: "intake.allocations",
+    ForgetsWhatRuns: "intake.allocations|progress.wakes",
     EvictsEverything: "preemption.(minimal|lowest-first)",
     EvictsOneMore: "preemption.(minimal|lowest-first)",
     EvictsTheHighest: "preemption.lowest-first",

@@ -28,11 +28,10 @@ SLOW = {
     *("two-victims-agree", "four-victims-agree", "core-charges-agree", "candidates-agree"),
     *("the-best-node-is-the-first-of-the-highest", "device-preferences-agree"),
 }
+NAMES = [pytest.param(it, marks=[nightly_only] * (it in SLOW)) for it in CONTRACTS]
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(it, marks=[nightly_only] * (it in SLOW)) for it in CONTRACTS]
-)
+@pytest.mark.parametrize("name", NAMES)
 def test_it_is_confirmed(name):
     assert prove(name, TargetChoice(), PATIENCE_S).result == "confirmed"
 
@@ -44,7 +43,7 @@ def test_the_command_prints_each_contract_with_its_bounds(cli):
     assert len(CONTRACTS) >= 25
 
 
-@pytest.mark.parametrize("name", CONTRACTS)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_mutant_of_its_function_refutes_it(name):
     with patched([Patch(inspect.unwrap(CONTRACTS[name].functions[0]), MUTANTS[name])]):
         verdict = prove(name, TargetChoice(), PATIENCE_S)

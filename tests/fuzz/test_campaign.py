@@ -23,7 +23,7 @@ from allocheck.fuzz.pool import Pool
 from allocheck.fuzz.units import Canary
 from allocheck.reports.store import Store
 from allocheck.triage.baseline_file import Accepted, accept, read_baseline
-from tests.conftest import COMMAND
+from tests.conftest import COMMAND, nightly_only
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 QUICK = ("fuzz", "--steps", "300", "--seed", "1", "--workers", "1", "--json")
@@ -217,6 +217,7 @@ def test_engines_share_a_long_campaign_but_not_a_short_one():
     assert spent == {"random": 600, "atheris": 300, "hypothesis": 100}
 
 
+@nightly_only
 def test_a_full_disk_is_an_error_and_the_next_run_carries_on(cli, tmp_path):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -235,6 +236,7 @@ def test_a_full_disk_is_an_error_and_the_next_run_carries_on(cli, tmp_path):
     assert cli(*FAULTY).status == 1
 
 
+@nightly_only
 def test_two_runs_share_a_folder(tmp_path):
     commands = [[*COMMAND, *FAULTY, "--seed", seed] for seed in "12"]
     runs = [subprocess.Popen(it, cwd=tmp_path, stdout=subprocess.DEVNULL) for it in commands]
@@ -246,6 +248,7 @@ def test_two_runs_share_a_folder(tmp_path):
     assert len(store.runs()) == 2
 
 
+@nightly_only
 def test_a_killed_dask_worker_loses_no_finding(tmp_path):
     distributed = pytest.importorskip("distributed")
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

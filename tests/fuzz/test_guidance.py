@@ -37,6 +37,7 @@ from allocheck.triage.grouping import Found
 from allocheck.triage.ingredients import ingredients
 from allocheck.triage.scenario_file import format_scenario, read_scenario
 from tests.builders import job, node
+from tests.conftest import nightly_only
 
 PLANTED = Path(__file__).parents[1] / "planted"
 QUICK = ("fuzz", "--steps", "300", "--seed", "1", "--workers", "1", "--json")
@@ -123,6 +124,7 @@ def test_an_entry_ends_before_the_first_violation():
     assert Guide(("code", "model")).entry(run, frozenset({5})) == Entry((node(),), frozenset())
 
 
+@nightly_only
 def test_a_guided_search_leaves_a_corpus_that_the_next_one_plays(cli, tmp_path):
     assert cli(*QUICK, "--engine", "guided").status == 0
     [kept, *_] = (tmp_path / ".allocheck" / "corpus" / "scenarios").iterdir()
@@ -179,6 +181,7 @@ def test_a_run_says_how_much_of_the_vetted_corpus_it_played(cli):
     assert 0 < played < total and f"{played} of the {total:,} vetted scenarios" in done.err
 
 
+@nightly_only
 def test_a_finding_of_a_skipped_rule_is_not_called_fixed(cli):
     flags = (*QUICK, "--fault", "index-from-one")
     assert cli(*flags).status == 1

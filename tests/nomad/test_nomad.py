@@ -36,7 +36,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 RELEASES = ("1.9.7", "1.11.3")
 
 
-@pytest.mark.parametrize("version", RELEASES)
+@pytest.mark.parametrize("version", ["1.9.7", pytest.param("1.11.3", marks=nightly_only)])
 def test_regress_shows_each_fault_exactly_where_it_is_listed(nomad, cli, version):
     """All that were known beforehand, but for races; `allocheck regress` replays the others."""
     steady = [it for it in known_faults().values() if it.yardstick and it.runs == 5]
@@ -167,7 +167,9 @@ def test_an_unknown_release_is_refused(nomad, cli):
     assert "conda-forge has no such release" in done.err
 
 
-@pytest.mark.parametrize(("version", "status"), [("1.9.7", 1), ("1.11.3", 0)])
+@pytest.mark.parametrize(
+    ("version", "status"), [("1.9.7", 1), pytest.param("1.11.3", 0, marks=nightly_only)]
+)
 def test_the_stand_alone_script_needs_no_allocheck(nomad, tmp_path, version, status):
     events = read_scenario(known_faults()["core-reassignment"].scenario)
     [finding] = replay(events, TargetChoice(nomad("1.9.7"))).findings
@@ -204,7 +206,9 @@ def servers_of(root):
 
 
 @linux_only
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=nightly_only)]
+)
 def test_no_server_outlives_a_search_and_no_finding_is_lost(nomad, tmp_path, ending):
     command = [*COMMAND, "fuzz", "--nomad", nomad("1.9.7").path, "--seed", "1", "--workers", "2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -23,6 +23,7 @@ from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.model import Constraint, Group, JobSpec
 from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.spec.model.validity import event_problem
+from tests.conftest import nightly_only
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -118,6 +119,7 @@ def test_scenarios_keep_to_the_job_and_are_valid():
         assert all(it.constraints == job.constraints for it in run.clusters[-1].jobs.values())
 
 
+@nightly_only
 def test_a_job_on_nodes_of_a_snapshot_meets_a_planted_fault(cli, tmp_path):
     job = json.loads(REGIONS.read_text().replace("meta.region", "meta.rack").replace("ams", "a,b"))
     job["Job"]["TaskGroups"][0]["Count"] = 3

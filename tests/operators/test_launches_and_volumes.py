@@ -12,6 +12,7 @@ from allocheck.operators.capture_file import format_capture
 from allocheck.spec.model import Disconnect, HostVolume, Job, Node, NodeSpec, Periodic
 from allocheck.spec.model.releases import LAST_KNOWN
 from tests.builders import CSI_NODE, csi_volume, job, node, play
+from tests.conftest import nightly_only
 from tests.operators.test_what_if import outcomes
 
 OLD_CAPTURE = Path(__file__).parents[1] / "samples" / "capture-1.json"
@@ -68,6 +69,7 @@ def test_only_a_capture_that_holds_volumes_can_lack_one(run):
     assert "too old" in done.json["not_modelled"]["etl"][0]
 
 
+@nightly_only
 def test_a_job_with_a_csi_volume_is_explained_and_fuzzed(run):
     ask = {"Type": "csi", "Source": "disk", "AccessMode": "single-node-writer"}
     document, explain = job_file({"disk": ask}), "explain --snapshot cluster.json job.json"
