@@ -8,6 +8,7 @@ from functools import cache
 
 import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 from playwright.sync_api import sync_playwright
 
 from allocheck.errors import AllocheckError
@@ -99,3 +100,6 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("allocheck")
+# Hypothesis also draws the constants of whichever modules are imported. With those, a seed's runs
+# would depend on which tests came before.
+providers._get_local_constants = providers.Constants

@@ -129,7 +129,6 @@ def test_a_seed_fixes_the_runs():
         run_machine(TargetChoice().open(), seed, examples, lambda run: not seen.append(run.events))
         return seen
 
-    runs(0, 2)  # Hypothesis draws on the constants of whatever is imported, so import it all first
     assert runs(1, 5) == runs(1, 5) != runs(2, 5)
 
 
