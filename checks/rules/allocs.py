@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from allocheck.spec.model import Alloc, Group, Job
 
+_Item = TypeVar("_Item")
 _Key = TypeVar("_Key")
 
 
@@ -12,10 +13,10 @@ def names(allocs: Iterable[Alloc]) -> str:
     return ", ".join(sorted(alloc.address for alloc in allocs))
 
 
-def grouped(allocs: Iterable[Alloc], key: Callable[[Alloc], _Key]) -> dict[_Key, list[Alloc]]:
-    groups: dict[_Key, list[Alloc]] = {}
-    for alloc in allocs:
-        groups.setdefault(key(alloc), []).append(alloc)
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

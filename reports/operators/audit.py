@@ -6,6 +6,7 @@ from typing import get_args
 from rich.console import Console
 
 from allocheck.checks.rules import RULES_BY_ID
+from allocheck.checks.rules.allocs import grouped
 from allocheck.checks.rules.base import Severity
 from allocheck.operators.audit import Remark
 from allocheck.operators.exposure import Exposure
@@ -13,9 +14,9 @@ from allocheck.reports.operators.common import (
     MOST_SHOWN,
     Entry,
     alloc_entries,
-    grouped,
     print_rest,
     print_some,
+    some_of,
 )
 from allocheck.reports.terminal import print_indented, print_labelled, print_line
 from allocheck.reports.triggers import trigger_in_words
@@ -106,9 +107,8 @@ def set_off_by(it: Exposure) -> str:
 
 
 def exposure_rows(it: Exposure) -> dict[str, str]:
-    more = f" and {len(it.jobs) - MOST_SHOWN} more" * (len(it.jobs) > MOST_SHOWN)
     return {
-        "Jobs": ", ".join(it.jobs[:MOST_SHOWN]) + more or "none yet",
+        "Jobs": some_of(it.jobs) or "none yet",
         "Set off by": set_off_by(it),
         "Free of it": it.free_from or "no release yet",
     }

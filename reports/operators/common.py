@@ -1,7 +1,7 @@
 """What the operators' answers share: long lists cut short, doubts, and what is not modelled."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Any
 
 from rich.console import Console
 
@@ -9,17 +9,14 @@ from allocheck.reports.terminal import print_line
 from allocheck.reports.text import plain
 from allocheck.spec.model import Alloc
 
-_Item = TypeVar("_Item")
 Entry = dict[str, Any]
 MOST_SHOWN = 10  # of one kind; `--json` has all
 _MOST_DOUBTS = 5
 
 
-def grouped(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
-    groups: dict[str, list[_Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_SHOWN} more" * (len(names) > MOST_SHOWN)
+    return ", ".join(names[:MOST_SHOWN]) + more
 
 
 def print_some(console: Console, lines: Sequence[str], most: int | None = MOST_SHOWN) -> None:
@@ -46,8 +43,7 @@ def print_gaps(console: Console, gaps: Mapping[str, Sequence[str]], caveats: Ite
         for gap in each:
             by_gap.setdefault(gap, []).append(job_id)
     for gap, jobs in sorted(by_gap.items()):
-        more = f" and {len(jobs) - MOST_SHOWN} more" * (len(jobs) > MOST_SHOWN)
-        print_line(console, f"Not modelled: {gap} ({', '.join(jobs[:MOST_SHOWN])}{more})", "yellow")
+        print_line(console, f"Not modelled: {gap} ({some_of(jobs)})", "yellow")
     for caveat in caveats:
         print_line(console, f"{caveat[:1].upper()}{caveat[1:]}.", "yellow")
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from rich.console import Console
 
+from allocheck.checks.rules.allocs import grouped
 from allocheck.operators.explain import MOST_MORE, Explanation, GroupPlacement
 from allocheck.operators.survey import EVICTS, FITS
 from allocheck.reports.operators.common import (
@@ -12,7 +13,6 @@ from allocheck.reports.operators.common import (
     alloc_entries,
     certainty_entry,
     doubt_in_words,
-    grouped,
     print_doubt,
     print_some,
 )

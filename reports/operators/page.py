@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from allocheck.checks.rules.allocs import grouped
 from allocheck.operators.audit import Remark
 from allocheck.operators.explain import Explanation
 from allocheck.operators.exposure import Exposure
@@ -12,7 +13,6 @@ from allocheck.operators.survey import EVICTS, FITS
 from allocheck.operators.what_if import Case
 from allocheck.reports.html import render_page
 from allocheck.reports.operators import audit, explain, what_if
-from allocheck.reports.operators.common import grouped
 from allocheck.reports.words import plural
 from allocheck.spec.allocation.resources import left_over
 from allocheck.spec.model import Cluster, Node

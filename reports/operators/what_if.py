@@ -16,6 +16,7 @@ from allocheck.reports.operators.common import (
     print_doubt,
     print_rest,
     print_some,
+    some_of,
 )
 from allocheck.reports.terminal import print_line
 from allocheck.reports.words import plural
@@ -91,18 +92,13 @@ def remedies_in_words(outcome: Outcome) -> Iterator[str]:
     for it in outcome.remedies:
         yield _remedy(it, is_whole=len(it.houses) == len(outcome.unplaced))
     if left := set(outcome.unplaced).difference(*(it.houses for it in outcome.remedies)):
-        yield f"No copies of a node were found to house {_some(sorted(left))}"
+        yield f"No copies of a node were found to house {some_of(sorted(left))}"
 
 
 def _remedy(it: Remedy, *, is_whole: bool) -> str:
     count = "1 copy" if it.copies == 1 else f"{it.copies} copies"
-    what = "all of it" if is_whole else _some(it.houses)
+    what = "all of it" if is_whole else some_of(it.houses)
     return f"{count} of {it.node} would house {what} (--add {it.node}={it.copies})"
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_SHOWN} more" * (len(names) > MOST_SHOWN)
-    return ", ".join(names[:MOST_SHOWN]) + more
 
 
 def move_in_words(move: Move) -> str:
