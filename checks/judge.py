@@ -3,13 +3,14 @@
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from allocheck.checks.focus import BY_NODE, narrowed
-from allocheck.checks.rules import RULES, rule_of
+from allocheck.checks.focus import Focus, by_node
+from allocheck.checks.rules import RULES, RULES_BY_ID, rule_of
 from allocheck.checks.rules.base import Exemption, Rule
 from allocheck.checks.rules.step import Step
+from allocheck.checks.targets.reference import Reference
 from allocheck.checks.violations import Violation, violation_of
 from allocheck.checks.witnesses import witnessed
 from allocheck.errors import AllocheckError
@@ -84,9 +85,9 @@ def _all_violations(
     step: Step, index: int, rules: Iterable[Rule], focused: bool, excused: Counter[str] | None
 ) -> Iterator[Violation]:
     """Where several breaches read alike and name the same jobs, only the first is given."""
-    narrow, told = narrowed(step) if focused else step, set()
+    narrow, told = by_node(step) if focused else step, set()
     for rule in rules:
-        seen, breaches = narrow if rule.id in BY_NODE else step, 0
+        seen, breaches = narrow if rule.by_node else step, 0
         for verdict in rule.check(seen) if seen else ():
             if isinstance(verdict, Exemption):
                 if excused is not None:
@@ -146,6 +147,8 @@ class Judge:
         self.target, self.reference, self._skipped = target, reference, skipped
         self._rules = [it for it in rules or RULES if it.id not in skipped or _is_final(it)]
         self._agreeing, self._unreported = False, skipped
+        self.new_focus: Callable[[], Focus] = Focus
+        self._focus = self.new_focus()
         self.run = Run([Cluster()])
 
     @property
@@ -156,6 +159,7 @@ class Judge:
     def start(self) -> Run:
         self.run = Run([self.target.reset()])
         self._agreeing, self._unreported = self.reference is not None, self._skipped
+        self._focus = self.new_focus()
         if self.reference is not None:
             self.reference.reset()
         return self.run
@@ -188,20 +192,23 @@ class Judge:
             run.no_ops[index] = reason
             run.clusters.append(before)
             return []
-        expected = self.reference.apply(event) if self.reference and self._agreeing else None
         after = outcome_of(self.target, before, event)
-        step = Step(before, event, after, expected, self.target.features)
-        found, later, excused = self._new_violations(step, index)
-        if found and look_twice and (settled := self.target.look_again()) is not None:
-            run.is_over = False
-            step = Step(before, event, settled, expected, self.target.features)
-            found, later, excused = self._new_violations(step, index)
-        # With rules left out, a difference may have gone unreported.
-        if (found or self._skipped) and expected != step.after:
-            self._agreeing = False  # once the two differ, they differ for good
+        step = Step(before, event, after, None, self.target.features)
+        try:
+            acquitted = self._acquitted(step)
+        except Exception:
+            if not run.ended:  # else a breach may have left the cluster in any state
+                raise
+            acquitted = None
+        if acquitted:
+            step, excused = acquitted
+            found, later = list[Violation](), list[Violation]()
+        else:
+            step, found, later, excused = self._judged_whole(step, index, look_twice)
+            after = step.after
         if not run.ended:
             run.excused.update(excused)
-        run.clusters.append(step.after)
+        run.clusters.append(after)
         run.violations += found
         run.later += later
         run.placements += len(step.placed)
@@ -209,16 +216,57 @@ class Judge:
             run.witnesses |= witnessed(step)
         return found
 
+    def _acquitted(self, step: Step) -> tuple[Step, Counter[str]] | None:
+        """The step's part and its exemptions, if it has a part and that shows nothing new."""
+        reference = self.reference if self._agreeing else None
+        part = self._focus.part_of(step)
+        # A reference that follows recorded choices must be offered the same ones.
+        if part is None or not isinstance(reference, Reference | None):
+            return None
+        if reference and reference.outcome(part.before, step.event) != part.after:
+            return None
+        excused, told = Counter[str](), self._told()
+        ours = [it for it in self._rules if it.id in RULES_BY_ID]
+        invariants = [it for it in self._rules if it.id not in RULES_BY_ID]
+        for seen, rules in ((part, ours), (step, invariants)):
+            for violation in _all_violations(seen, 0, rules, rules is ours, excused):
+                if self._is_new(violation, told) or _is_final(rule_of(violation.rule)):
+                    return None
+        if reference:
+            reference.resume(step.after)
+        return part, excused
+
+    def _judged_whole(
+        self, step: Step, index: int, look_twice: bool
+    ) -> tuple[Step, list[Violation], list[Violation], Counter[str]]:
+        if self.reference and self._agreeing:
+            step = replace(step, reference=self.reference.apply(step.event))
+        found, later, excused = self._new_violations(step, index)
+        if found and look_twice and (settled := self.target.look_again()) is not None:
+            self.run.is_over, self._focus = False, self.new_focus()
+            step = Step(step.before, step.event, settled, step.reference, step.features)
+            found, later, excused = self._new_violations(step, index)
+        # With rules left out, a difference may have gone unreported.
+        if (found or self._skipped) and step.reference != step.after:
+            self._agreeing = False  # once the two differ, they differ for good
+        return step, found, later, excused
+
+    def _told(self) -> set[object]:
+        return set(map(_likeness, (*self.run.violations, *self.run.later)))
+
+    def _is_new(self, violation: Violation, told: set[object]) -> bool:
+        return _likeness(violation) not in told and violation.rule not in self._unreported
+
     def _new_violations(
         self, step: Step, index: int
     ) -> tuple[list[Violation], list[Violation], Counter[str]]:
         """The violations up to the run's first harmful one, those after it, and the exemptions."""
         run, excused = self.run, Counter[str]()
         found, later, has_ended = list[Violation](), list[Violation](), run.ended
-        told = set(map(_likeness, (*run.violations, *run.later)))
+        told = self._told()
         try:
             for violation in _all_violations(step, index, self._rules, True, excused):
-                if _likeness(violation) not in told and violation.rule not in self._unreported:
+                if self._is_new(violation, told):
                     (later if has_ended else found).append(violation)
                     has_ended |= _is_harmful(violation)
                 if _is_final(rule_of(violation.rule)):

@@ -2,7 +2,9 @@
 journal, so that a transaction can take the writes back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import TypeVar
 
 from allocheck.impl.alloc_table import AllocTable
 from allocheck.impl.journal import Journal
@@ -22,6 +24,8 @@ from allocheck.spec.model import (
 )
 from allocheck.spec.model.constants import EARLIER_VERSIONS_KEPT
 from allocheck.spec.model.releases import Release
+
+_Record = TypeVar("_Record")
 
 
 class JobState:
@@ -94,6 +98,8 @@ class State:
         self.unreachable: set[str] = set()  # the nodes that are down or disconnected
         self.refusals: dict[str, dict[str, frozenset[str]]] = {}
         self.queue: list[str] = []  # the jobs that await evaluation
+        self.unlisted: set[str] = set()  # the jobs that have changed since the last snapshot
+        self._listed = Cluster(release=release)
 
     def enqueue(self, job_ids: Iterable[str]) -> None:
         self.queue += sorted(set(job_ids).difference(self.queue))
@@ -113,34 +119,48 @@ class State:
         return [it.job for it in self.jobs.values() if it.job and it.job.parent == job_id]
 
     def snapshot(self, forecast: frozenset[str] = frozenset()) -> Cluster:
-        jobs = {job_id: it.job for job_id, it in self.jobs.items() if it.job}
-        return Cluster(
-            nodes={name: host.node for name, host in self.nodes.items()},
-            jobs=jobs,
-            allocs=dict(self.allocs),
+        """It shares with the last one each table that has not changed, and each job's status."""
+        last, blocked = self._listed, frozenset(self.blocked)
+        # A job that a dry run made up has left no state behind.
+        stale = set(
+            filter(self.jobs.__contains__, {*self.unlisted, *self.queue, *blocked ^ last.blocked})
+        )
+        stale.update(self.jobs if self.release is not last.release else ())
+        known = (side for it in stale for side in (self.jobs[it].job, last.jobs.get(it)) if side)
+        stale |= {it.parent for it in known if it.parent in self.jobs}
+        states = {job_id: self.jobs[job_id] for job_id in sorted(stale)}
+        statuses = {key: it.job and self.status(it.job) for key, it in states.items()}
+        nodes = {name: host.node for name, host in self.nodes.items()}
+        cluster = Cluster(
+            nodes=last.nodes if nodes == last.nodes else nodes,
+            jobs=_updated(last.jobs, {key: it.job for key, it in states.items()}),
+            allocs=self.allocs.copy() if stale else last.allocs,
             preemption=self.preemption,
-            blocked=frozenset(self.blocked),
+            blocked=blocked,
             now_s=self.now_s,
             commits=self.commits,
             release=self.release,
             choice_seed=self.choice_seed,
             accounts={
-                f"{name}/{workload.resource}": host.ledger(workload.resource).account()
-                for name, host in self.nodes.items()
-                for workload in host.node.workloads.values()
+                f"{node.name}/{it.resource}": self.nodes[node.name].ledger(it.resource).account()
+                for node in filter(attrgetter("workloads"), nodes.values())
+                for it in node.workloads.values()
             },
             forecast=forecast,
             refusals=dict(self.refusals),
-            deployments=dict(self.deployments),
-            stable={name: it.stable for name, it in self.jobs.items() if it.stable},
-            statuses={job_id: self.status(job) for job_id, job in jobs.items()},
+            deployments=dict(self.deployments) if stale else last.deployments,
+            stable=_updated(last.stable, {key: it.stable for key, it in states.items()}),
+            statuses=_updated(last.statuses, statuses),
             algorithm=self.algorithm,
             oversubscription=self.oversubscription,
             node_limit=self.node_limit,
-            history={name: it.history for name, it in self.jobs.items() if it.history},
+            history=_updated(last.history, {key: it.history or None for key, it in states.items()}),
             rejected=tuple(self.rejected),
             csi_volumes=dict(self.csi_volumes),
         )
+        if not self.journal.depth:  # else a rollback may yet undo what it lists
+            self._listed, self.unlisted = cluster, set(self.queue)
+        return cluster
 
     def store_node(self, node: Node) -> None:
         (self.draining.add if node.drain else self.draining.discard)(node.name)
@@ -166,6 +186,7 @@ class State:
         if job_id not in self.jobs:
             self.journal.put(self.jobs, job_id, JobState())
         job_state = self.jobs[job_id]
+        self.unlisted.add(job_id)
         wanted = job is not None and not job.stopped
         groups = {it.name: TaskGroup(job, it) for it in job.groups} if job and wanted else {}
         self.journal.assign(job_state, "job", job)
@@ -177,6 +198,7 @@ class State:
 
     def store_deployment(self, deployment: Deployment) -> None:
         journal, job_state = self.journal, self.jobs[deployment.job]
+        self.unlisted.add(deployment.job)
         latest = job_state.deployment or deployment
         if deployment.id == latest.id or deployment.id not in self.deployments:
             journal.assign(job_state, "deployment", deployment)
@@ -198,6 +220,7 @@ class State:
     def delete_allocs(self, job_id: str) -> bool:
         """Delete a job's allocations, and say whether that freed anything."""
         allocs = self.jobs[job_id].allocs.values()
+        self.unlisted.add(job_id)
         for alloc in allocs:
             if alloc.holds:
                 self.vacate(alloc)
@@ -211,6 +234,7 @@ class State:
         """Store a record, and index it. Its resources are taken by `occupy`, freed by `vacate`."""
         journal, job_state = self.journal, self.jobs[alloc.job.id]
         old = self.allocs.get(alloc.id)
+        self.unlisted.add(alloc.job.id)
         journal.put(self.allocs, alloc.id, alloc)
         job_state.allocs.store(journal, alloc)
         if old is None:
@@ -249,3 +273,18 @@ class State:
     def _tally(self, table: dict[tuple[str | None, str], int], alloc: Alloc, change: int) -> None:
         self.journal.count(table, (None, alloc.node), change)
         self.journal.count(table, (alloc.group, alloc.node), change)
+
+
+def _updated(
+    table: Mapping[str, _Record], news: Mapping[str, _Record | None]
+) -> Mapping[str, _Record]:
+    """A copy, if any of the news are new. None removes an entry."""
+    if all(table.get(key) is it for key, it in news.items()):
+        return table
+    copy = dict(table)
+    for key, it in news.items():
+        if it is None:
+            copy.pop(key, None)
+        else:
+            copy[key] = it
+    return copy

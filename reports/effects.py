@@ -1,11 +1,15 @@
 """What a step changed, in words, read off the clusters before and after it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from allocheck.reports.words import label
 from allocheck.spec.allocation.devices import instances_of
 from allocheck.spec.allocation.resources import cores_of
 from allocheck.spec.model import Alloc, Cluster, Deployment
+from allocheck.spec.model.records import changed_keys
+
+_Record = TypeVar("_Record")
 
 
 def effects(before: Cluster, after: Cluster) -> Iterator[str]:
@@ -14,18 +18,18 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
     A client's report is not repeated, since the event says it. The exception is a name that a
     canary shares, where the event may not say which of the two it reached.
     """
-    canaries = {it.name for it in before.allocs.values() if it.canary and it.holds}
-    for alloc in after.allocs.values():
+    for alloc in _changed(before.allocs, after.allocs):
         old = before.allocs.get(alloc.id)
         # In the step that promotes a canary, its namesake is told to stop.
         name = label(alloc, canary=alloc.canary or bool(old and old.canary))
-        if old and alloc.name in canaries and (report := _report(old, alloc)):
+        if old and (report := _report(old, alloc)) and _has_canary(before, alloc):
             yield f"{name} on {alloc.node} is reported {report}"
         if old is None:
             yield f"{name} {_origin(alloc, after)} on {alloc.node}{_holding(alloc, 'with')}"
         if change := _change(old, alloc):
             yield f"{name} on {alloc.node} {change}"
-    for name, node in after.nodes.items():
+    for node in _changed(before.nodes, after.nodes):
+        name = node.name
         was = before.nodes.get(name)
         if was and node.recorded_ports != was.recorded_ports:
             yield f"the record of {name} now lists ports {', '.join(map(str, node.recorded_ports))}"
@@ -39,10 +43,18 @@ def effects(before: Cluster, after: Cluster) -> Iterator[str]:
             yield f"node {name} is collected"
     for refused in after.rejected if after is not before else ():
         yield f"a write is refused: {refused.reason}"
-    for deployment in after.deployments.values():
+    for deployment in _changed(before.deployments, after.deployments):
         yield from _progress(before.deployments.get(deployment.id), deployment)
     yield from (f"{job_id} is blocked" for job_id in sorted(after.blocked - before.blocked))
     yield from (f"group {group} would not be placed" for group in sorted(after.forecast))
+
+
+def _changed(old: Mapping[str, _Record], new: Mapping[str, _Record]) -> list[_Record]:
+    return [new[key] for key in changed_keys(old, new) if key in new]
+
+
+def _has_canary(cluster: Cluster, alloc: Alloc) -> bool:
+    return any(it.canary and it.holds and it.name == alloc.name for it in cluster.allocs.values())
 
 
 def _progress(old: Deployment | None, new: Deployment) -> Iterator[str]:

@@ -42,7 +42,7 @@ CANARIES_UNRECORDED = Exemption(
     evidence="Docs, group block: `count`; `job stop`.",
 )
 def at_most(step: Step) -> Iterator[Verdict]:
-    live = (it for it in step.after.allocs.values() if it.live)
+    live = (it for it in step.own_allocs if it.live)
     for (job_id, name), allocs in grouped(live, lambda it: (it.job.id, it.group)).items():
         group = running_group(step.after.jobs.get(job_id), name)
         counted = [

@@ -113,9 +113,7 @@ def current(step: Step) -> Iterator[Verdict]:
     evidence="Docs, update block: `canary`. Source: `cancelUnneededCanaries`.",
 )
 def canaries(step: Step) -> Iterator[Verdict]:
-    live = [
-        it for it in step.after.allocs.values() if it.canary and it.live and not it.job.per_node
-    ]
+    live = [it for it in step.own_allocs if it.canary and it.live and not it.job.per_node]
     counts = Counter((it.job.id, it.group) for it in live if it.client != "unknown")
     for alloc in live:
         if is_stale_canary(alloc, step.after.deployment_of(alloc.job.id)):

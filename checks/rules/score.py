@@ -137,6 +137,7 @@ def _worse(
     # The scheduler takes the best of those that it compares, and may not have met the others.
     looked_at = sum(node.takes_work and covers(job, node) for node in after.nodes.values())
     unmet = max(0, len(found) - compared(after, job, group, looked_at))
+    unmet *= step.neighbours is None  # a part of the cluster cannot tell how many there were
     if len(better) <= unmet:
         return None
     chosen = next(it for it in found if it.node.name == alloc.node)

@@ -50,6 +50,15 @@ class Step:
     after: Cluster
     reference: Cluster | None = None  # what the reference made of it, where the two must agree
     features: frozenset[Feature] = ALL_FEATURES  # those that the target claims
+    # If the clusters are only a part of the real ones (see checks/focus): the jobs of which it has
+    # nothing but the allocations that share its nodes.
+    neighbours: frozenset[str] | None = None
+
+    @property
+    def own_allocs(self) -> Iterator[Alloc]:
+        """Those after the step that can be judged by their jobs."""
+        others = self.neighbours or ()
+        return (it for it in self.after.allocs.values() if it.job.id not in others)
 
     @property
     def ranks_like_nomad(self) -> bool:

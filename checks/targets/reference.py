@@ -20,5 +20,12 @@ class Reference(Target):
         return self._cluster
 
     def apply(self, event: ev.Event) -> Cluster:
-        self._cluster = step(self._cluster, event, self._choose)
+        self._cluster = self.outcome(self._cluster, event)
         return self._cluster
+
+    def outcome(self, cluster: Cluster, event: ev.Event) -> Cluster:
+        """On any cluster. Its own stays as it is."""
+        return step(cluster, event, self._choose)
+
+    def resume(self, cluster: Cluster) -> None:
+        self._cluster = cluster

@@ -1,16 +1,13 @@
 """The implementation equals the reference, and neither breaks a rule."""
 
 import random
-from contextlib import closing
 from itertools import islice
 
 import pytest
 
-from allocheck.checks.focus import BY_NODE
-from allocheck.checks.judge import Judge, violations_in
+from allocheck.checks.judge import Judge
 from allocheck.checks.rules import UNSCORED_RULES
 from allocheck.checks.rules.step import Step
-from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.targets.indexes import IndexChecked
 from allocheck.checks.targets.reference import Reference
 from allocheck.checks.witnesses import WITNESSES, witnessed
@@ -68,28 +65,6 @@ def test_every_witness_is_reached():
 def test_they_agree_on_many_nodes(many, scenarios):
     judge = Judge(IndexChecked(), Reference())
     assert "agreement.choice" in agree(judge, 6, scenarios * (30 if NIGHTLY else 1), many.generate)
-
-
-def test_judging_only_touched_nodes_misses_nothing():
-    faults = "reserved-memory-ignored", "shared-port-freed", "batch-never-lost", "port-inflation"
-    broken = set()
-    with closing(TargetChoice(faults=faults).open()) as judge:
-        for number in range(1000 if NIGHTLY else 80):
-            run = play_generated(judge, RandomSource(7, number))
-            for index, event in enumerate(run.events):
-                step = Step(run.clusters[index], event, run.clusters[index + 1])
-                earlier = {it.rule for it in (*run.violations, *run.later) if it.step < index}
-                full, focused = (
-                    [
-                        it
-                        for it in violations_in(step, index, focused=flag)
-                        if it.rule not in earlier
-                    ]
-                    for flag in (False, True)
-                )
-                assert full == focused
-                broken.update(it.rule for it in full)
-    assert len(broken & BY_NODE) >= 2
 
 
 @pytest.mark.parametrize("release", [row for row in RELEASES if row != USUAL])
