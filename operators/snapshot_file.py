@@ -23,6 +23,8 @@ from allocheck.operators.capture_file import parse_capture
 
 MAX_BYTES = 2048 * MIB
 _T = TypeVar("_T")
+# A list is split into its records in the one pass that finds it. A capture has values of any type.
+_Table = list[msgspec.Raw] | dict[str, msgspec.Raw] | str | float | bool | None
 _GZIP = b"\x1f\x8b"
 
 
@@ -34,7 +36,7 @@ def read_snapshot(path: Path, binary: Callable[[], Binary], version: Version | N
     elif not re.match(rb"\s*\{\s*[\"}]", data[:4096]):
         data = decode_text(bytes(data), str(path)).encode()
     try:
-        parts = {key.lower(): it for key, it in decode_json(data, dict[str, msgspec.Raw]).items()}
+        parts = {key.lower(): it for key, it in decode_json(data, dict[str, _Table]).items()}
         if "format" in parts:
             return parse_capture(decode_text(bytes(data), str(path)), str(path))
         if not parts.keys() >= {"nodes", "jobs", "allocs", "evals"}:
@@ -60,11 +62,12 @@ def _contents(path: Path) -> bytes | mmap.mmap:
     raise InputError(f"{path}: larger than the limit of {MAX_BYTES // MIB} MiB")
 
 
-def _collected(parts: dict[str, msgspec.Raw], source: str, version: Version | None) -> Capture:
+def _collected(parts: dict[str, _Table], source: str, version: Version | None) -> Capture:
     def rows(name: str) -> Iterator[tuple[msgspec.Raw, str]]:
         """Each with its place."""
-        found = decode_json(parts.get(name.lower()), list[msgspec.Raw] | None) or ()
-        return ((data, f"{name}[{index}]") for index, data in enumerate(found))
+        if not isinstance(found := parts.get(name.lower()), list | None):
+            raise ValueError(f"{name} is not a list")
+        return ((data, f"{name}[{index}]") for index, data in enumerate(found or ()))
 
     def records(kind: type[_T], name: str) -> list[_T]:
         return [parse(kind, decode_json(data), source, place) for data, place in rows(name)]

@@ -8,6 +8,7 @@ PARTS = {
     "blind": fuzzing.blind,
     "growth": growth.rows,
     "audit": growth.audit_rows,
+    "replay": growth.replay_rows,
     "what-if": what_if.rows,
 }
 

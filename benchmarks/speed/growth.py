@@ -15,9 +15,11 @@ from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.binaries import find_binary, scrubbed_environment
 from allocheck.nomad.target import NomadTarget
 from allocheck.nomad.wire import Http
-from allocheck.spec.model import Group, JobSpec, Port, Reschedule, Task
+from allocheck.spec.model import Group, JobSpec, NodeSpec, Port, Reschedule, Task
 from allocheck.spec.model import events as ev
+from allocheck.triage.scenario_file import format_scenario
 from benchmarks.speed import Row
+from benchmarks.speed.first_release import FIRST_RELEASE, ROOT, first_release, timed
 from benchmarks.speed.placement import node
 
 ALLOCS_A_NODE, ALLOCS_A_JOB = 10, 100
@@ -114,12 +116,35 @@ def audit_rows() -> Iterator[Row]:
                 raise SystemExit("the audit did not see every allocation")
             results.append((seconds, peak_mb))
         size_mb = path.stat().st_size >> 20
+        with first_release() as then:
+            then_s = timed(then, "audit", "--snapshot", path, "--json")[0]
     times, peaks = zip(*results, strict=True)
     subject = (
         f"`audit` of 5,000 nodes and 50,000 allocations ({size_mb} MiB of JSON), beside a tenth"
     )
     yield _row(f"{subject}: time", *times, "s", "at most 12x, and 30 s")
     yield _row("The same: memory", *peaks, "MiB", "2 GiB")
+    work, ratio = f"The same, beside {FIRST_RELEASE}: time", f"{then_s / times[1]:.1f}x"
+    yield Row(work, f"{times[1]:.1f} s", f"{then_s:.1f} s", ratio, "2x")
+
+
+def nodes_then_jobs(events: int) -> Iterator[ev.Event]:
+    """Each job has one allocation, and they are of many sizes."""
+    for number in range(events // 2):
+        yield ev.AddNode(NodeSpec(f"n{number}"))
+    for number in range(events // 2):
+        group = Group("app", tasks=(Task(memory_mb=50 + number * 37 % 300),))
+        yield ev.RunJob(JobSpec(f"job{number}", (group,)))
+
+
+def replay_rows() -> Iterator[Row]:
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        for events in (400, 4000):
+            path = Path(folder, "scenario.json")
+            path.write_text(format_scenario(list(nodes_then_jobs(events))))
+            times.append(timed(ROOT, "replay", path)[0])
+    yield _row("`replay` of 2,000 nodes and 2,000 jobs, beside a tenth", *times, "s", "at most 15x")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,7 @@
 """`what-if --each meta.rack` on 10 racks, 1,000 nodes and 10,000 allocations."""
 
-import os
 import random
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.inputs.capture import Capture
@@ -15,8 +9,7 @@ from allocheck.operators.capture_file import format_capture
 from allocheck.spec.model import Cluster, Group, JobSpec, NodeSpec, Port, Reschedule, Task
 from allocheck.spec.model import events as ev
 from benchmarks.speed import Row
-
-FIRST_RELEASE = "4a2359b"
+from benchmarks.speed.first_release import FIRST_RELEASE, ROOT, first_release, timed
 
 
 def capture_of(nodes: int, full: float) -> Capture:
@@ -42,25 +35,11 @@ def capture_of(nodes: int, full: float) -> Capture:
     )
 
 
-def seconds_of(source: Path, *arguments: object) -> float:
-    command, started = (
-        [sys.executable, "-m", "allocheck", *map(str, arguments)],
-        time.perf_counter(),
-    )
-    environment = os.environ | {"PYTHONPATH": str(source / "src")}
-    subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
-
-
 def rows() -> Iterator[Row]:
-    """The first release runs from a clone, with this environment's packages."""
-    root = Path(__file__).parents[2]
-    with tempfile.TemporaryDirectory() as folder:
-        then, path = Path(folder, "then"), Path(folder, "capture.json")
-        subprocess.run(["git", "clone", "-q", root, then], check=True)
-        subprocess.run(["git", "-C", then, "checkout", "-q", FIRST_RELEASE], check=True)
+    with first_release() as then:
+        path = then / "capture.json"
         path.write_text(format_capture(capture_of(1000, 0.7)))
         command = "what-if", "--snapshot", path, "--each", "meta.rack"
-        now_s, then_s = (seconds_of(it, *command) for it in (root, then))
+        now_s, then_s = (timed(it, *command)[0] for it in (ROOT, then))
     work = f"`what-if` for each of 10 racks, 1,000 nodes, 70% full, beside {FIRST_RELEASE}"
     yield Row(work, f"{now_s:.1f} s", f"{then_s:.1f} s", f"{then_s / now_s:.1f}x", "5x")

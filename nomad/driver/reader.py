@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from allocheck.nomad.calls import job_path, volume_path
 from allocheck.nomad.driver.queries import SOURCE, get, listed
 from allocheck.nomad.records import csi, jobs, nodes, status
-from allocheck.nomad.records.allocs import AllocStub, Placement, decode_alloc, read_alloc
+from allocheck.nomad.records.allocs import (
+    AllocStub,
+    Placement,
+    decode_alloc,
+    embedded_job,
+    read_alloc,
+)
 from allocheck.nomad.records.assembly import assemble
 from allocheck.nomad.records.base import Stored, job_id_in
 from allocheck.nomad.records.evaluations import (
@@ -133,11 +139,12 @@ class Reader:
         kept = {it.number: it for it in own if 0 < job.number - it.number <= EARLIER_VERSIONS_KEPT}
         return tuple(kept[number] for number in sorted(kept))
 
-    def _job(self, job_id: str, version: int | None, embedded: bytes = b"") -> Job:
+    def _job(self, job_id: str, version: int | None, alloc: bytes = b"") -> Job:
+        """From the JSON of an allocation that embeds it, or else from the server."""
         if job := self._jobs.get((job_id, version)):
             return job
-        data = embedded or self._http.fetch("GET", job_path(job_id, self._base))
-        job = jobs.read_job(parse(jobs.Job, decode_answer(data), SOURCE), job_id)
+        value = embedded_job(alloc) if alloc else self._http.get(job_path(job_id, self._base))
+        job = jobs.read_job(parse(jobs.Job, value, SOURCE), job_id)
         return self._jobs.setdefault((job_id, job.version), job)
 
     def _stable(self, cluster: Cluster) -> dict[str, Job]:
@@ -175,8 +182,8 @@ class Reader:
         self, stub: AllocStub, before: Cluster, node_ids: Mapping[str, str]
     ) -> tuple[Placement, Alloc]:
         data = self._http.fetch("GET", f"allocation/{stub.id}", namespace=stub.namespace)
-        record, version, embedded = decode_alloc(Placement, data, SOURCE)
-        job = self._job(record.job(self._base), version, bytes(embedded))
+        record, version = decode_alloc(Placement, data, SOURCE)
+        job = self._job(record.job(self._base), version, data)
         node_names = {it: name for name, it in node_ids.items()}
         alloc = read_alloc(record, job, node_names, self._clock, before.release)
         if alloc.stopped_in and (alloc.was_unknown or alloc.canary):

@@ -20,7 +20,7 @@ from allocheck.nomad.inputs.evaluations import Evaluations
 from allocheck.nomad.inputs.implied import network_attribute
 from allocheck.nomad.inputs.jobs import OwnJob, stored_job, unread_volumes
 from allocheck.nomad.records import csi
-from allocheck.nomad.records.allocs import Alloc, decode_alloc, read_alloc
+from allocheck.nomad.records.allocs import Alloc, decode_alloc, embedded_job, read_alloc
 from allocheck.nomad.records.assembly import assemble
 from allocheck.nomad.records.base import NANOSECONDS
 from allocheck.nomad.records.evaluations import Evaluation, by_job
@@ -31,6 +31,8 @@ from allocheck.nomad.records.status import Deployment, JobSummary
 from allocheck.spec import model
 from allocheck.spec.model import ClientStatus, Cluster, DesiredStatus, replace
 from allocheck.spec.model.releases import LAST_KNOWN, Release, release_of
+
+_DESIRED, _CLIENT = get_args(DesiredStatus), get_args(ClientStatus)
 
 
 class Collector:
@@ -85,9 +87,9 @@ class Collector:
 
     def add_alloc(self, data: msgspec.Raw, place: str) -> None:
         with self._reading(place) as at:
-            record, version, job = decode_alloc(Alloc, data, at)
+            record, version = decode_alloc(Alloc, data, at)
             if version is not None and (key := (record.job(), version)) not in self._versions:
-                self._versions[key] = stored_job(msgspec.json.decode(job), f"{at}.Job")
+                self._versions[key] = stored_job(embedded_job(data), f"{at}.Job")
         self.allocs[record.id] = record, version
         self._limit(self.allocs, MOST_ALLOCS, "allocations")
 
@@ -168,11 +170,12 @@ class Collector:
         for record, version in sorted(self.allocs.values(), key=_oldest_first):
             job_id, desired, client = record.job(), record.desired, record.client
             own = self.jobs.get(job_id) if version is None else self._versions[job_id, version]
-            if desired not in get_args(DesiredStatus) or client not in get_args(ClientStatus):
+            if desired not in _DESIRED or client not in _CLIENT:
                 raise ValueError(f"allocation {record.id} has an unknown status")
             if own and own.job.group(record.group) and record.node_id in names and record.resources:
                 alloc = read_alloc(record, own.job, names, round, release)
-                yield replace(alloc, follow_up_at_s=timers.get(record.followup_eval_id))
+                at_s = timers.get(record.followup_eval_id)
+                yield alloc if at_s is None else replace(alloc, follow_up_at_s=at_s)
             elif client in ("pending", "running"):
                 self.caveats.add(f"left out: {record.name}, whose job or node is gone")
                 self._unread_holders.add(record.node_id)

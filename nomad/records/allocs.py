@@ -117,25 +117,32 @@ class _JobVersion(msgspec.Struct):
     index: int = field(name="JobModifyIndex", default=0)
 
 
+class _Embedding(msgspec.Struct):
+    job: Any = field(name="Job")
+
+
 _Alloc = TypeVar("_Alloc", bound=Alloc)
 
 
 def decode_alloc(
     kind: type[_Alloc], data: bytes | msgspec.Raw, place: str
-) -> tuple[_Alloc, int | None, msgspec.Raw]:
-    """The record, the version of the job that it embeds, and that job as JSON. Embedded jobs are
-    most of a snapshot, so the caller decodes only the versions that it has not met."""
+) -> tuple[_Alloc, int | None]:
+    """The record, and the version of the job that it embeds. Embedded jobs are most of a snapshot,
+    so the caller asks `embedded_job` only for the versions that it has not met."""
     parts = asdict(decode_json(data, _outline(kind)))
-    job = parts.pop("Job")
-    version = msgspec.json.decode(job, type=_JobVersion | None)
-    return parse(kind, parts, place), version.index if version else None, job
+    version = parts.pop("Job")
+    return parse(kind, parts, place), version.index if version else None
+
+
+def embedded_job(data: bytes | msgspec.Raw) -> Any:
+    return decode_json(data, _Embedding).job
 
 
 @cache
 def _outline(kind: type[Alloc]) -> type[msgspec.Struct]:
     """The schema's outermost keys, with values of any type. msgspec skips all others."""
     keys = {it.encode_name.partition(".")[0] for it in fields(kind)}
-    job = "Job", msgspec.Raw, msgspec.Raw(b"null")
+    job = "Job", _JobVersion | None, None
     return msgspec.defstruct("Outline", [job, *((key, Any, None) for key in keys)])
 
 

@@ -22,6 +22,7 @@ from allocheck.nomad.wire import Json
 _T = TypeVar("_T")
 _Normaliser = Callable[[Any], Any]  # a value of a wrong type is passed on, for msgspec to refuse
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_LARGE = 2**63
 _TYPE_WORDS = {
     "int": "a whole number",
     "float": "a number",
@@ -87,7 +88,7 @@ def _scalar(kind: type, value: Any) -> Any:
         if not value.isascii() and _SURROGATE.search(value):
             raise _Invalid("the text holds half of a surrogate pair")
     elif kind is int and (type(value) is int or (type(value) is float and value.is_integer())):
-        if abs(value) >= 2**63:
+        if abs(value) >= _TOO_LARGE:
             raise _Invalid("the number is too large")
         return int(value)
     return value
@@ -123,6 +124,20 @@ class _Field(NamedTuple):
     name: str  # Nomad's, with the objects that it lies in
     normalise: _Normaliser
     empty: tuple[object, ...]  # what counts as absent, as null does
+    kind: object
+
+
+class _Layout(dict[str, Any]):
+    """A schema's fields, nested as the JSON is. It remembers each spelling of a key that it is
+    asked for, since lowering every key of every record would take longer than the rest."""
+
+    def __init__(self, by_lower_case: Json) -> None:
+        self._fields = {
+            key: _Layout(it) if type(it) is dict else it for key, it in by_lower_case.items()
+        }
+
+    def __missing__(self, key: str) -> Any:
+        return self.setdefault(key, self._fields.get(key.lower()))
 
 
 def _record_normaliser(schema: type[msgspec.Struct]) -> _Normaliser:
@@ -135,22 +150,30 @@ def _record_normaliser(schema: type[msgspec.Struct]) -> _Normaliser:
             zeros[name] = _normaliser(kind)(None)
         elif kind is str:
             empty = ("",)
-        fields[name.lower()] = _Field(name, _normaliser(kind), empty)
-    layout = nested(fields)
+        fields[name.lower()] = _Field(name, _normaliser(kind), empty, kind)
+    layout = _Layout(nested(fields))
     return lambda value: _record(layout, value, zeros.copy())
 
 
-def _record(layout: Json, value: Any, taken: Json) -> Json:
-    """Adds the fields that `layout` names to `taken`. The layout is nested as the JSON is."""
+def _record(layout: _Layout, value: Any, taken: Json) -> Json:
+    """Adds the fields that `layout` names to `taken`."""
     if type(value) is not dict:
         value = _validated(dict, _scalar(dict, value))
     for key, item in value.items():
-        if item is not None and (field := layout.get(key.lower())):
-            try:
-                if type(field) is dict:
-                    _record(field, item, taken)
-                elif item not in field.empty:
-                    taken[field.name] = field.normalise(item)
-            except _Invalid as error:
-                raise error.within(f".{key}") from None
+        if item is None or (field := layout[key]) is None:
+            continue
+        try:
+            if type(field) is _Layout:
+                _record(field, item, taken)
+                continue
+            name, normalise, empty, kind = field
+            if item in empty:
+                continue
+            # Most values are short texts and small numbers, which need no call.
+            is_plain = type(item) is kind and (
+                item.isascii() if kind is str else kind is int and abs(item) < _TOO_LARGE
+            )
+            taken[name] = item if is_plain else normalise(item)
+        except _Invalid as error:
+            raise error.within(f".{key}") from None
     return taken

@@ -216,7 +216,10 @@ class JobSpec:
         return self.type in ("system", "sysbatch")
 
     def group(self, name: str) -> Group | None:
-        return next((group for group in self.groups if group.name == name), None)
+        for group in self.groups:
+            if group.name == name:
+                return group
+        return None
 
 
 @dataclass(frozen=True)
