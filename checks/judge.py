@@ -87,6 +87,8 @@ def _all_violations(
     """Where several breaches read alike and name the same jobs, only the first is given."""
     narrow, told = by_node(step) if focused else step, set()
     for rule in rules:
+        if focused and rule.only_if and not getattr(step, rule.only_if):
+            continue
         seen, breaches = narrow if rule.by_node else step, 0
         for verdict in rule.check(seen) if seen else ():
             if isinstance(verdict, Exemption):
@@ -213,7 +215,7 @@ class Judge:
         run.later += later
         run.placements += len(step.placed)
         if not run.ended:
-            run.witnesses |= witnessed(step)
+            run.witnesses |= witnessed(step, run.witnesses)
         return found
 
     def _acquitted(self, step: Step) -> tuple[Step, Counter[str]] | None:

@@ -1,6 +1,5 @@
 """The cluster and the job files that an operator's command reads."""
 
-import gc
 import os
 import shutil
 from argparse import Namespace
@@ -45,8 +44,6 @@ class Inputs:
 
     def cluster(self) -> Capture:
         arguments = self._arguments
-        # Records are frozen and form no cycles, so the collector would search millions in vain.
-        gc.set_threshold(1_000_000, 20, 20)
         if arguments.snapshot:
             capture = read_snapshot(arguments.snapshot, lambda: self._binary, self._version_given())
         elif address := arguments.address or os.environ.get("NOMAD_ADDR"):

@@ -1,5 +1,6 @@
 """The entry point. Modules are imported only when they are needed, so that help is instant."""
 
+import gc
 import os
 import sys
 import traceback
@@ -10,6 +11,7 @@ from allocheck.cli.parser import build_parser
 from allocheck.errors import AllocheckError
 
 COULD_NOT_RUN = 2
+_READ_A_CLUSTER = ("audit", "explain", "what-if", "capture")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,5 +40,8 @@ def _run(words: Sequence[str]) -> int:
     from allocheck.cli.settings import apply_settings
 
     apply_settings(arguments)
+    if arguments.command in _READ_A_CLUSTER:
+        # Records are frozen and form no cycles, so the collector would search millions in vain.
+        gc.set_threshold(1_000_000, 20, 20)
     command = import_module(f"allocheck.cli.{arguments.command.replace('-', '_')}")
     return int(command.run(arguments, Output(as_json="--json" in words)))

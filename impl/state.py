@@ -129,7 +129,7 @@ class State:
         known = (side for it in stale for side in (self.jobs[it].job, last.jobs.get(it)) if side)
         stale |= {it.parent for it in known if it.parent in self.jobs}
         states = {job_id: self.jobs[job_id] for job_id in sorted(stale)}
-        statuses = {key: it.job and self.status(it.job) for key, it in states.items()}
+        statuses = {key: self.status(it.job) if it.job else None for key, it in states.items()}
         nodes = {name: host.node for name, host in self.nodes.items()}
         cluster = Cluster(
             nodes=last.nodes if nodes == last.nodes else nodes,
@@ -211,8 +211,8 @@ class State:
     def purge(self, job_id: str) -> None:
         self.store_job(job_id, None)
         job_state = self.jobs[job_id]
-        job_state.deployment = job_state.stable = None
-        job_state.history = ()
+        for name, nothing in (("deployment", None), ("stable", None), ("history", ())):
+            self.journal.assign(job_state, name, nothing)
         for key in [key for key, it in self.deployments.items() if it.job == job_id]:
             del self.deployments[key]
             self.deploying.pop(key, None)

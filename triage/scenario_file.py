@@ -9,13 +9,15 @@ from allocheck.codec import decode, encode
 from allocheck.documents import Format
 from allocheck.errors import InputError
 from allocheck.files import MIB, read_text
-from allocheck.spec.model.events import Event
+from allocheck.spec.model.events import AddNode, Event, RunJob, Together
 from allocheck.spec.model.validity import event_problem
 
 FORMAT = Format("scenario", 1)
 MAX_BYTES = 10 * MIB
 MAX_TEXT = 4096  # any text may be read as a number, and Python reads 4,300 digits at most
 MAX_EVENTS = 100_000
+# A run keeps the cluster after each event, so its memory grows with the product of the two.
+MAX_EVENTS_TIMES_SIZE = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,20 @@ def parse_scenario(text: str, source: str) -> tuple[Event, ...]:
         raise InputError(f"{source}: more events than the limit of {MAX_EVENTS}")
     events = decode(_Scenario, document, source).events
     check_events(events, source)
+    if len(events) * (size := _size(events)) > MAX_EVENTS_TIMES_SIZE:
+        raise InputError(
+            f"{source}: {len(events):,} events on {size:,} nodes and allocations are too many; "
+            f"the limit for their product is {MAX_EVENTS_TIMES_SIZE:,}"
+        )
     return events
+
+
+def _size(events: Sequence[Event]) -> int:
+    """How many nodes the scenario adds, and how many allocations its jobs ask for."""
+    parts = [each for it in events for each in (it.events if isinstance(it, Together) else [it])]
+    nodes = {it.node.name for it in parts if isinstance(it, AddNode)}
+    jobs = {it.job.id: it.job for it in parts if isinstance(it, RunJob)}
+    return len(nodes) + sum(group.count for job in jobs.values() for group in job.groups)
 
 
 def check_events(events: Sequence[Event], source: str) -> None:

@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks.speed import Row, fuzzing, growth, placement, what_if
+from benchmarks.speed import Row, fuzzing, growth, limits, placement, what_if
 
 PARTS = {
     "placement": placement.rows,
@@ -9,6 +9,7 @@ PARTS = {
     "growth": growth.rows,
     "audit": growth.audit_rows,
     "replay": growth.replay_rows,
+    "limits": limits.rows,
     "what-if": what_if.rows,
 }
 

@@ -71,7 +71,8 @@ class Interleaved:
             # To the rules, a scheduler's move is a step in which nothing happens from outside.
             event = ev.Wait(0) if isinstance(action.event, str) else action.event
             step = Step(state.cluster, event, after.cluster)
-            yield Transition(action, after, list(violations_in(step, len(path), rules)))
+            violations = list(violations_in(step, len(path), rules, focused=True))
+            yield Transition(action, after, violations)
 
     def _successors(self, world: World, outside: bool) -> Iterator[tuple[Action, World]]:
         cluster, busy = world.cluster, frozenset(plan.job_id for plan in world.plans)

@@ -9,18 +9,15 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
+from allocheck.checks.explore.backtracking import Backtracking
 from allocheck.checks.explore.profiles import Profile
 from allocheck.checks.explore.search import Action, Path, Transition, every_outcome
 from allocheck.checks.explore.symmetry import Keys
-from allocheck.checks.judge import outcome_of, violations_in
+from allocheck.checks.judge import violations_in
 from allocheck.checks.rules import UNSCORED_RULES
 from allocheck.checks.rules.base import Rule
 from allocheck.checks.rules.step import Step
-from allocheck.checks.targets.following import Follower
-from allocheck.checks.targets.indexes import IndexChecked
-from allocheck.impl.scheduler import Implementation
 from allocheck.spec.model import Cluster
-from allocheck.spec.model.events import Event
 from allocheck.spec.reference.scheduler import step
 
 
@@ -29,8 +26,7 @@ class Sequential:
         self, profile: Profile, keys: Keys, rules: Sequence[Rule] = UNSCORED_RULES
     ) -> None:
         self._profile, self._keys, self._rules = profile, keys, rules
-        self._follower = Follower()
-        self._implementation = IndexChecked(choose=self._follower)
+        self._implementation = Backtracking()
 
     def start(self) -> tuple[Cluster, Path]:
         setup = self._profile.setup()
@@ -44,21 +40,13 @@ class Sequential:
     ) -> Iterator[Transition[Cluster]]:
         for event, inevitable in self._profile.events_on(state, outside=outside):
             for expected, choices in every_outcome(partial(step, state, event)):
-                observed = self._implementation_after(path, state, event, choices)
-                judged = Step(state, event, observed, expected)
-                violations = list(violations_in(judged, len(path), self._rules))
+                # A violation counts only if a replay from the start shows it too.
+                for outcome in (self._implementation.outcome, self._implementation.replayed):
+                    observed = outcome(path, state, event, choices)
+                    judged = Step(state, event, observed, expected)
+                    violations = list(violations_in(judged, len(path), self._rules, focused=True))
+                    if not violations:
+                        break
                 agrees = not violations or replace(observed, incidents=()) == expected
                 action = Action(event, choices, inevitable)
                 yield Transition(action, expected if agrees else None, violations)
-
-    def _implementation_after(
-        self, path: Path, state: Cluster, event: Event, choices: tuple[str, ...]
-    ) -> Cluster:
-        """Replayed from the start. A rollback would be faster, but is itself under test."""
-        self._implementation.reset()
-        for action in path:
-            self._follower.follow(action.choices)
-            if not isinstance(action.event, str):
-                Implementation.apply(self._implementation, action.event)
-        self._follower.follow(choices)
-        return outcome_of(self._implementation, state, event)

@@ -6,10 +6,11 @@ the search takes every node that fits, whatever its score, and a profile treats 
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 
 from allocheck.spec.allocation.slots import fills_slot
-from allocheck.spec.model import Alloc, Cluster, Job, JobSpec, Node
+from allocheck.spec.model import Alloc, Cluster, Job, Node, replace
+
+_MOST_RECORDS = 10_000
 
 
 class Keys:
@@ -18,6 +19,8 @@ class Keys:
     def __init__(self, *, reduced: bool = True) -> None:
         self._reduced = reduced
         self._numbers: dict[Hashable, int] = {}  # parts recur, so a key holds only their numbers
+        # By the identity of a job or node, which is kept so that no other can take that.
+        self._records: dict[int, tuple[object, int]] = {}
 
     def of(self, cluster: Cluster, planned: Mapping[str, list[Alloc]] = {}) -> Hashable:
         """`planned` gives, by ID, what plans in flight would make of an allocation."""
@@ -29,11 +32,11 @@ class Keys:
         for each in (it for key in planned.keys() - cluster.allocs.keys() for it in planned[key]):
             on_node[each.node].append(self._number(("planned", self._alloc(cluster, each))))
         nodes = [
-            self._number((self._node(node), *sorted(on_node[name])))
+            self._number((self._of_record(node), *sorted(on_node[name])))
             for name, node in cluster.nodes.items()
         ]
         jobs = sorted(
-            self._number((job.spec, job.stopped, _rollout(cluster, job)))
+            self._number((self._of_record(job), job.stopped, self._rollout(cluster, job)))
             for job in cluster.jobs.values()
         )
         rest = cluster.preemption, cluster.blocked, frozenset(cluster.queue), *jobs
@@ -42,18 +45,30 @@ class Keys:
     def _number(self, part: Hashable) -> int:
         return self._numbers.setdefault(part, len(self._numbers))
 
-    def _node(self, node: Node) -> Hashable:
-        values = (it for name, it in vars(node).items() if name != "name")
-        return tuple(frozenset(it.items()) if isinstance(it, Mapping) else it for it in values)
+    def _of_record(self, record: Job | Node) -> int:
+        """States share most of their jobs and nodes, and hashing one again would be slow."""
+        if (known := self._records.get(id(record))) is None:
+            if len(self._records) > _MOST_RECORDS:
+                self._records.clear()
+            part = record.spec if isinstance(record, Job) else _without_name(record)
+            known = self._records[id(record)] = record, self._number(part)
+        return known[1]
+
+    def _rollout(self, cluster: Cluster, job: Job) -> Hashable:
+        """No profile lets time pass during a deployment, so its deadlines are left out."""
+        deployment, stable = cluster.deployment_of(job.id), cluster.stable.get(job.id)
+        groups = deployment.groups.items() if deployment else ()
+        rollouts = frozenset((name, replace(it, deadline_at_s=None)) for name, it in groups)
+        status = deployment and deployment.status
+        return status, rollouts, stable and self._of_record(stable), stable == job
 
     def _alloc(self, cluster: Cluster, alloc: Alloc) -> int:
         job, now_s = cluster.jobs.get(alloc.job.id), cluster.now_s
-        spec: JobSpec = alloc.job.spec
         times = (alloc.failed_at_s, alloc.follow_up_at_s, *(it.at_s for it in alloc.attempts))
         grant = alloc.grant if alloc.holds else replace(alloc.grant, tasks=(), ports=())
         return self._number(
             (
-                spec,
+                self._of_record(alloc.job),
                 job is not None and job.version == alloc.job.version,
                 alloc.group,
                 alloc.index,
@@ -64,7 +79,7 @@ class Keys:
                 alloc.deployment and _is_member(cluster, alloc),
                 tuple(None if at_s is None else at_s - now_s for at_s in times),
                 tuple(it.delay_s for it in alloc.attempts),
-                spec.type == "sysbatch" and _is_latest(cluster, alloc),
+                alloc.job.type == "sysbatch" and _is_latest(cluster, alloc),
             )
         )
 
@@ -81,12 +96,9 @@ def _relevant(cluster: Cluster) -> list[Alloc]:
     ]
 
 
-def _rollout(cluster: Cluster, job: Job) -> Hashable:
-    """No profile lets time pass during a deployment, so its deadlines are left out."""
-    deployment, stable = cluster.deployment_of(job.id), cluster.stable.get(job.id)
-    groups = deployment.groups.items() if deployment else ()
-    rollouts = frozenset((name, replace(it, deadline_at_s=None)) for name, it in groups)
-    return deployment and deployment.status, rollouts, stable and stable.spec, stable == job
+def _without_name(node: Node) -> Hashable:
+    values = (it for name, it in vars(node).items() if name != "name")
+    return tuple(frozenset(it.items()) if isinstance(it, dict) else it for it in values)
 
 
 def _is_member(cluster: Cluster, alloc: Alloc) -> bool:

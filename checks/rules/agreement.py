@@ -31,6 +31,7 @@ def same_cluster(step: Step) -> Iterator[Verdict]:
     "agreement.indexes",
     "The implementation's running accounts and indexes equal a rebuild from its cluster.",
     rank=9010,
+    only_if="has_incidents",
     evidence="An index is only a faster way to the same answer.",
     harmless=True,
     severity="minor",

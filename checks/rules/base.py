@@ -28,6 +28,11 @@ Scope = Literal["state", "rest", "step"]
 # The worst first. Critical: a crash, healthy work stopped, or a resource given twice. Major: work
 # that is missing, stuck or misplaced. Minor: a wrong counter or reason.
 Severity = Literal["critical", "major", "minor"]
+# Facts about a step, by their names in `Step`.
+Fact = Literal[
+    "placed", "placed_or_updated", "changed", "stopped",
+    "has_deployments", "has_metrics", "has_incidents", "is_dry_run",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class Rule:
     # Whether a run can go on after a breach without later ones being mere consequences.
     harmless: bool = False
     severity: Severity = "major"
+    only_if: Fact | None = None  # a step without it has nothing for this rule, and skips it
     check: Check = field(init=False)
 
     def __call__(self, check: Check) -> "Rule":

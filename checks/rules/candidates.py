@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
+from allocheck.checks.rules.caching import cached_property
 from allocheck.spec.allocation.devices import asks_of, instances_of, matching, order_matters
 from allocheck.spec.allocation.distinct import admits, limits
 from allocheck.spec.allocation.feasibility import unsuitable

@@ -65,6 +65,7 @@ def as_asked(step: Step) -> Iterator[Breach]:
     "capacity.memory-max",
     "A new allocation is granted its `memory_max` exactly when oversubscription is on.",
     rank=3100,
+    only_if="placed",
     evidence="Docs, resources block: memory oversubscription.",
 )
 def memory_max(step: Step) -> Iterator[Breach]:

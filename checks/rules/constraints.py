@@ -15,6 +15,7 @@ from allocheck.spec.model import Alloc
     "constraints.ready-node",
     "An allocation is placed only on a ready, eligible node.",
     rank=4000,
+    only_if="placed",
     evidence="Docs, how scheduling works; `node eligibility`.",
 )
 def ready_node(step: Step) -> Iterator[Verdict]:
@@ -30,6 +31,7 @@ def ready_node(step: Step) -> Iterator[Verdict]:
     "When an allocation is placed or updated in place, its node is in one of the job's "
     "datacenters and pool, has its drivers, host networks and devices, and meets every constraint.",
     rank=4010,
+    only_if="placed_or_updated",
     evidence="Docs, constraint block; job block: `datacenters` and `node_pool`.",
 )
 def suitable_node(step: Step) -> Iterator[Verdict]:
@@ -45,6 +47,7 @@ def suitable_node(step: Step) -> Iterator[Verdict]:
     "constraints.distinct-hosts",
     "Under `distinct_hosts`, no allocation is placed beside a live one of its job or group.",
     rank=4020,
+    only_if="placed_or_updated",
     evidence="Docs, constraint block: `distinct_hosts`.",
 )
 def distinct_hosts(step: Step) -> Iterator[Verdict]:
@@ -56,6 +59,7 @@ def distinct_hosts(step: Step) -> Iterator[Verdict]:
     "Under `distinct_property`, an allocation is placed only on a node that has the property, "
     "and whose value is then used by no more live allocations than the limit.",
     rank=4030,
+    only_if="placed_or_updated",
     evidence="Docs, constraint block: `distinct_property`.",
     exemptions=(CHANGED_IN_BURST,),
 )

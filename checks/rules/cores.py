@@ -44,6 +44,7 @@ def exclusive(step: Step) -> Iterator[Breach]:
     "cores.kept-in-place",
     "A task keeps its cores for as long as it lives.",
     rank=3040,
+    only_if="changed",
     evidence="Changelog 1.10.1 lists an update in place that changed them as a bug (25705).",
     severity="critical",
 )

@@ -62,6 +62,7 @@ def at_most(step: Step) -> Iterator[Verdict]:
     "failed, finished and unknown allocations count toward the group until they are replaced. A "
     "replacement is its predecessor's only one, and batch work that a drain stops gets none.",
     rank=5160,
+    only_if="placed",
     evidence="Docs, group block: `count`; reschedule block; disconnect block: `replace`; `node "
     "drain`.",
     exemptions=(RETIRED_BEFORE_PROMISED, UNKNOWN_NOT_COUNTED),
@@ -111,6 +112,7 @@ def _most(step: Step, alloc: Alloc) -> int:
     "A new allocation runs its job's present version, unless it replaces an older one while "
     "canaries await promotion.",
     rank=6090,
+    only_if="placed_or_updated",
     evidence="Docs, `job run`. Source: `downgradedJobForPlacement`.",
     exemptions=(CANARIES_UNRECORDED,),
 )
@@ -155,6 +157,7 @@ def _needs_canaries_while_halted(step: Step, alloc: Alloc) -> bool:
     "A replacement keeps its predecessor's name, unless another has it too. Any other new "
     "allocation takes an index below the count. Only a canary shares a live one's name.",
     rank=5180,
+    only_if="placed",
     evidence="Docs, runtime environment: `NOMAD_ALLOC_INDEX` lies below the count, and is unique "
     "within a version of the job.",
     exemptions=(NAME_TAKEN,),
@@ -183,6 +186,7 @@ def right_names(step: Step) -> Iterator[Verdict]:
     "Finished batch work runs again only for a new version of its job, and sysbatch work only "
     "for a destructive change.",
     rank=5150,
+    only_if="placed",
     evidence="Docs, schedulers: batch work runs until it exits successfully, and sysbatch work "
     "once on each node.",
     exemptions=(RETIRED_BEFORE_PROMISED, STOPPED_HALFWAY, CHANGED_IN_BURST),

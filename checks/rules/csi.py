@@ -43,6 +43,7 @@ def _claims(step: Step, volume: CsiVolume) -> str:
     "registered, the node's plugin is healthy and in its topology, and no other job's claim keeps "
     "a writer out.",
     rank=4017,
+    only_if="placed",
     evidence="Source: `CSIVolumeChecker` filters nodes by each of these.",
     severity="critical",
 )
@@ -63,6 +64,7 @@ def _why_not(cluster: Cluster, alloc: Alloc) -> str | None:
     "volumes.node-limit",
     "No placement gives a node's live allocations more of a plugin's volumes than its limit.",
     rank=4018,
+    only_if="placed",
     evidence="Source: `CSIVolumeChecker` filters a node that has reached its `MaxVolumes`.",
 )
 def node_limit(step: Step) -> Iterator[Verdict]:

@@ -55,6 +55,7 @@ def _active(cluster: Cluster) -> Iterator[Deployment]:
     "deployment.counters",
     "An active deployment's counts of placed, healthy and unhealthy allocations are true.",
     rank=8010,
+    only_if="has_deployments",
     evidence="Docs, `deployment status`.",
     harmless=True,
     severity="minor",
@@ -74,6 +75,7 @@ def counters(step: Step) -> Iterator[Verdict]:
     "A new deployment's description says whether its canaries await an operator, or promote "
     "themselves.",
     rank=8012,
+    only_if="has_deployments",
     evidence="Docs, `deployment status`: the description of a deployment with canaries.",
     harmless=True,
     severity="minor",
@@ -93,6 +95,7 @@ def described(step: Step) -> Iterator[Verdict]:
     "deployment.current",
     "At rest, only the present version of a running job has an active deployment.",
     rank=8000,
+    only_if="has_deployments",
     evidence="Source: `cancelUnneededServiceDeployments`.",
     harmless=True,
     severity="minor",
@@ -165,6 +168,7 @@ def begins(step: Step) -> Iterator[Verdict]:
     "deployment.old-clients",
     "A system job begins no deployment while it covers a client that is too old to report health.",
     rank=6105,
+    only_if="has_deployments",
     evidence="Changelog 1.11.3: system deployments did not complete with nodes before 1.11.0.",
 )
 def spares_old_clients(step: Step) -> Iterator[Verdict]:
@@ -198,6 +202,7 @@ def _was_moved(step: Step, job: Job, group: str) -> bool:
     "gets no allocation but canaries and replacements. Until promotion, a replacement does not "
     "take a version that needs a restart.",
     rank=6100,
+    only_if="placed",
     evidence="Docs, update block: `canary`; `deployment pause`. Source: `placeAllocs`.",
 )
 def holds_back(step: Step) -> Iterator[Verdict]:
@@ -225,6 +230,7 @@ def holds_back(step: Step) -> Iterator[Verdict]:
     "Canaries are promoted only by an operator, or by `auto_promote` once all are healthy; a "
     "deployment succeeds only with all promoted, and enough allocations healthy.",
     rank=5020,
+    only_if="has_deployments",
     evidence="Docs, update block: `canary` and `auto_promote`; `deployment promote`.",
     exemptions=(NO_NODE,),
 )
@@ -264,6 +270,7 @@ def promoted_groups(step: Step, old: Deployment) -> dict[str, Rollout]:
     "A deployment fails only on an operator's word, for an unhealthy allocation, or at a progress "
     "deadline that passes while it is not paused.",
     rank=5000,
+    only_if="has_deployments",
     evidence="Docs, update block: `progress_deadline`; `deployment pause`.",
     exemptions=(TIMER_EARLY,),
 )
@@ -287,6 +294,7 @@ def fails_for_cause(step: Step) -> Iterator[Verdict]:
     "A failed deployment brings back the last version that deployed well, exactly if "
     "`auto_revert` says so.",
     rank=5010,
+    only_if="has_deployments",
     evidence="Docs, update block: `auto_revert`.",
     exemptions=(SUBMITTED_MEANWHILE, REVERT_AWAITS_CANARIES),
 )
@@ -314,6 +322,7 @@ def reverts(step: Step) -> Iterator[Verdict]:
     "At rest, a deployment has failed if it must, has promoted itself if it may, "
     "and has succeeded if its job was evaluated with all up to date and healthy.",
     rank=6020,
+    only_if="has_deployments",
     evidence="Docs, update block: `progress_deadline`, `auto_promote` and `health_check`.",
     exemptions=(TIMER_LATE, WORK_LEFT),
 )

@@ -56,6 +56,7 @@ def exclusive(step: Step) -> Iterator[Breach]:
     "devices.kept-in-place",
     "A task keeps its devices for as long as it lives.",
     rank=3050,
+    only_if="changed",
     evidence="Source: `genericAllocUpdateFn` keeps the devices of what it updates in place.",
     severity="critical",
 )
@@ -70,6 +71,7 @@ def kept_in_place(step: Step) -> Iterator[Breach]:
     "Of the models on its node with enough free instances, a task gets one that its affinities "
     "favour most.",
     rank=7030,
+    only_if="placed",
     evidence="Docs, device block: `affinity`.",
     exemptions=(STALE_SNAPSHOT, DEVICE_ORDER),
     harmless=True,

@@ -30,6 +30,7 @@ UNSETTLED = Exemption(
     "A dry run counts rightly the allocations that it would create, destroy, update and leave "
     "alone, and says of each changed count and task what it forces.",
     rank=8032,
+    only_if="is_dry_run",
     evidence="Docs, `job plan`: the annotations of its diff.",
     exemptions=(UNSETTLED,),
     harmless=True,
@@ -143,6 +144,7 @@ def _bounds(
     "A dry run lists what it would evict, and counts it. It lists only what the job may evict, and "
     "something if a group that it places has no room otherwise.",
     rank=8034,
+    only_if="is_dry_run",
     evidence="Docs, preemption: `job plan` shows the allocations that would be preempted.",
     harmless=True,
     severity="minor",

@@ -21,6 +21,7 @@ def incidents(step: Step, kind: IncidentKind, expected: str) -> Iterator[Breach]
     "evaluation.no-crash",
     "The server stays up.",
     rank=1010,
+    only_if="has_incidents",
     evidence="The changelog lists each panic that ends a server as a bug.",
     severity="critical",
 )
@@ -32,6 +33,7 @@ def no_crash(step: Step) -> Iterator[Breach]:
     "evaluation.no-panic",
     "No evaluation panics, or ends in an error.",
     rank=1020,
+    only_if="has_incidents",
     evidence="Source: `Process` recovers from a panic, and logs it as a bug to report.",
     severity="critical",
 )
@@ -43,6 +45,7 @@ def no_panic(step: Step) -> Iterator[Breach]:
     "evaluation.plan-attempts",
     "A scheduler that works alone never runs out of attempts to get a plan accepted.",
     rank=1030,
+    only_if="has_incidents",
     evidence="Docs, how scheduling works: a plan is refused when schedulers collide.",
 )
 def plan_attempts(step: Step) -> Iterator[Breach]:
@@ -53,6 +56,7 @@ def plan_attempts(step: Step) -> Iterator[Breach]:
     "evaluation.comes-to-rest",
     "After an event, the scheduler comes to rest.",
     rank=1040,
+    only_if="has_incidents",
     evidence="Docs, how scheduling works: an evaluation follows from a change of state.",
     severity="critical",
 )
@@ -64,6 +68,7 @@ def comes_to_rest(step: Step) -> Iterator[Breach]:
     "evaluation.finishes",
     "An evaluation that is due runs to an end: it does not stay pending.",
     rank=1045,
+    only_if="has_incidents",
     evidence="Docs, how scheduling works: the broker delivers each evaluation at least once.",
     severity="critical",
 )
@@ -75,6 +80,7 @@ def finishes(step: Step) -> Iterator[Breach]:
     "evaluation.right-scheduler",
     "A job is evaluated by the scheduler for its type.",
     rank=1050,
+    only_if="has_incidents",
     evidence="Docs, schedulers.",
 )
 def right_scheduler(step: Step) -> Iterator[Breach]:

@@ -46,6 +46,7 @@ _DOCS = "Docs, `job status` and `eval status`: placement failures, and queued al
     "by class, and says how much CPU and memory is lacking. That of any placement counts the "
     "ready nodes in each datacenter truly.",
     rank=8022,
+    only_if="has_metrics",
     evidence=_DOCS,
     exemptions=_DOUBTS,
     harmless=True,
@@ -152,6 +153,7 @@ def _is_short_of_devices(node: Node, group: Group) -> bool:
     "An evaluation of a service or batch job counts as queued just the allocations that it failed "
     "to place, and names the blocked evaluation that will try them again.",
     rank=8024,
+    only_if="has_metrics",
     evidence=_DOCS,
     harmless=True,
     severity="minor",
@@ -174,6 +176,7 @@ def queued(step: Step) -> Iterator[Verdict]:
     "A service or batch job's blocked evaluation says truly whether its constraints escape node "
     "classes, and if they do not, which classes are eligible.",
     rank=8026,
+    only_if="has_metrics",
     evidence="Docs, HTTP API: an evaluation's `EscapedComputedClass` and `ClassEligibility`. "
     "Source: `unblock` wakes it by these.",
     exemptions=(*_DOUBTS, CSI_ESCAPES),

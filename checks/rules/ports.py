@@ -56,6 +56,7 @@ def exclusive(step: Step) -> Iterator[Breach]:
     "ports.kept-in-place",
     "An allocation keeps its ports for as long as it lives.",
     rank=3030,
+    only_if="changed",
     evidence="Source: `genericAllocUpdateFn` keeps the ports of what it updates in place.",
     severity="critical",
 )

@@ -35,6 +35,7 @@ VICTIM_UPDATED = Exemption(
     f"An allocation is evicted only by one of another job on its node, {PRIORITY_GAP} or more "
     "priorities higher, whose type of job has preemption switched on.",
     rank=4040,
+    only_if="stopped",
     evidence="Docs, preemption.",
     exemptions=(PURGED_IN_BURST,),
     severity="critical",
@@ -82,6 +83,7 @@ def evictions(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
     "An allocation evicts nothing if it fits without eviction: on its node or, for a service or "
     "batch job, on any other.",
     rank=4050,
+    only_if="placed",
     evidence="Docs, preemption. Source: `selectNextOption` preempts only when no node has room.",
     exemptions=(PURGED_IN_BURST, CHANGED_IN_BURST, RECONNECTING_NODE, DEVICE_ORDER),
     severity="critical",

@@ -19,6 +19,7 @@ TIMER_RAN = Exemption(
     "purity.dry-run",
     "A dry run changes no node, job, allocation or deployment, and blocks no job.",
     rank=1060,
+    only_if="is_dry_run",
     evidence="Docs, `job plan`: it makes no change to the cluster.",
     exemptions=(TIMER_RAN,),
 )

@@ -115,6 +115,7 @@ def timer(step: Step) -> Iterator[Verdict]:
     "An unknown allocation is replaced only if its group says so, and as its reschedule policy "
     "allows.",
     rank=5040,
+    only_if="placed",
     evidence="Docs, disconnect block: `replace`.",
     exemptions=(REPLACED_AT_ONCE, TIMER_EARLY),
 )
@@ -194,6 +195,7 @@ def returned(step: Step) -> Iterator[tuple[Alloc, list[Alloc]]]:
     "After a reconnect, exactly one of an up-to-date original and its replacements is live: the "
     "one that the strategy names.",
     rank=5030,
+    only_if="changed",
     evidence="Docs, disconnect block: `reconcile`.",
     exemptions=(WINNER_GOES_ANYWAY, CHANGED_IN_BURST),
     severity="critical",

@@ -44,6 +44,7 @@ def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
     "Unless an operator forces it, a failed allocation is replaced only while its policy has an "
     "attempt left in the interval.",
     rank=5110,
+    only_if="placed",
     evidence="Docs, reschedule block: `attempts` and `interval`.",
 )
 def attempts(step: Step) -> Iterator[Verdict]:
@@ -61,6 +62,7 @@ def attempts(step: Step) -> Iterator[Verdict]:
     "reschedule.delay",
     "Unless an operator forces it, a failed allocation is replaced only once its delay is over.",
     rank=5120,
+    only_if="placed",
     evidence="Docs, reschedule block: `delay`.",
     exemptions=(TIMER_EARLY,),
 )
@@ -77,6 +79,7 @@ def delay(step: Step) -> Iterator[Verdict]:
     "reschedule.history",
     "A replacement carries its predecessor's attempts, and adds its own with the right delay.",
     rank=5130,
+    only_if="placed",
     evidence="Docs, reschedule block: `delay_function`. Source: `UpdateRescheduleTracker`.",
     severity="minor",
 )
@@ -93,6 +96,7 @@ def history(step: Step) -> Iterator[Verdict]:
     "A failed allocation that its group still needs gives up its place only to a replacement "
     "that links to it, or to a new version of its batch job.",
     rank=5140,
+    only_if="stopped",
     evidence="Docs, reschedule block: attempts are counted along the chain of replacements.",
     exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST, EVICTED_FIRST),
 )

@@ -79,6 +79,7 @@ def had_choice(step: Step) -> list[Alloc]:
     "A service or batch allocation goes to the best, within 0.01, of as many nodes with room as "
     "are compared: by fit, anti-affinity, reschedule penalty, affinity and spread.",
     rank=7010,
+    only_if="placed",
     evidence="Docs, allocation placement. Source: `SetNodes` and `Select` set how many nodes are "
     "compared, and `MaxScoreIterator` takes the best.",
     exemptions=(*_OF_SCORES, *_OF_NODES),
@@ -180,6 +181,7 @@ def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
     "better one with room, within 0.01. So is each term that it records for its own node. One "
     "with victims records a term for them.",
     rank=7020,
+    only_if="placed",
     evidence="Docs, `alloc status`: placement metrics; disconnect block: `best_score` goes by it.",
     exemptions=(*_OF_SCORES, STOPPING_UNCOUNTED, TOO_MANY_ORDERS, NO_ORDER_FITS),
     severity="minor",
@@ -238,6 +240,7 @@ def _spreads_evenly_after_a_stop(step: Step, alloc: Alloc) -> bool:
     "score.sticky",
     "With a sticky disk, a replacement stays on its predecessor's node if it fits there.",
     rank=7000,
+    only_if="placed",
     evidence="Docs, ephemeral_disk block: `sticky`.",
     exemptions=(STALE_SNAPSHOT, MOVED, *_OF_NODES),
     harmless=True,

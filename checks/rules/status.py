@@ -10,11 +10,11 @@ from allocheck.checks.rules.evaluation import incidents
 from allocheck.checks.rules.exemptions import DEVICE_ORDER, STALE_SNAPSHOT
 from allocheck.checks.rules.missing import missing
 from allocheck.checks.rules.refusals import refused_nodes
-from allocheck.checks.rules.step import Step
+from allocheck.checks.rules.step import Step, once_a_step
 from allocheck.spec.allocation.job_events import with_job
 from allocheck.spec.allocation.resources import shortage
 from allocheck.spec.allocation.status import status_of
-from allocheck.spec.model import Cluster, Job, replace, with_allocs
+from allocheck.spec.model import Cluster, Job, JobStatus, replace, with_allocs
 from allocheck.spec.model.events import DryRun, job_id_of
 from allocheck.spec.preemption.priorities import may_evict
 from allocheck.spec.rollouts.updates import is_destructive, updated_in_place
@@ -43,7 +43,7 @@ NO_FORECAST = Exemption(
 )
 def job_status(step: Step) -> Iterator[Verdict]:
     for job_id, said in step.after.statuses.items():
-        true = status_of(step.after, step.after.jobs[job_id], said.waiting)
+        [true] = _true_status(step, job_id)
         if said.status != true.status:
             yield Breach(f"{job_id} is {true.status}", f"it reads {said.status}")
 
@@ -58,7 +58,7 @@ def job_status(step: Step) -> Iterator[Verdict]:
 )
 def summary(step: Step) -> Iterator[Verdict]:
     for job_id, said in step.after.statuses.items():
-        true = status_of(step.after, step.after.jobs[job_id], said.waiting)
+        [true] = _true_status(step, job_id)
         if said.summary != true.summary:
             expected = f"the summary of {job_id} counts {_in_words(true.summary)}"
             yield Breach(expected, f"it counts {_in_words(said.summary)}")
@@ -87,6 +87,11 @@ def children(step: Step) -> Iterator[Verdict]:
             yield Breach(expected, f"it counts {_in_words(said)}")
 
 
+@once_a_step
+def _true_status(step: Step, job_id: str) -> Iterator[JobStatus]:
+    yield status_of(step.after, step.after.jobs[job_id], step.after.statuses[job_id].waiting)
+
+
 def _in_words(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} {key}" for key, count in sorted(counts.items())) or "nothing"
 
@@ -95,6 +100,7 @@ def _in_words(counts: Mapping[str, int]) -> str:
     "status.references",
     "What an evaluation or allocation refers to exists.",
     rank=1000,
+    only_if="has_incidents",
     evidence="Docs, HTTP API: an evaluation's `DeploymentID` can be read back.",
     harmless=True,
     severity="minor",
@@ -175,6 +181,7 @@ def _is_report_current(step: Step, job_id: str) -> bool:
     "A dry run of a service or batch job reports a group whose next allocation fits nowhere, and "
     "no group that lacks nothing.",
     rank=8030,
+    only_if="is_dry_run",
     evidence="Docs, `job plan`: the scheduler's dry run warns of what it could not place.",
     exemptions=(NO_FORECAST,),
     harmless=True,

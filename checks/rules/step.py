@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from allocheck.checks.rules.allocs import grouped
+from allocheck.checks.rules.caching import cached_property
 from allocheck.spec.intake import effect, why_no_op
 from allocheck.spec.model import Alloc, Cluster, Deployment, Effect, Job, Node, replace
 from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.model.events import (
     ClientEvent,
+    DryRun,
     Event,
     GarbageCollect,
     Launch,
@@ -20,6 +21,7 @@ from allocheck.spec.model.events import (
     StopJob,
     Together,
 )
+from allocheck.spec.model.records import changed_keys
 from allocheck.spec.rescheduling.alloc_events import reported
 from allocheck.spec.rescheduling.backoff import timers_by
 from allocheck.target import ALL_FEATURES, Feature
@@ -68,7 +70,23 @@ class Step:
     def has_clients(self) -> bool:
         return not self.features.isdisjoint(_CLIENT_FEATURES)
 
-    @property
+    @cached_property
+    def has_deployments(self) -> bool:
+        return bool(self.before.deployments or self.after.deployments)
+
+    @cached_property
+    def has_metrics(self) -> bool:
+        return bool(self.after.metrics)
+
+    @cached_property
+    def has_incidents(self) -> bool:
+        return bool(self.after.incidents)
+
+    @cached_property
+    def is_dry_run(self) -> bool:
+        return isinstance(self.event, DryRun)
+
+    @cached_property
     def events(self) -> tuple[Event, ...]:
         return self.event.events if isinstance(self.event, Together) else (self.event,)
 
@@ -141,17 +159,17 @@ class Step:
 
     @cached_property
     def placed(self) -> list[Alloc]:
-        return [it for it in self.after.allocs.values() if not _is_among(it, self.before)]
+        return [it for it in self._written if not _is_among(it, self.before)]
+
+    @cached_property
+    def _written(self) -> list[Alloc]:
+        allocs = self.after.allocs
+        return [allocs[it] for it in changed_keys(self.before.allocs, allocs) if it in allocs]
 
     @cached_property
     def changed(self) -> list[tuple[Alloc, Alloc]]:
         """Each older allocation that differs, as it was and as it is."""
-        pairs = ((old, self.after.allocs.get(old.id, old)) for old in self.before.allocs.values())
-        return [
-            (old, new)
-            for old, new in pairs
-            if old is not new and old != new and _is_among(new, self.before)
-        ]
+        return [(old, new) for new in self._written if (old := self.earlier(new))]
 
     @cached_property
     def updated(self) -> list[tuple[Alloc, Alloc]]:

@@ -121,6 +121,7 @@ def _doubt_about_trial(step: Step, alloc: Alloc, candidate: Candidate) -> Exempt
     "disruption.restarts",
     "A change that needs a restart is not taken in place.",
     rank=6080,
+    only_if="changed",
     evidence=_KINDS_OF_UPDATE,
 )
 def restarts(step: Step) -> Iterator[Verdict]:
@@ -135,6 +136,7 @@ def restarts(step: Step) -> Iterator[Verdict]:
     "A rolling update replaces no more than `max_parallel` allocations until they are healthy, and "
     "none while its deployment is paused or failed, or its canaries await promotion.",
     rank=5090,
+    only_if="stopped",
     evidence="Docs, update block: `max_parallel` and `canary`; `deployment pause`.",
     exemptions=(CHANGED_IN_BURST,),
     severity="critical",

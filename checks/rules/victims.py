@@ -40,6 +40,7 @@ _OF_VICTIMS = (PURGED_IN_BURST, DEVICE_ORDER, MIXED_CORE_SPEEDS, TOO_MANY_ORDERS
     "An allocation evicts none of a higher priority while those of lower ones on the node would "
     "make room.",
     rank=4060,
+    only_if="placed",
     evidence="Docs, preemption: victims are selected starting from the lowest priority.",
     exemptions=(STOPPING_NOT_TAKEN, VICTIM_UPDATED, *_OF_VICTIMS),
     harmless=True,
@@ -71,6 +72,7 @@ def _passed_over(step: Step, host: Candidate, alloc: Alloc, evicted: list[Alloc]
     "preemption.minimal",
     "An allocation evicts no victim that it would fit beside, once its other victims are gone.",
     rank=4070,
+    only_if="placed",
     evidence="Source: `filterSuperset` is there to drop the victims that are not needed.",
     exemptions=(GREEDY, *_OF_VICTIMS),
     harmless=True,

@@ -15,6 +15,7 @@ from allocheck.spec.model import replace
     "An allocation is placed only on a node that has each of its host volumes, and allows the "
     "access that it asks for.",
     rank=4012,
+    only_if="placed",
     evidence="Docs, volume block: `source`, `read_only`, `per_alloc`, `access_mode` and `sticky`.",
     severity="critical",
 )
@@ -32,6 +33,7 @@ def on_node(step: Step) -> Iterator[Verdict]:
     "An allocation that must be a volume's single writer is not placed beside a live one that "
     "writes to it.",
     rank=4014,
+    only_if="placed",
     evidence="Docs, volume block: `single-node-single-writer`.",
     severity="critical",
 )
@@ -52,6 +54,7 @@ def single_writer(step: Step) -> Iterator[Verdict]:
     "volumes.sticky",
     "A group with a sticky volume takes no new one while one that it has claimed is unused.",
     rank=4016,
+    only_if="placed",
     evidence="Docs, stateful workloads: sticky volumes.",
     exemptions=(STALE_SNAPSHOT,),
     severity="critical",

@@ -45,17 +45,19 @@ def _comparisons(state: State, cluster: Cluster) -> Iterator[tuple[str, object, 
     yield "timers", state.timers, {key: at_s for key, at_s in timers.items() if at_s is not None}
     unreachable = {name for name, node in cluster.nodes.items() if node.status != "ready"}
     yield "unreachable", state.unreachable, unreachable
-    yield "journal", state.journal.undo, []
+    if not state.journal.depth:  # else the model checker means to go back
+        yield "journal", state.journal.undo, []
 
 
 def _of_a_table(table: AllocTable, allocs: list[Alloc]) -> Iterator[tuple[str, object, object]]:
     yield "allocs", list(table.values()), allocs
     for field, index in vars(table).items():
         if not field.startswith("_"):
-            rebuilt = Counter[object]()
+            rebuilt: dict[object, int] = {}
             for row, alloc in enumerate(allocs):
-                rebuilt[getattr(alloc.job if field == "version" else alloc, field)] |= 1 << row
-            yield field, {value: rows for value, rows in index.items() if rows}, dict(rebuilt)
+                value = getattr(alloc.job if field == "version" else alloc, field)
+                rebuilt[value] = rebuilt.get(value, 0) | 1 << row
+            yield field, {value: rows for value, rows in index.items() if rows}, rebuilt
 
 
 def _of_a_node(host: NodeState, cluster: Cluster) -> Iterator[tuple[str, object, object]]:

@@ -1,6 +1,6 @@
 """What a witness is, which runs can reach one, and how one is declared."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -68,11 +68,11 @@ DECLARED: list[Witness] = []
 _KINDS: list[Among[Any]] = []
 
 
-def witnessed(step: Step) -> set[str]:
+def witnessed(step: Step, besides: Set[str] = frozenset()) -> set[str]:
     return {
         witness_id
         for kind in _KINDS
         for subject in kind.find(step)
         for witness_id, test in kind.tests
-        if test(step, subject)
+        if witness_id not in besides and test(step, subject)
     }

@@ -17,14 +17,13 @@ from allocheck.nomad.inputs.capture import (
     Capture,
 )
 from allocheck.nomad.inputs.evaluations import Evaluations
-from allocheck.nomad.inputs.implied import network_attribute
 from allocheck.nomad.inputs.jobs import OwnJob, stored_job, unread_volumes
 from allocheck.nomad.records import csi
 from allocheck.nomad.records.allocs import Alloc, decode_alloc, embedded_job, read_alloc
 from allocheck.nomad.records.assembly import assemble
 from allocheck.nomad.records.base import NANOSECONDS
 from allocheck.nomad.records.evaluations import Evaluation, by_job
-from allocheck.nomad.records.nodes import DynamicVolume, Node, read_node
+from allocheck.nomad.records.nodes import DynamicVolume, Node, network_attribute, read_node
 from allocheck.nomad.records.parsing import parse
 from allocheck.nomad.records.settings import Settings, with_settings
 from allocheck.nomad.records.status import Deployment, JobSummary

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import asdict, replace
 
 from allocheck.nomad.records.jobs import Constraint, Group, Job, Port, Service, Task
+from allocheck.nomad.records.nodes import network_attribute
 from allocheck.nomad.records.parsing import parse
 
 _BRIDGE_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")
@@ -22,12 +23,6 @@ def _of(product: str, *clusters: str) -> str:
 
 def _consul(*clusters: str) -> Constraint:
     return _on(f"{_of('consul', *clusters)}.version", "semver", ">= 1.8.0")
-
-
-def network_attribute(mode: str) -> str:
-    """A group needs a node with a network of its mode. That is put as a constraint on this
-    attribute, which Nomad itself does not have."""
-    return f"network.mode.{mode}"
 
 
 def add_network_mode(group: Group) -> None:
@@ -48,6 +43,22 @@ def add_proxies(group: Group) -> None:
         for network in group.networks[:1]:
             known = {port.label for port in network.dynamic_ports}
             network.dynamic_ports += [Port(it) for it in _ports(role, service) if it not in known]
+
+
+def misuses_connect(group: Group) -> bool:
+    """Only a server checks this, so `nomad job validate` lets it pass."""
+    mode = group.networks[0].mode if len(group.networks) == 1 else ""
+    has_own_network = mode == "bridge" or mode.startswith("cni/")
+    for service in group.services:
+        is_gateway = any(it is not None for it in asdict(service.gateway).values())
+        names = group.name + service.name
+        if service.sidecar and not (has_own_network and names == names.lower()):
+            return True
+        if is_gateway and not (has_own_network or mode == "host"):
+            return True
+    unproxied = [it for it in group.services if not it.sidecar]
+    unproxied += (it for task in group.tasks for it in task.services)
+    return any(check.expose for it in unproxied for check in it.checks)
 
 
 def _ports(role: str, service: Service) -> Iterator[str]:

@@ -13,9 +13,10 @@ from msgspec import to_builtins
 from allocheck.errors import InputError
 from allocheck.nomad.inputs.capture import UNREAD_VOLUMES, Capture
 from allocheck.nomad.inputs.defaults import fill_in
-from allocheck.nomad.inputs.implied import add_network_mode, network_attribute
+from allocheck.nomad.inputs.implied import add_network_mode, misuses_connect
 from allocheck.nomad.records import jobs
 from allocheck.nomad.records.base import job_id_in
+from allocheck.nomad.records.nodes import network_attribute
 from allocheck.nomad.records.parsing import parse
 from allocheck.spec.allocation.scoring import affinities_of
 from allocheck.spec.model import (
@@ -35,6 +36,7 @@ from allocheck.spec.model.ranges import MAX_AMOUNT, MAX_COUNT, between, unique
 LAUNCHES = "periodic or parameterized launches"
 ONE_LAUNCH = "more than one launch"
 NEVER_REPLACED = "never replacing what is lost"
+MISUSED_CONNECT = "whether a server takes a job that uses Connect in this way"
 _NO_VOLUMES = "volumes, which this capture is too old to hold"
 _NO_MODES = "network modes, which this capture is too old to hold"
 
@@ -124,6 +126,8 @@ def _not_modelled(job: jobs.Job) -> Iterator[str]:
     if job.multiregion is not None:
         yield "multiregion"
     for group in job.groups:
+        if misuses_connect(group):
+            yield MISUSED_CONNECT
         if any(it.sticky for it in group.volumes.values()):
             yield "the claims of sticky volumes"
         tolerant = group.disconnect.lost_after_ns or group.max_client_disconnect_ns

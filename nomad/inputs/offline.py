@@ -1,5 +1,6 @@
-"""What only the `nomad` binary can read: HCL, and snapshot archives. Neither needs a server."""
+"""What only the `nomad` binary can read: HCL, and snapshot archives. None of it needs a server."""
 
+import json
 import os
 import re
 import subprocess
@@ -11,7 +12,7 @@ from allocheck.errors import InputError
 from allocheck.nomad.binaries import Binary, scrubbed_environment
 
 _TIMEOUT_S = 600
-# Neither command dials, and with this address neither could.
+# With this address no command can reach a server, so `job validate` judges by itself.
 _ENVIRONMENT = scrubbed_environment() | {"NOMAD_ADDR": f"unix://{os.devnull}"}
 
 
@@ -38,6 +39,15 @@ def job_as_json(
     if unset := sorted(set(re.findall(r'Unset variable "(.*?)"', said))):
         raise InputError(f"{path}: it needs --var or --var-file for: {', '.join(unset)}")
     raise InputError(f"{path}: {binary.label} cannot read it: {said}")
+
+
+def is_valid(binary: Binary, job_json: bytes) -> bool:
+    """What is wrong is not given, since Nomad's words for it may quote a secret."""
+    document = json.loads(job_json)
+    for group in document["Job"]["TaskGroups"]:  # a server adds the task of a lone gateway
+        group["Tasks"] = group["Tasks"] or [{"Name": "gateway", "Driver": "docker"}]
+    done = _run(binary, ["job", "validate", "-json", "-"], json.dumps(document), Path(), {})
+    return b"validation errors" not in done.stderr
 
 
 def snapshot_as_json(binary: Binary, path: Path) -> bytes:

@@ -139,6 +139,12 @@ class Node(Record, kw_only=True):
     modify_index: int
 
 
+def network_attribute(mode: str) -> str:
+    """A group needs a node with a network of its mode. That is put as a constraint on this
+    attribute, which Nomad itself does not have."""
+    return f"network.mode.{mode}"
+
+
 def read_node(
     record: Node, clock: Clock, dynamic: Callable[[str], DynamicVolume | None] = lambda key: None
 ) -> model.Node:
@@ -275,7 +281,8 @@ def volume_payload(volume: model.HostVolume, node_id: str, namespace: str) -> Js
 
 def _resources_payload(node: model.NodeSpec) -> Json:
     speeds = node.core_speeds or (node.core_mhz,) * len(node.cores)
-    ip = node.networks[0].address
+    ip, prefix = node.networks[0].address, network_attribute("")
+    modes = {it.removeprefix(prefix) for it in node.attributes if it.startswith(prefix)}
     more = {
         "Cpu.CpuShares": node.total_mhz or sum(speeds),
         "Cpu.TotalCpuCores": len(node.cores),
@@ -298,7 +305,7 @@ def _resources_payload(node: model.NodeSpec) -> Json:
         "MinDynamicPort": node.dynamic_ports[0],
         "MaxDynamicPort": node.dynamic_ports[1],
         "Networks": [
-            {"Mode": "bridge"},
+            *({"Mode": it} for it in sorted({"bridge", *modes})),
             {"Mode": "host", "Device": "eth0", "IP": ip, "CIDR": f"{ip}/32", "MBits": 1000},
         ],
         "NodeNetworks": [

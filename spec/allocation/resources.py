@@ -64,6 +64,8 @@ def capacity(node: NodeSpec) -> Amounts:
 
 def charge(grant: Grant) -> Amounts:
     """Tasks that never run together share their cpu and memory, but never their cores."""
+    if len(grant.tasks) == 1:
+        return Amounts(grant.tasks[0].cpu_mhz, grant.tasks[0].memory_mb, grant.disk_mb)
     cpu = memory = 0
     for phase in _PHASES:
         running = [task for task in grant.tasks if task.lifecycle in phase]

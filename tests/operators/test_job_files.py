@@ -14,11 +14,11 @@ from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.fuzz.user_jobs.adapting import adapted
 from allocheck.fuzz.user_jobs.clusters import made_for
-from allocheck.nomad.inputs.jobs import stored_job
+from allocheck.nomad.inputs.jobs import MISUSED_CONNECT, stored_job, submitted_job
 from allocheck.nomad.inputs.offline import job_as_json
 from allocheck.nomad.target import NomadTarget
 from allocheck.nomad.wire import Http
-from allocheck.operators.job_file import JobReader
+from allocheck.operators.job_file import INVALID, JobReader
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.model import Constraint, Group, JobSpec
 from allocheck.spec.model.releases import LAST_KNOWN
@@ -58,6 +58,32 @@ def test_hcl_takes_variables_however_the_files_are_saved(nomad, tmp_path):
     assert replace(reader, variable_files=[values]).read(path).job.groups[0].count == 5
     with pytest.raises(InputError, match="needs --var or --var-file for: count"):
         reader.read(path)
+
+
+@pytest.mark.nomad
+def test_a_job_that_no_server_would_take_casts_doubt(nomad, tmp_path):
+    valid, path = EXAMPLES / "jobs" / "api.nomad.hcl", tmp_path / "api.nomad"
+    path.write_text(valid.read_text().replace('job "api"', 'job "an api"'))
+    reader = JobReader(lambda: nomad("1.11.3"), LAST_KNOWN)
+    assert [reader.read(it).not_modelled for it in (valid, path)] == [(), (INVALID,)]
+
+
+@pytest.mark.parametrize(
+    ("mode", "service", "is_misused"),
+    [
+        ("bridge", {"Connect": {"SidecarService": {}}, "Checks": [{"Expose": True}]}, False),
+        ("host", {"Connect": {"SidecarService": {}}}, True),
+        ("bridge", {"Connect": {"SidecarService": {}}, "Name": "Api"}, True),
+        ("bridge", {"Checks": [{"Expose": True}]}, True),
+        ("host", {"Connect": {"Gateway": {"Mesh": {}}}}, False),
+        ("none", {"Connect": {"Gateway": {"Mesh": {}}}}, True),
+    ],
+)
+def test_connect_as_a_server_refuses_it_casts_doubt(mode, service, is_misused):
+    group = {"Name": "app", "Tasks": [{"Name": "main", "Driver": "docker"}]}
+    group |= {"Networks": [{"Mode": mode}], "Services": [{"Name": "api"} | service]}
+    own = submitted_job({"ID": "web", "TaskGroups": [group]}, "a test", LAST_KNOWN, "default")
+    assert own.not_modelled == (MISUSED_CONNECT,) * is_misused
 
 
 def test_json_reads_the_same_bare_in_lower_case_or_in_utf_16(tmp_path):

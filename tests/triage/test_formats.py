@@ -12,6 +12,7 @@ from allocheck.fuzz.engines.play import guided
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.reports.finding_file import format_finding, read_finding
 from allocheck.reports.store import Store
+from allocheck.spec.model import events as ev
 from allocheck.target import ALL_FEATURES
 from allocheck.triage.scenario_file import format_scenario, parse_scenario, read_scenario
 from tests.builders import job, node
@@ -76,6 +77,10 @@ def test_files_as_people_save_them(tmp_path, data):
         ('{"format": 1, "format": 2}', "'format' is given twice"),
         ('{"format": "allocheck-scenario/9"}', "unknown format 'allocheck-scenario/9'"),
         (scenario(*[0] * 100_001), "more events than the limit of 100000"),
+        (
+            format_scenario([job(count=50_000), *[ev.Wait(1)] * 1000]),
+            "1,001 events on 50,000 nodes and allocations are too many",
+        ),
         (scenario({"node": "n1"}), 'events[0]: the field "event" is missing'),
         (scenario({"event": "node_dwn"}), "unknown event 'node_dwn'; did you mean \"node_down\"?"),
         (scenario({"event": "node_up", "nod": "n"}), "unknown field 'nod'; did you mean \"node\"?"),

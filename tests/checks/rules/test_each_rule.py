@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from allocheck.checks.judge import violations_in
-from allocheck.checks.rules import RULES
+from allocheck.checks.rules import RULES, RULES_BY_ID
 from allocheck.checks.witnesses import WITNESSES
 from allocheck.spec.model import (
     Account,
@@ -571,7 +571,9 @@ def test_a_wrong_answer_is_reported_under_its_own_rule(rule, events, tamper):
     assert list(violations_in(step, 0)) == []
     # A case may change a node or a setting, to stand for a scheduler that has misread it.
     others = [it for it in RULES if it.family != "intake" or rule.startswith("intake.")]
-    first = next(violations_in(replace(step, after=tamper(step.after)), 0, others))
+    wrong = replace(step, after=tamper(step.after))
+    first = next(violations_in(wrong, 0, others))
+    assert (needed := RULES_BY_ID[rule].only_if) is None or getattr(wrong, needed)
     assert first.rule == rule
     assert first.expected != first.observed
 
