@@ -14,13 +14,12 @@ from allocheck.files import read_text
 from allocheck.fuzz.user_jobs.clusters import made_for
 from allocheck.nomad.binaries import Binary, find_binary
 from allocheck.nomad.inputs.api import Api
-from allocheck.nomad.inputs.jobs import MISUSED_CONNECT
 from allocheck.nomad.inputs.live import read_cluster
 from allocheck.nomad.inputs.offline import job_as_json
 from allocheck.nomad.target import NomadTarget
 from allocheck.nomad.wire import Http, Json, Refused, segment
 from allocheck.operators.explain import explain
-from allocheck.operators.job_file import INVALID, MAX_BYTES, JobReader
+from allocheck.operators.job_file import MAX_BYTES, JobReader
 from allocheck.operators.trials import expecting
 from allocheck.spec.model import JobSpec, NodeSpec, replace
 from allocheck.spec.model import events as ev
@@ -82,19 +81,18 @@ def compare(binary: Binary, target: NomadTarget, path: Path) -> Iterator[str]:
         target.reset()
         for node in nodes:
             target.apply(ev.AddNode(node))
+        with closing(Api(target.address, {})) as api:
+            capture = read_cluster(api)
+        placed = own.as_placed(capture)
+        said = explain(expecting(capture, placed), placed.job.spec, runs=9, seed=0)
         try:
             plan = plan_of(target, document)
         except Refused as error:
             if "not enabled but used in the job" in str(error):
                 yield "no plan, since our servers have no Vault"
             else:
-                is_said = {INVALID, MISUSED_CONNECT}.intersection(own.not_modelled)
-                yield "cannot tell, and it is invalid" if is_said else f"DIFFERS: {error}"
+                yield "cannot tell, and a server refuses it" if said.doubts else f"DIFFERS: {error}"
             return
-        with closing(Api(target.address, {})) as api:
-            capture = read_cluster(api)
-        placed = own.as_placed(capture)
-        said = explain(expecting(capture, placed), placed.job.spec, runs=9, seed=0)
         if said.doubts:
             yield f"cannot tell: {said.doubts}"
         elif said.placeable == (not plan["FailedTGAllocs"]):

@@ -36,3 +36,4 @@ class Capture:
     group_mbits: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by job and group
     max_allocs: Mapping[str, int] = field(default_factory=dict)  # by node, if it has a limit
     unread_holders: frozenset[str] = frozenset()  # nodes with an allocation that was left out
+    region: str = ""  # if it is known: a snapshot tells only by its jobs

@@ -148,6 +148,7 @@ class Collector:
             node_mbits={name: mbits for name, (mbits, _) in limits.items() if mbits},
             group_mbits={key: it.mbits for key, it in self.jobs.items() if it.mbits},
             max_allocs={name: most for name, (_, most) in limits.items() if most},
+            region=next((it.region for it in self.jobs.values()), ""),
             unread_holders=frozenset(names[it] for it in self._unread_holders if it in names),
         )
         gaps = {

@@ -49,12 +49,16 @@ class OwnJob:
     not_modelled: tuple[str, ...]
     dead: bool = False
     mbits: Mapping[str, int] = field(default_factory=dict)  # by group: what its tasks ask for
+    region: str = ""
 
     def as_placed(self, capture: Capture | None) -> "OwnJob":
         """For a question of where it would run. A parent stands for one of its children."""
         job, gaps = self.job, (*self.not_modelled, *unread_volumes(self.job, capture))
         if job.is_parent:
             job, gaps = replace(job, periodic=None, parameterized=None), (*gaps, ONE_LAUNCH)
+        # A job that names no region, or "global", goes to that of the server that is asked.
+        if capture and capture.region and self.region not in ("", "global", capture.region):
+            gaps += (f"the region {self.region}, which is not this cluster's",)
         if capture and not capture.knows_volumes and any(it.volumes for it in job.groups):
             groups = tuple(replace(it, volumes=()) for it in job.groups)
             job, gaps = replace(job, groups=groups), (*gaps, _NO_VOLUMES)
@@ -103,7 +107,7 @@ def _converted(record: jobs.Job, place: str) -> OwnJob:
     job = jobs.read_job(record, job_id_in(record.namespace, record.id))
     if problem := job_problem(job):
         raise InputError(f"{place}: {problem}")
-    return OwnJob(job, gaps, record.status == "dead", dict(+mbits))
+    return OwnJob(job, gaps, record.status == "dead", dict(+mbits), record.region)
 
 
 def _digest(job: jobs.Job, group: jobs.Group, task: jobs.Task) -> str:

@@ -19,7 +19,7 @@ from allocheck.nomad.records.evaluations import Evaluation
 from allocheck.nomad.records.settings import SETTINGS_PATH, Settings
 from allocheck.nomad.records.status import Deployment, JobStub, JobSummary
 from allocheck.nomad.wire import segment
-from allocheck.spec.model import split_id
+from allocheck.spec.model import replace, split_id
 
 _MOST_LOOKS = 4
 _BATCH = 64  # nodes whose answers may wait in memory
@@ -41,7 +41,7 @@ class _Servers(Record):
 
 
 def read_cluster(api: Api) -> Capture:
-    versions = _versions(api)
+    region, versions = _region_and_versions(api)
     require_whole_view(api)
     settings = api.get(Settings, SETTINGS_PATH, _OPERATOR)
     held = Collector(api.address, round(time.time()))
@@ -65,16 +65,17 @@ def read_cluster(api: Api) -> Capture:
     seen = {(it.id, it.modify_index) for it in before}
     moving.update(it.job() for it in evaluations if (it.id, it.modify_index) not in seen)
     oldest = min(versions, default=None)
-    return held.finish(evaluations, deployments, reading.summaries, settings, oldest, moving)
+    capture = held.finish(evaluations, deployments, reading.summaries, settings, oldest, moving)
+    return replace(capture, region=region)
 
 
-def _versions(api: Api) -> list[Version]:
+def _region_and_versions(api: Api) -> tuple[str, list[Version]]:
     """Of the servers that schedule in this region, the oldest first. The members are those of all
     regions, and stay listed for days after they have left."""
     answer = api.get(_Servers, "agent/members", _NODES)
     region = api.region or answer.server_region
     ours = (it for it in answer.members if it.status == "alive" and it.region in (region, ""))
-    return sorted({version for it in ours if (version := version_from(it.build))})
+    return region, sorted({version for it in ours if (version := version_from(it.build))})
 
 
 class _Reading:

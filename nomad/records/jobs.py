@@ -289,6 +289,7 @@ class Job(_Level, kw_only=True):
     periodic: Periodic | None
     parameterized_job: Any
     dispatched: bool
+    region: str
     multiregion: Any
     status: str
     stopped: bool = field(name="Stop")

@@ -14,13 +14,14 @@ from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.user_jobs import UserJobs
 from allocheck.fuzz.user_jobs.adapting import adapted
 from allocheck.fuzz.user_jobs.clusters import made_for
+from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.jobs import MISUSED_CONNECT, stored_job, submitted_job
 from allocheck.nomad.inputs.offline import job_as_json
 from allocheck.nomad.target import NomadTarget
 from allocheck.nomad.wire import Http
 from allocheck.operators.job_file import INVALID, JobReader
 from allocheck.spec.allocation.feasibility import unsuitable
-from allocheck.spec.model import Constraint, Group, JobSpec
+from allocheck.spec.model import Cluster, Constraint, Group, JobSpec
 from allocheck.spec.model.releases import LAST_KNOWN
 from allocheck.spec.model.validity import event_problem
 from tests.conftest import nightly_only
@@ -84,6 +85,13 @@ def test_connect_as_a_server_refuses_it_casts_doubt(mode, service, is_misused):
     group |= {"Networks": [{"Mode": mode}], "Services": [{"Name": "api"} | service]}
     own = submitted_job({"ID": "web", "TaskGroups": [group]}, "a test", LAST_KNOWN, "default")
     assert own.not_modelled == (MISUSED_CONNECT,) * is_misused
+
+
+@pytest.mark.parametrize(("region", "doubts"), [("", 0), ("global", 0), ("eu", 0), ("us", 1)])
+def test_a_job_for_another_region_casts_doubt(region, doubts):
+    groups = [{"Name": "app", "Tasks": [{"Name": "main", "Driver": "docker"}]}]
+    own = submitted_job({"ID": "a", "Region": region, "TaskGroups": groups}, "", LAST_KNOWN, "ns")
+    assert len(own.as_placed(Capture(Cluster(), region="eu")).not_modelled) == doubts
 
 
 def test_json_reads_the_same_bare_in_lower_case_or_in_utf_16(tmp_path):
