@@ -5,7 +5,7 @@ logic: if it did, their agreement would prove nothing.
 |---|---|
 | An event, until the cluster is at rest | scheduler, intake, deployment_watcher, drainer |
 | One evaluation | generic_scheduler, reconciler, system_scheduler, pacing, evaluation |
-| The choice of a node | ranking, node_queue, node_classes, selection, task_group |
+| The choice of a node | ranking, batch, node_queue, node_classes, selection, task_group |
 | The state and its indexes | state, alloc_table, node_state, ledger, bitsets, journal |
 
 Throughout, `run` is an `Evaluation`, `ask` the `TaskGroup` to be placed, and `host` a `NodeState`.

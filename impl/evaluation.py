@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, TypeVar
 
 from allocheck.impl.alloc_table import Rows
+from allocheck.impl.batch import best_nodes, is_plain
 from allocheck.impl.charges import TaskGrants, charge
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.ranking import Rank, Ranking
-from allocheck.impl.selection import make_room, permitted, try_node
+from allocheck.impl.selection import Choice, make_room, permitted, try_node
 from allocheck.impl.state import State
 from allocheck.impl.task_group import TaskGroup, restart_fields
 from allocheck.spec.model import Alloc, Attempt, Grant, Group, Job, alloc_id, replace
@@ -133,6 +134,11 @@ class Evaluation:
         self.freed = self.freed or becomes[0] < was[0] or becomes[1] < was[1]
         return True
 
+    def batch(self, ask: TaskGroup) -> Iterator[Choice]:
+        """The best node for each of several new allocations, as far as that is quickly told."""
+        is_quick = self._rank is Ranking and not self.choose and is_plain(ask)
+        return best_nodes(self.state, self.job_state, ask) if is_quick else iter(())
+
     def place(
         self,
         ask: TaskGroup,
@@ -141,10 +147,14 @@ class Evaluation:
         previous: Alloc | None,
         history: tuple[Attempt, ...] = (),
         canary: bool = False,
+        best: Choice | None = None,
     ) -> bool:
-        """Place on the best of all nodes, or on the `only` one, which is permitted already."""
+        """Place on the best of all nodes, or on the `only` one, which is permitted already. If the
+        `best` is known, it is not looked for."""
         state, choose = self.state, self.choose
-        if only:
+        if best:
+            self._ranking = None
+        elif only:
             best = try_node(state, self.job_state, ask, only, previous)
             if best and choose:
                 choose("node", [only.node.name])  # keeps step with the reference's choices

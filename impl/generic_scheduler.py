@@ -7,6 +7,7 @@ from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.pacing import Pace, update_deployment
 from allocheck.impl.reconciler import Placement, counted, held_by_deployment, reconcile
 from allocheck.impl.reconnects import settle_reconnects
+from allocheck.impl.selection import Choice
 from allocheck.impl.task_group import TaskGroup
 from allocheck.spec.model import Alloc, Job, replace
 
@@ -70,9 +71,11 @@ def _place_all(run: Evaluation, ask: TaskGroup, placements: list[Placement]) -> 
     names: _Names = {}
     for alloc in members:
         names[alloc.canary, alloc.index] = names.get((alloc.canary, alloc.index), 0) + 1
+    is_batch = len(placements) > 1 and not any(it.previous for it in placements)
+    batch = run.batch(ask) if is_batch else iter(())
     for placement in placements:
         if placement.previous is None:
-            placed = _place(run, ask, placement, names)
+            placed = _place(run, ask, placement, names, next(batch, None))
         else:  # the predecessor makes way only if its replacement is placed
             with run.state.journal.transaction() as attempt:
                 _make_way(run, run.state.allocs[placement.previous.id], names)
@@ -94,13 +97,15 @@ def _make_way(run: Evaluation, previous: Alloc, names: _Names) -> None:
         run.state.journal.count(names, (previous.canary, previous.index), -1)
 
 
-def _place(run: Evaluation, ask: TaskGroup, placement: Placement, names: _Names) -> bool:
+def _place(
+    run: Evaluation, ask: TaskGroup, placement: Placement, names: _Names, best: Choice | None = None
+) -> bool:
     """It gets the name that it was meant to, or the lowest free one if that is taken."""
     index, previous, rescheduled, canary, older = placement
     if (canary, index) in names:
         index = next(each for each in count() if (canary, each) not in names)
     history = next_history(previous, run.state.now_s) if previous and rescheduled else ()
-    if placed := run.place(older or ask, index, None, previous, history, canary):
+    if placed := run.place(older or ask, index, None, previous, history, canary, best):
         names[canary, index] = 1
     return placed
 
