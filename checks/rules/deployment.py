@@ -8,7 +8,7 @@ from allocheck.checks.rules.exemptions import TIMER_EARLY, TIMER_LATE
 from allocheck.checks.rules.missing import missing
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.slots import fills_slot, is_stale_canary
-from allocheck.spec.model import Cluster, Deployment, Job, Rollout, replace
+from allocheck.spec.model import Alloc, Cluster, Deployment, Job, Rollout, replace
 from allocheck.spec.model.constants import TIMER_EARLY_S, TIMER_LATE_S
 from allocheck.spec.model.events import FailDeployment, Pause, Promote
 from allocheck.spec.rescheduling.backoff import due_at_s
@@ -21,6 +21,13 @@ NO_NODE = Exemption(
     "The group that is short of healthy allocations is a system one that runs on no node, or only "
     "on nodes that a later plan of the same burst took.",
     "Source: the system scheduler's `isDeploymentComplete` asks only for nodes that are feasible.",
+)
+TOTAL_RAISED = Exemption(
+    "total-raised-after-success",
+    "A system deployment is short only by further nodes, on which a plan of the same burst placed "
+    "outside any deployment.",
+    "Source: `computeJobAllocs` rewrites the total even of a deployment that is over, and "
+    "`computePlacements` makes members only for one that is active.",
 )
 SUBMITTED_MEANWHILE = Exemption(
     "submitted-meanwhile",
@@ -232,7 +239,7 @@ def holds_back(step: Step) -> Iterator[Verdict]:
     rank=5020,
     only_if="has_deployments",
     evidence="Docs, update block: `canary` and `auto_promote`; `deployment promote`.",
-    exemptions=(NO_NODE,),
+    exemptions=(NO_NODE, TOTAL_RAISED),
 )
 def earned(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -244,6 +251,10 @@ def earned(step: Step) -> Iterator[Verdict]:
         groups = {name: it for name, it in new.groups.items() if name in running or not is_system}
         if deployments.has_earned_success(replace(new, groups=groups)):
             yield from [NO_NODE] * (not deployments.has_earned_success(new))
+        elif is_system and deployments.has_earned_success(
+            _without_further_nodes(step, replace(new, groups=groups), later)
+        ):
+            yield TOTAL_RAISED
         else:
             counts = (f"{name}: {it.healthy} of {it.wanted}" for name, it in new.groups.items())
             expected = f"the deployment of {new.job} waits for health and promotion"
@@ -256,6 +267,21 @@ def earned(step: Step) -> Iterator[Verdict]:
                 if not automatic or rollout.healthy < rollout.canaries:
                     expected = f"the canaries of {job.id}.{name} await promotion"
                     yield Breach(expected, "they are promoted")
+
+
+def _without_further_nodes(step: Step, deployment: Deployment, later: list[Alloc]) -> Deployment:
+    """With its totals as they were before later plans took nodes that it had not waited for."""
+    awaited = [it for it in step.before.allocs_of(deployment.job) if it.live]
+    awaited += [it for it in step.after.allocs_of(deployment.job) if it.deployment == deployment.id]
+    further = {
+        (it.group, it.node)
+        for it in later
+        if (it.job.id, it.job.version, it.deployment) == (deployment.job, deployment.version, None)
+    } - {(it.group, it.node) for it in awaited}
+    added = Counter(group for group, _ in further)
+    groups = deployment.groups.items()
+    lowered = {name: replace(it, wanted=it.wanted - added[name]) for name, it in groups}
+    return replace(deployment, groups=lowered)
 
 
 def promoted_groups(step: Step, old: Deployment) -> dict[str, Rollout]:

@@ -24,6 +24,13 @@ EVICTED_FIRST = Exemption(
     "The allocation was evicted in the same burst in which its client reported the failure.",
     "Docs, preemption: a victim is stopped, and its job is evaluated to place it anew.",
 )
+MOVED_BEFORE_FAILING = Exemption(
+    "moved-before-failing",
+    "The allocation was marked to migrate in the same burst in which its client reported the "
+    "failure.",
+    "Source: `filterByTainted` has a live allocation with that mark migrate, and it is stopped "
+    "whether or not its replacement fits.",
+)
 
 
 def reschedules(step: Step) -> Iterator[tuple[Alloc, Alloc]]:
@@ -98,7 +105,7 @@ def history(step: Step) -> Iterator[Verdict]:
     rank=5140,
     only_if="stopped",
     evidence="Docs, reschedule block: attempts are counted along the chain of replacements.",
-    exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST, EVICTED_FIRST),
+    exemptions=(FAILED_IN_RECONNECT, CHANGED_IN_BURST, EVICTED_FIRST, MOVED_BEFORE_FAILING),
 )
 def chain(step: Step) -> Iterator[Verdict]:
     after = step.after
@@ -122,12 +129,15 @@ def chain(step: Step) -> Iterator[Verdict]:
         ):
             continue
         back = [new for old, new in step.changed if old.client == "unknown" != new.client]
+        may_have_failed_last = step.is_burst and (step.earlier(failed) or failed).live
         if failed in back or any(failed in heirs_of(it, others) for it in back):
             yield FAILED_IN_RECONNECT
         elif step.has_changed_job(job.id) or step.has_come_back(failed.node):
             yield CHANGED_IN_BURST
-        elif step.is_burst and failed.desired == "evict" and (step.earlier(failed) or failed).live:
+        elif may_have_failed_last and failed.desired == "evict":
             yield EVICTED_FIRST
+        elif may_have_failed_last and failed.migration != "none":
+            yield MOVED_BEFORE_FAILING
         else:
             yield Breach(
                 f"{failed.name} keeps its place and its attempts until it is replaced",

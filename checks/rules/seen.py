@@ -4,6 +4,8 @@ After a single event, that is the cluster with the event recorded. In a burst, a
 run between any two events, so only bounds are known.
 """
 
+from itertools import dropwhile
+
 from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.feasibility import unsuitable
@@ -67,7 +69,10 @@ def last_seen(step: Step, job: Job) -> Cluster | None:
 
 
 def has_changed_since(step: Step, node: str, seen: Cluster) -> bool:
-    return seen.nodes.get(node) != step.sent.nodes.get(node)
+    """Even if it changed back, since the evaluation may have run in between."""
+    states = [step.before, *(it.after for it in step.accepted)]
+    later = [step.sent, *dropwhile(lambda it: it is not seen, states)]
+    return any(it.nodes.get(node) != seen.nodes.get(node) for it in later)
 
 
 def is_overlooked(step: Step, alloc: Alloc) -> bool:

@@ -12,7 +12,8 @@ _FRAME = re.compile(r"^github\.com/hashicorp/nomad/\S*?([\w.()*]+)\([^()]*\)$", 
 # Nomad writes an entry and its newline apart, and Go's last words can land between the two.
 _LAST_WORDS = re.compile(r"(?:^|\})((?:panic|fatal error):.*)")
 # From 2.0.0 (pull request 27739), the plan for a job that was purged meanwhile is refused, in
-# either of these words, and the evaluation runs again. That is the mend of a crash, and no fault.
+# either of these words, and the evaluation runs again. That is the mend of a crash. If it is
+# refused every time, `evaluation.finishes` says so.
 _JOB_IS_GONE = re.compile(r'job "[^"]*" in namespace "[^"]*" not found|plan without job info')
 _REFUSALS = {
     "port": "ports",

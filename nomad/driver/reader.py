@@ -210,7 +210,9 @@ class Reader:
             if job and not job.stopped and each.triggered_by == "job-deregister":
                 served += [job] * (job.per_node and each.snapshot_index >= job.version)
             elif job and not job.stopped and each.create_index > max(before.commits, job.created):
-                served.append(job)
+                # One whose snapshot is older than the job has not read it. A collected one gets a
+                # new index when `reapDupBlockedEvaluations` stores it again, as cancelled.
+                served += [job] * (not 0 < each.snapshot_index < job.created)
             if wrong := next((it for it in served if it.type != each.type), None):
                 detail = f"the {each.type} scheduler evaluated {wrong.id}, a {wrong.type} job"
                 yield Incident("wrong-scheduler", each.triggered_by, detail)

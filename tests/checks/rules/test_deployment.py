@@ -144,6 +144,27 @@ def test_a_system_deployment_may_have_succeeded_before_a_node_of_the_same_burst_
     assert verdicts("deployment.earned", step) == ["system-group-without-node"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "wanted", "outsider", "said"),
+    [
+        ("system", 2, {"deployment": None}, "total-raised-after-success"),
+        ("system", 3, {"deployment": None}, "breach"),
+        ("system", 2, {"deployment": None, "node": "n1"}, "breach"),
+        ("system", 2, {}, "breach"),
+        ("service", 2, {"deployment": None}, "breach"),
+    ],
+)
+def test_a_node_that_joins_after_a_system_deployment_has_succeeded_raises_its_total(
+    kind, wanted, outsider, said
+):
+    count = 1 if kind == "system" else 2
+    web = job(type=kind, count=count, memory_mb=600, update=ROLLING)
+    step = altered(last_step(node(), web, burst(node("n2"), verdict(0))), newest, **outsider)
+    groups = {"app": Rollout(wanted, placed=1, healthy=1)}
+    step = deployed(step, status="successful", groups=groups)
+    assert verdicts("deployment.earned", step) == [said]
+
+
 def test_a_deployment_does_not_fail_as_it_begins():
     step = deployed(last_step(*HURRIED), status="failed")
     assert verdicts("deployment.fails-for-cause", step) == ["breach"]

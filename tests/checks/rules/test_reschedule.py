@@ -153,6 +153,19 @@ def test_an_eviction_may_come_before_a_failure_only_in_the_same_burst(events, sa
     assert verdicts(CHAIN, stopping(unanswered(node(), job(), *events), desired="evict")) == said
 
 
+@pytest.mark.parametrize(
+    ("events", "said"),
+    [
+        ((burst(ev.StopAlloc("web.app[0]"), fail()),), ["moved-before-failing"]),
+        ((fail(),), ["breach"]),
+        ((fail(), burst(EVALUATE, node("n2"))), ["breach"]),
+    ],
+)
+def test_a_migration_may_come_before_a_failure_only_in_the_same_burst(events, said):
+    step = stopping(unanswered(node(), job(), *events), migration="replace")
+    assert verdicts(CHAIN, step) == said
+
+
 @pytest.mark.parametrize(("event", "said"), [(UP, ["failed-in-reconnect"]), (EVALUATE, ["breach"])])
 def test_a_failed_replacement_may_be_dropped_only_as_its_original_comes_back(event, said):
     silent = [node(), job(disconnect=Disconnect(9 * HOUR), reschedule=ALWAYS), RUNNING, DOWN]

@@ -76,6 +76,20 @@ def test_a_sysbatch_job_owes_an_allocation_only_to_nodes_that_came_before_it(ord
 
 
 @pytest.mark.parametrize(
+    ("kind", "is_last", "said"),
+    [
+        ("sysbatch", False, "node-changed-last"),
+        ("sysbatch", True, "breach"),
+        ("system", False, "breach"),  # the node's return evaluates it again
+    ],
+)
+def test_a_sysbatch_job_may_miss_a_node_that_was_ineligible_for_a_moment(kind, is_last, said):
+    away, web = (ev.SetEligible("n1", False), ev.SetEligible("n1", True)), job(type=kind)
+    burst = ev.Together((*away, web) if is_last else (web, *away))
+    assert verdicts("system.every-node", ignored(node(), burst)) == [said]
+
+
+@pytest.mark.parametrize(
     ("asks", "said"), [((ANY_GPU, RARE_GPU), "device-order"), ((RARE_GPU, ANY_GPU), "breach")]
 )
 def test_a_node_may_be_ruled_out_only_if_one_device_ask_may_starve_another(asks, said):
