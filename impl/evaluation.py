@@ -136,8 +136,10 @@ class Evaluation:
 
     def batch(self, ask: TaskGroup) -> Iterator[Choice]:
         """The best node for each of several new allocations, as far as that is quickly told."""
-        is_quick = self._rank is Ranking and not self.choose and is_plain(ask)
-        return best_nodes(self.state, self.job_state, ask) if is_quick else iter(())
+        if self._rank is not Ranking or self.choose or not is_plain(ask):
+            return iter(())
+        self._ranking = None  # which would miss these placements, and the classes' refresh
+        return best_nodes(self.state, self.job_state, ask)
 
     def place(
         self,
@@ -152,14 +154,12 @@ class Evaluation:
         """Place on the best of all nodes, or on the `only` one, which is permitted already. If the
         `best` is known, it is not looked for."""
         state, choose = self.state, self.choose
-        if best:
-            self._ranking = None
-        elif only:
+        if only:
             best = try_node(state, self.job_state, ask, only, previous)
             if best and choose:
                 choose("node", [only.node.name])  # keeps step with the reference's choices
             tried = [only]
-        else:
+        elif best is None:
             # What a volume allows depends on the index, and on each earlier placement.
             if self._ranking is None or self._ranking.ask is not ask or ask.group.volumes:
                 self._ranking = self._rank(state, self.job_state, ask, index, choose)
