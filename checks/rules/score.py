@@ -11,7 +11,7 @@ from allocheck.spec.allocation.feasibility import covers
 from allocheck.spec.allocation.resources import offer
 from allocheck.spec.allocation.scoring import compared, failed_on, score, terms
 from allocheck.spec.allocation.slots import Slot
-from allocheck.spec.model import Alloc, Grant
+from allocheck.spec.model import Alloc, Grant, replace
 from allocheck.spec.model.constants import SCORE_ONE
 from allocheck.spec.model.events import NodeUp
 from allocheck.spec.model.metrics import Metrics
@@ -63,8 +63,13 @@ _OF_NODES = (RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS)
 
 def with_room(step: Step, alloc: Alloc, holders: list[Alloc]) -> list[Candidate]:
     """The nodes that could have taken this placement beside the holders."""
-    slot = Slot(alloc.ask, alloc.index)
-    found = candidates_among(step.after, alloc.job, slot, holders, is_exact=step.ranks_like_nomad)
+    cluster, slot = step.after, Slot(alloc.ask, alloc.index)
+    if any(it.sticky for it in alloc.ask.volumes):  # what is placed later has claimed nothing yet
+        later = {it.id for it in step.placed if it.placed_in >= alloc.placed_in}
+        later.difference_update(it.id for it in holders)
+        earlier = {key: it for key, it in cluster.allocs.items() if key not in later}
+        cluster = replace(cluster, allocs=earlier)
+    found = candidates_among(cluster, alloc.job, slot, holders, is_exact=step.ranks_like_nomad)
     return [it for it in found if it.has_room]
 
 

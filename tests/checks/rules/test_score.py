@@ -6,7 +6,18 @@ import pytest
 
 from allocheck.checks.rules.step import Step
 from allocheck.spec.intake import recorded
-from allocheck.spec.model import Affinity, Device, DeviceAsk, Disconnect, Group, Share, Spread, Task
+from allocheck.spec.model import (
+    Affinity,
+    Device,
+    DeviceAsk,
+    Disconnect,
+    Group,
+    HostVolume,
+    Share,
+    Spread,
+    Task,
+    VolumeAsk,
+)
 from allocheck.spec.model import events as ev
 from allocheck.target import ALL_FEATURES
 from tests.builders import HOUR, PREEMPT, having, job, last_step, node, play, release, verdicts
@@ -183,3 +194,13 @@ def test_a_sticky_disk_is_left_behind_only_by_a_job_that_has_moved(change, said)
 def test_a_stopping_sibling_is_no_reason_to_leave_a_sticky_disk():
     events = [node(), job(sticky=True, count=2), ev.Scale("web", "app", 1), node("n2"), release()]
     assert verdicts("score.sticky", sent_to(last_step(*events), "n2")) == ["breach"]
+
+
+def test_a_later_placement_of_the_plan_has_claimed_no_sticky_volume_yet():
+    offered = (HostVolume("data", access_modes=("single-node-writer",)),)
+    web = job(count=2, volumes=(VolumeAsk("data", sticky=True),))
+    ended = ev.Report(("web.app[0]", "web.app[1]"), "complete")
+    smaller = node("n2", memory_mb=600, host_volumes=offered)
+    step = last_step(node(host_volumes=offered), web, ended, smaller, ev.Evaluate("web"))
+    assert [it.node for it in step.placed] == ["n1", "n2"]
+    assert verdicts("score.not-worse", step) == []
