@@ -12,7 +12,7 @@ from allocheck.checks.rules.refusals import CLAIM_STILL_OPEN, refused_nodes
 from allocheck.checks.rules.seen import has_changed_since, last_seen
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.feasibility import covers
-from allocheck.spec.model import Alloc, Cluster, Job
+from allocheck.spec.model import Alloc, Cluster, Job, with_node
 from allocheck.spec.rescheduling.disconnects import is_lost
 from allocheck.spec.rollouts.limits import budget, deploys
 
@@ -21,6 +21,13 @@ PACED = Exemption(
     "The outdated allocation's group has a deployment, which allows no more updates than the "
     "step has made.",
     "Docs, update block: `max_parallel` and `canary` apply to system jobs.",
+)
+DRAIN_ENDED_LAST = Exemption(
+    "drain-ended-last",
+    "The outdated allocation was spared by a drain that ended in this step, perhaps only after its "
+    "job was evaluated.",
+    "Source: `computeForNode` leaves what is unmarked on a draining node alone, and "
+    "`NodesDrainComplete` evaluates nothing.",
 )
 
 
@@ -66,7 +73,7 @@ def every_node(step: Step) -> Iterator[Verdict]:
     "none of an older version on an eligible node unless a deployment holds it back.",
     rank=5200,
     evidence="Docs, schedulers: system and sysbatch; update block.",
-    exemptions=(PACED, NODE_CHANGED_LAST),
+    exemptions=(PACED, NODE_CHANGED_LAST, DRAIN_ENDED_LAST),
 )
 def nowhere_else(step: Step) -> Iterator[Verdict]:
     nodes = step.after.nodes
@@ -80,6 +87,8 @@ def nowhere_else(step: Step) -> Iterator[Verdict]:
         for alloc in unwanted + outdated:
             if has_changed_since(step, alloc.node, seen):
                 yield NODE_CHANGED_LAST
+            elif alloc in unwanted and _was_spared(step, job, alloc):
+                yield DRAIN_ENDED_LAST
             elif alloc in unwanted:
                 yield Breach(f"{alloc.address} is stopped", "it is live")
             elif _is_paced(step, job, alloc):
@@ -98,6 +107,13 @@ def _is_unwanted(cluster: Cluster, job: Job, alloc: Alloc) -> bool:
     if node.eligible:
         return not covers(job, node)
     return cluster.release.stops_outdated_on_ineligible and alloc.job.version != job.version
+
+
+def _was_spared(step: Step, job: Job, alloc: Alloc) -> bool:
+    """Whether it would be wanted if its node's drain had not ended by itself in the step."""
+    node = step.sent.nodes[alloc.node]
+    is_spared = job.type == "system" and node.drain is not None and node.drain.ignore_system
+    return is_spared and not _is_unwanted(with_node(step.after, node), job, alloc)
 
 
 def _is_outdated(cluster: Cluster, job: Job, alloc: Alloc) -> bool:

@@ -1,7 +1,7 @@
 """Reading one scenario's part of a server back as a cluster, fetching only what changed."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from allocheck.nomad.calls import job_path, volume_path
 from allocheck.nomad.driver.queries import SOURCE, get, listed
@@ -55,6 +55,7 @@ class Reader:
         stubs = {it.job(base): it for it in listed(http, status.JobStub, "jobs", namespaces)}
         current = {key: self._job(key, it.job_modify_index) for key, it in stubs.items()}
         deploys = any(it.update.max_parallel for job in self._jobs.values() for it in job.groups)
+        deploys |= any(it.deployment_id for it in evaluations)  # a burst may have hidden its job
         deployments = listed(http, status.Deployment, "deployments", namespaces) if deploys else ()
         allocs = {it.id: it for it in self._read_allocs(before, node_ids, evaluations)}
         allocs = _with_collected(before, current, allocs)
@@ -66,6 +67,7 @@ class Reader:
         # An evaluation that is blocked again keeps its first report, so it does not count.
         latest = (own[-1] for own in of_job.values() if own[-1].modify_index > before.commits)
         complete = [it for it in latest if it.status == "complete"]
+        stored = {it.id for it in deployments}
         return replace(
             after,
             stable=self._stable(after),
@@ -75,7 +77,7 @@ class Reader:
             metrics={it.job(base): self._metrics(it, evaluations, classes) for it in complete},
             now_s=self._clock(time.time()),
             commits=max([before.commits, http.index, *(it.modify_index for it in evaluations)]),
-            incidents=tuple(self._incidents(before, after, evaluations)),
+            incidents=tuple(self._incidents(before, after, evaluations, stored)),
         )
 
     def csi_volumes(self, ids: Sequence[str]) -> dict[str, CsiVolume]:
@@ -195,13 +197,14 @@ class Reader:
         return record, alloc
 
     def _incidents(
-        self, before: Cluster, after: Cluster, evaluations: Sequence[Evaluation]
+        self, before: Cluster, after: Cluster, evaluations: Sequence[Evaluation], stored: Set[str]
     ) -> Iterator[Incident]:
-        """Evaluations that name a missing deployment, or that the wrong scheduler ran."""
+        """Evaluations that name a missing deployment, or that the wrong scheduler ran. `stored` has
+        the ID of every deployment, even a purged job's, which the cluster leaves out."""
         for each in (it for it in evaluations if it.modify_index > before.commits):
             job = after.jobs.get(each.job(self._base))
             named = each.deployment_id if job and each.create_index >= job.created else None
-            if job and named and named not in after.deployments:
+            if job and named and named not in stored:
                 detail = f"a {each.status} evaluation of {job.id} names one that does not"
                 yield Incident("dangling", "deployment", detail)
             placed = (self._allocs[key] for key in after.allocs.keys() - before.allocs.keys())
@@ -221,11 +224,13 @@ class Reader:
 def _with_collected(
     before: Cluster, jobs: Mapping[str, Job], allocs: dict[str, Alloc]
 ) -> dict[str, Alloc]:
-    """An allocation that is gone while its job remains is kept, with a mark."""
+    """An allocation that is gone while a job of its ID remains is kept, with a mark. It may be of
+    an earlier job: before 1.7.3, a purge leaves the allocations to garbage collection."""
+    remaining = {key for key, it in jobs.items() if before.jobs.get(key, it).created == it.created}
     gone = {
         key: it if it.collected else replace(it, collected=True, follow_up_at_s=None)
         for key, it in before.allocs.items()
-        if key not in allocs and (job := jobs.get(it.job.id)) and job.created == it.job.created
+        if key not in allocs and it.job.id in remaining
     }
     if not gone:
         return allocs

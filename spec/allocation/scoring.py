@@ -61,7 +61,8 @@ def terms(
     found = {"fit": full if cluster.algorithm == "binpack" else SCORE_ONE - full}
     if weights := sum(abs(it.weight) for ask in asks_of(group) for it in ask.affinities):
         models = {device.name: device for device in node.devices}
-        given = (models[it.device] for task in grant.tasks for it in task.devices)
+        granted = {task.name: task.devices for task in grant.tasks}  # which come in any order
+        given = (models[it.device] for task in group.tasks for it in granted.get(task.name, ()))
         found["devices"] = sum(map(favour, asks_of(group), given)) * SCORE_ONE // weights
     siblings = [each for each in holders if each.job.id == job.id and each.group == group.name]
     if beside := sum(each.node == node.name for each in siblings):

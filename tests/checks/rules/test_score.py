@@ -19,6 +19,7 @@ from allocheck.spec.model import (
     VolumeAsk,
 )
 from allocheck.spec.model import events as ev
+from allocheck.spec.model.metrics import Metrics
 from allocheck.target import ALL_FEATURES
 from tests.builders import HOUR, PREEMPT, having, job, last_step, node, play, release, verdicts
 
@@ -204,3 +205,15 @@ def test_a_later_placement_of_the_plan_has_claimed_no_sticky_volume_yet():
     step = last_step(node(host_volumes=offered), web, ended, smaller, ev.Evaluate("web"))
     assert [it.node for it in step.placed] == ["n1", "n2"]
     assert verdicts("score.not-worse", step) == []
+
+
+def test_a_grant_may_list_its_tasks_in_any_order():
+    picky = DeviceAsk(affinities=(Affinity("${device.model}", "=", "m2"),))
+    tasks = Task(devices=(picky,)), Task("side", devices=(ANY_GPU,))
+    group = Group("app", tasks=tasks, disconnect=Disconnect(HOUR))  # so that its score is recorded
+    models = Device(("a",)), Device(("b",), model="m2")
+    step = last_step(node(devices=models), job(groups=(group,)))
+    [alloc] = step.placed
+    turned = replace(alloc.grant, tasks=alloc.grant.tasks[::-1])
+    after = replace(having(step.after, alloc, grant=turned), metrics={"web": Metrics()})
+    assert verdicts("score.reported", replace(step, after=after)) == []

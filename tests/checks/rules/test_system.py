@@ -154,6 +154,21 @@ def test_an_outdated_allocation_is_judged_on_the_node_that_its_evaluation_saw(or
     assert verdicts("system.nowhere-else", ignored(node(), system(), burst)) == [said]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "event", "said"),
+    [
+        ((), release(), "drain-ended-last"),
+        ((), ev.StopJob("web"), "breach"),
+        ((ev.Report(("db.app[0]",), "complete"),), release(), "breach"),
+    ],
+)
+def test_an_outdated_allocation_outlasts_a_drain_only_if_that_ended_last(earlier, event, said):
+    events = [node(), system(), job("db", type="batch"), ev.Drain("n1", ignore_system=True)]
+    step = ignored(*events, *earlier, event)
+    drained = replace(step.after, nodes={"n1": replace(step.after.nodes["n1"], drain=None)})
+    assert verdicts("system.nowhere-else", replace(step, after=drained)) == [said]
+
+
 @pytest.mark.parametrize(("percent", "said"), [(50, "system-update-paced"), (100, "breach")])
 def test_canaries_hold_the_next_node_back_only_once_all_are_placed(percent, said):
     step = last_step(node(), node("n2"), system(update=Update(2, canary=percent)), release())
