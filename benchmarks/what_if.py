@@ -28,7 +28,7 @@ from allocheck.operators.what_if import Loss, Preparation, WhatIf
 from allocheck.spec.model import Cluster, NodeSpec
 from allocheck.spec.model import events as ev
 
-# `what-if` lets hours pass, which a real server cannot. And Nomad's own faults are not the subject.
+# `what-if` lets hours pass, which a real server cannot.
 _LEFT_OUT = {"timers", "disconnects", "stop-on-client", "bursts", "restart", "edges"}
 _WORKERS, _MOST_ROUNDS = 6, 12
 
@@ -74,9 +74,7 @@ def trial(judge: Judge, target: NomadTarget, source: RandomSource) -> list[str]:
     settle(judge)
     unplaced = shortfall(captured(target)) - shortfall(capture)
     if judge.run.violations:
-        return ["Nomad broke a rule"]
-    if case.doubts:
-        return ["it cannot tell"]
+        return []  # Nomad's own faults are not the subject
     if not (outcome := next((it for it in case.outcomes if it.unplaced == unplaced), None)):
         return [f"NO SUCH OUTCOME: {dict(unplaced)}, not {[it.unplaced for it in case.outcomes]}"]
     for remedy in outcome.remedies or ():
@@ -92,7 +90,8 @@ def trial(judge: Judge, target: NomadTarget, source: RandomSource) -> list[str]:
     said = (
         "the copies house it" if promised.isdisjoint(left) else f"THE COPIES DO NOT: {dict(left)}"
     )
-    return ["it is among the outcomes", *[said] * bool(promised)]
+    doubt = ["it says that it cannot tell"] * bool(case.doubts)
+    return ["it is among the outcomes", *doubt, *[said] * bool(promised)]
 
 
 def share(version: str, seed: int, clusters: int, worker: int) -> list[tuple[int, str]]:
