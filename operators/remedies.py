@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
+from typing import NamedTuple
 
 from allocheck.operators.occupancy import asked_of, demands_of
 from allocheck.operators.settling import settle
@@ -30,6 +31,12 @@ class Remedy:
     houses: list[str]  # groups, as `job.group`
 
 
+class _Copies(NamedTuple):
+    model: Node
+    number: int
+    housed: frozenset[GroupKey]
+
+
 class Remedies:
     """For the simulation as it stands. `stranded` counts what is without a place now."""
 
@@ -42,10 +49,10 @@ class Remedies:
         left = {key: it for key, it in self._stranded().items() if not self._ask(key)[0].per_node}
         while left:
             tried = (self._fewest(it, suited, left) for it, suited in self._models(left))
-            if not (found := list(islice((it for it in tried if it[2]), _MODELS_COMPARED))):
+            if not (found := list(islice((it for it in tried if it.housed), _MODELS_COMPARED))):
                 return
             model, count, housed = min(
-                found, key=lambda it: (-len(it[2]), it[1], not it[0].takes_work)
+                found, key=lambda it: (-len(it.housed), it.number, not it.model.takes_work)
             )
             yield Remedy(model.name, count, sorted(map(".".join, housed)))
             left = {key: it for key, it in left.items() if key not in housed}
@@ -80,7 +87,7 @@ class Remedies:
 
     def _fewest(
         self, model: Node, suited: frozenset[GroupKey], left: Mapping[GroupKey, int]
-    ) -> tuple[Node, int, frozenset[GroupKey]]:
+    ) -> _Copies:
         rivals = self._rivals(left)
         # With one copy for each allocation, no more can help.
         most = sum(left[it] for it in suited)
@@ -107,7 +114,7 @@ class Remedies:
         count = least + bisect_left(
             range(least, count), True, key=lambda it: housed_by(it) >= housed
         )
-        return model, count, housed
+        return _Copies(model, count, housed)
 
     def _rivals(self, left: Mapping[GroupKey, int]) -> list[str]:
         """Jobs that were waiting already, and may well get to a new node first."""
