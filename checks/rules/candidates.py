@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from allocheck.checks.rules.caching import cached_property
-from allocheck.spec.allocation.devices import asks_of, instances_of, matching, order_matters
+from allocheck.spec.allocation.devices import asks_of, favour, instances_of, matching, order_matters
 from allocheck.spec.allocation.distinct import admits, limits
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.allocation.resources import fits, left_over
@@ -45,6 +45,15 @@ class Candidate:
     @property
     def order_matters(self) -> bool:
         return may_starve(self.node, self.slot.group, self.holders)
+
+    @property
+    def device_score_varies(self) -> bool:
+        """Whether a tie between models for one ask decides what a later ask's affinities get."""
+        asks = asks_of(self.slot.group)
+        if not (any(it.affinities for it in asks[1:]) and len(self.node.devices) > 1):
+            return False
+        taken = frozenset(each for holder in self.holders for each in instances_of(holder))
+        return len(_favours(self.node, asks, taken)) > 1
 
     @property
     def room(self) -> str:
@@ -94,3 +103,17 @@ def _has_dead_end(node: NodeSpec, asks: list[DeviceAsk], taken: frozenset[tuple[
     pools = ({(it.name, each) for each in matching(asks[0], it)} - taken for it in node.devices)
     picks = [pick for pool in pools for pick in combinations(pool, asks[0].count)]
     return not picks or any(_has_dead_end(node, asks[1:], taken.union(pick)) for pick in picks)
+
+
+def _favours(node: NodeSpec, asks: list[DeviceAsk], taken: frozenset[tuple[str, str]]) -> set[int]:
+    """The sums of matched weights that the asks can come to, if each takes a best model."""
+    if not asks:
+        return {0}
+    ask, options = asks[0], []
+    for device in node.devices:
+        free = [(device.name, it) for it in matching(ask, device) if (device.name, it) not in taken]
+        if len(free) >= ask.count:
+            options.append((favour(ask, device), taken.union(free[: ask.count])))
+    best = max((weight for weight, _ in options), default=0)
+    ties = (then for weight, then in options if weight == best)
+    return {best + rest for then in ties for rest in _favours(node, asks[1:], then)}

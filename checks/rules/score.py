@@ -57,7 +57,21 @@ STOPPING_UNCOUNTED = Exemption(
     "The release is older than 1.4.0, and an allocation on a node with room is still stopping.",
     "Pull request 10446: until then, `AllocsFit` left out what had been told to stop.",
 )
-_OF_SCORES = (OWN_RANKING, STALE_SNAPSHOT, PREEMPTING, STAYED, EVEN_SPREAD, STOPPED_AGAIN)
+DEVICE_TIE = Exemption(
+    "device-tie",
+    "On a node that was not chosen, two models suit one device ask equally, and the pick decides "
+    "how well a later ask's affinities are met.",
+    "Source: `createOffer` goes through a node's models in the order of a map.",
+)
+_OF_SCORES = (
+    OWN_RANKING,
+    STALE_SNAPSHOT,
+    PREEMPTING,
+    STAYED,
+    EVEN_SPREAD,
+    STOPPED_AGAIN,
+    DEVICE_TIE,
+)
 _OF_NODES = (RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS)
 
 
@@ -147,7 +161,7 @@ def _worse(
     if len(better) <= unmet:
         return None
     chosen = next(it for it in found if it.node.name == alloc.node)
-    doubts = [_doubt_about(step, it) or _doubt_about(step, chosen) for it in better]
+    doubts = [_doubt_about(step, it) or _doubt_about(step, chosen) or _tie(it) for it in better]
     certain = [it for it, doubt in zip(better, doubts, strict=True) if not doubt]
     if len(certain) <= unmet:
         return next(filter(None, doubts))
@@ -167,8 +181,19 @@ def _terms_by_node(
     return {
         it.node.name: terms(step.after, alloc.job, alloc.ask, it.node, grant, holders, penalised)
         for it in found
-        if isinstance(grant := offer(it.node, alloc.ask, it.holders), Grant)
+        if isinstance(grant := _grant_on(it, alloc), Grant)
     }
+
+
+def _grant_on(candidate: Candidate, alloc: Alloc) -> Grant | str:
+    """Where a tie between device models was broken, only the allocation's grant tells how."""
+    if candidate.node.name == alloc.node and candidate.device_score_varies:
+        return alloc.grant
+    return offer(candidate.node, alloc.ask, candidate.holders)
+
+
+def _tie(candidate: Candidate) -> Exemption | None:
+    return DEVICE_TIE if candidate.device_score_varies else None
 
 
 def _doubt_about(step: Step, candidate: Candidate) -> Exemption | None:
@@ -231,6 +256,9 @@ def _misreported(
         return STOPPING_UNCOUNTED
     if _spreads_evenly_after_a_stop(step, alloc):
         return EVEN_SPREAD
+    has_tie = any(it.device_score_varies for it in found if it is not chosen)
+    if has_tie and not untrue and alloc.score > score(own):
+        return DEVICE_TIE
     expected = f"{alloc.name} scores {_in_words(own)} on {alloc.node}"
     parts = "".join(f", {name} {value / SCORE_ONE:.2f}" for name, value in untrue.items())
     return Breach(expected, f"its record says {alloc.score / SCORE_ONE:.2f}{parts}")

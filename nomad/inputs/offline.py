@@ -44,8 +44,11 @@ def job_as_json(
 def is_valid(binary: Binary, job_json: bytes) -> bool:
     """What is wrong is not given, since Nomad's words for it may quote a secret."""
     document = json.loads(job_json)
-    for group in document["Job"]["TaskGroups"]:  # a server adds the task of a lone gateway
-        group["Tasks"] = group["Tasks"] or [{"Name": "gateway", "Driver": "docker"}]
+    # A server first adds the task of a lone gateway, and names a service's only task.
+    for group in document["Job"]["TaskGroups"]:
+        tasks = group["Tasks"] = group["Tasks"] or [{"Name": "gateway", "Driver": "docker"}]
+        for service in group["Services"] or () if len(tasks) == 1 else ():
+            service["TaskName"] = service["TaskName"] or tasks[0]["Name"]
     done = _run(binary, ["job", "validate", "-json", "-"], json.dumps(document), Path(), {})
     return b"validation errors" not in done.stderr
 

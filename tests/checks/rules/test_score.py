@@ -10,6 +10,7 @@ from allocheck.spec.model import (
     Affinity,
     Device,
     DeviceAsk,
+    DeviceGrant,
     Disconnect,
     Group,
     HostVolume,
@@ -217,3 +218,27 @@ def test_a_grant_may_list_its_tasks_in_any_order():
     turned = replace(alloc.grant, tasks=alloc.grant.tasks[::-1])
     after = replace(having(step.after, alloc, grant=turned), metrics={"web": Metrics()})
     assert verdicts("score.reported", replace(step, after=after)) == []
+
+
+def two_asks(*devices, model):
+    """n1 has two models and n2 has `devices`. The second of two asks favours `model`."""
+    picky = DeviceAsk(affinities=(Affinity("${device.model}", "=", model),))
+    tasks = Task(devices=(ANY_GPU,)), Task("side", devices=(picky,))
+    nodes = node(devices=(Device(("a",)), Device(("b",), model="m2"))), node("n2", devices=devices)
+    return last_step(*nodes, job(groups=(Group("app", tasks=tasks),)))
+
+
+@pytest.mark.parametrize(("models", "said"), [(("m2", "m1"), []), (("m1", "m2"), ["breach"])])
+def test_a_node_scores_by_the_devices_that_it_granted(models, said):
+    step = two_asks(Device(("a", "b")), model="m1")
+    [alloc] = step.placed
+    given = {"m1": DeviceGrant("acme/gpu/m1", ("a",)), "m2": DeviceGrant("acme/gpu/m2", ("b",))}
+    pairs = zip(alloc.grant.tasks, models, strict=True)
+    grant = replace(alloc.grant, tasks=tuple(replace(it, devices=(given[m],)) for it, m in pairs))
+    after = having(step.after, alloc, node="n1", grant=grant)
+    assert verdicts("score.not-worse", replace(step, after=after)) == said
+
+
+def test_a_node_may_lose_by_a_tie_between_device_models():
+    step = two_asks(Device(("a", "b")), model="m2")
+    assert verdicts("score.not-worse", sent_to(step, "n2")) == ["device-tie"]
