@@ -23,7 +23,7 @@ from allocheck.nomad.target import NomadTarget
 from allocheck.operators.audit import audit
 from allocheck.operators.explain import explain
 from allocheck.reports.words import describe
-from allocheck.spec.model import JobSpec, replace
+from allocheck.spec.model import JobSpec, join_id, replace
 from allocheck.spec.model import events as ev
 from allocheck.triage.catalogue import causes_in
 from allocheck.triage.identity import suspects
@@ -32,17 +32,15 @@ from allocheck.triage.ingredients import ingredients
 JOBS_A_CLUSTER = 3
 
 
-def compare(judge: Judge, capture: Capture, job: JobSpec) -> tuple[str, str]:
+def compare(judge: Judge, capture: Capture, job: JobSpec, namespace: str) -> tuple[str, str]:
     """A disagreement is put to the rules, by running the job."""
     judge.apply(ev.DryRun(ev.RunJob(job)))
     planned = not judge.run.clusters[-1].forecast
-    explained = explain(capture, replace(job, id="probe"), runs=9, seed=0)
+    explained = explain(capture, replace(job, id=join_id(namespace, job.id)), runs=9, seed=0)
+    if explained.doubts:
+        return "explain says that it cannot tell", ""
     if explained.placeable == planned:
         return f"explain agrees: {'placed' if planned else 'refused'}", ""
-    if 0 < explained.placed_in < explained.runs:
-        return "explain says that it depends on chance", ""
-    if explained.doubts:
-        return "explain differs, and says that it cannot tell", ""
     for _ in range(20):
         judge.apply(ev.DryRun(ev.RunJob(job)))
         if explained.placeable != bool(judge.run.clusters[-1].forecast):
@@ -70,7 +68,8 @@ def trials(version: str, seed: int, numbers: range) -> Iterator[tuple[int, str, 
             for draw in range(0 if judge.run.clusters[-1].concurrent else JOBS_A_CLUSTER):
                 parts = JobDraw(RandomSource(seed + 1 + draw, number), features)
                 job = placeable(parts, judge.run.clusters[-1], "probe")
-                verdict, detail = compare(judge, capture, job)
+                job = replace(job, periodic=None, parameterized=None)  # as `explain` takes it
+                verdict, detail = compare(judge, capture, job, target.namespace)
                 yield number, verdict, detail
                 if "differs" in verdict.lower() or judge.run.ended:
                     break
@@ -88,7 +87,7 @@ def main() -> int:
     options = parser.parse_args()
     stats: Counter[str] = Counter()
     parts = [range(it, min(it + 14, options.scenarios)) for it in range(0, options.scenarios, 14)]
-    with ProcessPoolExecutor(10) as pool:
+    with ProcessPoolExecutor(6) as pool:
         for results in pool.map(partial(batch, options.nomad, options.seed), parts):
             for number, verdict, detail in results:
                 stats[verdict] += 1

@@ -73,6 +73,11 @@ class NomadTarget(Target):
         """For reading the present server as an operator would."""
         return f"http://{LOOPBACK}:{self.ports[0]}"
 
+    @property
+    def namespace(self) -> str:
+        """The server's name for the scenario's default namespace."""
+        return self._started().namespace
+
     def coverage(self) -> frozenset[int]:
         """The blocks of the server's code that have run since the last reset."""
         return self._driver.coverage.blocks() if self._driver else frozenset()
@@ -132,7 +137,7 @@ class _Driver:
 
     def _begin_scenario(self) -> None:
         self._scenarios += 1
-        namespace = f"scenario-{self._scenarios}"
+        self.namespace = namespace = f"scenario-{self._scenarios}"
         self.before = self.cluster = self._empty
         self._racing = False  # whether the last event makes schedulers race by design
         self.log: list[str] = []
