@@ -20,6 +20,7 @@ from allocheck.nomad.inputs.api import Api
 from allocheck.nomad.inputs.capture import Capture
 from allocheck.nomad.inputs.live import read_cluster
 from allocheck.nomad.target import NomadTarget
+from allocheck.nomad.wire import Refused
 from allocheck.operators.audit import audit
 from allocheck.operators.explain import explain
 from allocheck.reports.words import describe
@@ -69,7 +70,11 @@ def trials(version: str, seed: int, numbers: range) -> Iterator[tuple[int, str, 
                 parts = JobDraw(RandomSource(seed + 1 + draw, number), features)
                 job = placeable(parts, judge.run.clusters[-1], "probe")
                 job = replace(job, periodic=None, parameterized=None)  # as `explain` takes it
-                verdict, detail = compare(judge, capture, job, target.namespace)
+                try:
+                    verdict, detail = compare(judge, capture, job, target.namespace)
+                except Refused as error:
+                    yield number, "Nomad's own plan ends in an error", str(error)
+                    break
                 yield number, verdict, detail
                 if "differs" in verdict.lower() or judge.run.ended:
                     break
