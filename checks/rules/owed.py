@@ -49,7 +49,22 @@ GROUP_WAITS = Exemption(
     "This step lost another allocation of the group, whose client has yet to stop it.",
     "Source: `computeGroup` says that `stop_on_client_after` delays the whole group.",
 )
-OF_OWED = (GROUP_WAITS, COMPLETED, SYSTEM_ENDED, NODE_CHANGED_LAST, UNHEALTHY_MEMBER, TIMER_LATE)
+COLLECTED_FIRST = Exemption(
+    "collected-before-its-update",
+    "The job's last evaluation tried first to update an ended allocation of the group, which has "
+    "been collected since.",
+    "Source: `computePlacements` gives up on a group at its first failure, and `evalGC` makes no "
+    "evaluation.",
+)
+OF_OWED = (
+    GROUP_WAITS,
+    COMPLETED,
+    COLLECTED_FIRST,
+    SYSTEM_ENDED,
+    NODE_CHANGED_LAST,
+    UNHEALTHY_MEMBER,
+    TIMER_LATE,
+)
 
 
 @once_a_step
@@ -117,6 +132,8 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
             yield GROUP_WAITS if name in waiting else slot
         elif any(it.group == name and it.deployment and not it.healthy for it in completed):
             yield COMPLETED  # whose share of the budget this update would take
+        elif any(it.collected and _had_its_turn_first(it, job, slot) for it in completed):
+            yield COLLECTED_FIRST
         elif any(
             (it.job, it.group, it.healthy) == (job, name, False) and it.deployment
             for it in step.stopped
@@ -126,6 +143,11 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
             # A reschedule that has only just come due may have taken the update's turn.
             is_late = any(it.group == name and _is_just_due(it, step.after.now_s) for it in allocs)
             yield TIMER_LATE if is_late else slot
+
+
+def _had_its_turn_first(alloc: Alloc, job: Job, slot: Slot) -> bool:
+    is_outdated = alloc.job.version != job.version and is_destructive(alloc, slot.group)
+    return is_outdated and alloc.group == slot.group.name and alloc.index < slot.index
 
 
 def _why_not_on_node(

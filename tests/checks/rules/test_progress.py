@@ -298,3 +298,11 @@ def test_a_scheduler_that_marks_some_sysbatch_work_lost_marks_it_all():
     half = having(step.after, oldest(step.after), desired="stop", client="lost")
     assert verdicts("progress.lost", step) == ["sysbatch-on-silent-node"] * 2
     assert verdicts("progress.lost", replace(step, after=half)) == ["breach"]
+
+
+@pytest.mark.parametrize(("failed", "is_excused"), [(0, True), (1, False)])
+def test_an_update_may_wait_behind_one_of_an_allocation_that_was_collected(failed, is_excused):
+    start = node(memory_mb=200), job(count=2), ev.Report((f"web.app[{failed}]",), "failed")
+    update = ev.UpdateTask("web", "app", memory_mb=900)
+    step = last_step(*start, update, ev.GarbageCollect())
+    assert ("collected-before-its-update" in verdicts("progress.placed", step)) == is_excused
