@@ -20,6 +20,7 @@ from allocheck.triage.walk import Field, fields_of, records_in
 _Subject = TypeVar("_Subject", JobSpec, NodeSpec)
 _HUGE = MAX_AMOUNT // 10  # so that later events, which add to a value, are still valid
 _MOST_INSTANCES = 65  # judging more would slow the search too much
+_OF_INSTANCES = ("count", "canary")  # a scheduler makes a record for each of so many
 _OF_EVERY_TARGET = ("count", "cpu_mhz", "memory_mb", "core_mhz")
 
 
@@ -61,11 +62,11 @@ def _edges(field: Field, value: Any) -> tuple[Any, ...]:
         return ()
     if field.name.endswith("_s"):
         return 0, _HUGE  # a short one would ring while the scenario plays
-    return (0, 1) if field.name == "count" else (0, 1, 100, _HUGE)
+    return (0, 1) if field.name in _OF_INSTANCES else (0, 1, 100, _HUGE)
 
 
 def _given(number: int, word: str, field: Field, value: Any) -> tuple[Any, ...]:
-    if field.name == "count":
+    if field.name in _OF_INSTANCES and (value or field.name == "count"):
         return (number % _MOST_INSTANCES,)
     if field.name in ("id", "value") and value:  # a job's ID, or what a constraint compares with
         return (word,)

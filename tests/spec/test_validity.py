@@ -50,3 +50,10 @@ def test_the_generator_draws_valid_edges_and_only_when_asked():
     assert drawn(()) == {job(count=2).job}
     assert {job(count=0).job, job(count=2, cpu_mhz=1).job} < drawn(["edges"])
     assert not any(event_problem(ev.RunJob(it)) for it in drawn(["edges"]))
+
+
+def test_no_edge_and_no_scenario_asks_for_more_canaries_than_fit_in_memory():
+    web = job(count=2, update=Update(1, canary=2)).job
+    draws = (Draw(RandomSource(1, it), frozenset({"edges"})) for it in range(600))
+    assert {at_an_edge(it, web).groups[0].update.canary for it in draws} == {0, 1, 2}
+    assert "not modelled" in event_problem(job(update=Update(1, canary=10**8)))

@@ -142,6 +142,7 @@ def _update_problems(kind: JobType, update: jobs.Update) -> Iterator[str]:
         yield "max_parallel: a policy needs a service or system job"
     yield from out_of_range(update)
     yield from between("canary", [update.canary], 0, MAX_AMOUNT)
+    yield from unmodelled(between("canary", [update.canary], 0, MAX_COUNT))
     if update.auto_promote and not update.canary:
         yield "auto_promote: it needs canaries"
     yield from between("progress_deadline_s", [update.progress_deadline_s], 0, MAX_SECONDS)
