@@ -32,7 +32,8 @@ _GROUP = Group(
 def measured(*arguments: object) -> tuple[float, float, bytes]:
     """Seconds, peak MiB and output of a Python process."""
     started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as child:
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         said = child.stdout.read() if child.stdout else b""
         _, status, usage = os.wait4(child.pid, 0)
     if status:
