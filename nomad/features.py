@@ -28,6 +28,8 @@ _SINCE: dict[Feature, Version] = {
 }
 # A group must have a task without a lifecycle from pull request 17570 on.
 _UNTIL: dict[Feature, Version] = {"no-main-task": (2, 0, 6)}
+# Upgrade guide, 1.4.0, and pull request 14722: until then `<` and its like compare only text.
+_NUMERIC_ORDER: Version = (1, 4, 0)
 
 
 class Unsupported(InputError):
@@ -38,7 +40,8 @@ class Unsupported(InputError):
 def features_of(version: Version) -> frozenset[Feature]:
     later = {feature for feature, since in _SINCE.items() if version < since}
     earlier = {feature for feature, until in _UNTIL.items() if version >= until}
-    return ALL_FEATURES - later - earlier - {"clock", "elastic", "variation"}
+    features = ALL_FEATURES - later - earlier - {"clock", "elastic", "variation"}
+    return features | {"text-order"} if version < _NUMERIC_ORDER else features
 
 
 def require(version: Version, subject: JobSpec | NodeSpec | Event) -> None:

@@ -105,12 +105,15 @@ def _wrong_nodes(step: Step, job: Job, name: str, said: Failure) -> Iterator[Ver
 
 def _wrong_totals(step: Step, job: Job, name: str, said: Failure) -> Iterator[Verdict]:
     nodes, subject = _searched(step, job), f"the failure of {job.id}.{name}"
-    classes = Counter(it.node_class for it in nodes if it.node_class)
-    if said.evaluated == len(nodes) and classes != said.by_class:
+    group = job.group(name)
+    # A sysbatch group tries each node once for each of its count, and sums what is filtered.
+    tries = nodes * (group.count if group and job.per_node and not said.exhausted else 1)
+    classes = Counter(it.node_class for it in tries if it.node_class)
+    if said.evaluated == len(tries) and classes != said.by_class:
         expected = f"{subject} counts {classes.total()} nodes that have a class, each in its own"
         breach = Breach(expected, f"it counts {sum(said.by_class.values())}")
         yield _why_other_nodes(step, job, attrgetter("datacenters", "pool")) or breach
-    tasks = group.tasks if (group := job.group(name)) else ()
+    tasks = group.tasks if group else ()
     cpu_mhz = sum(it.cpu_mhz for it in tasks if not it.cores)
     each = {"cpu": cpu_mhz, "memory": sum(it.memory_mb for it in tasks)}
     for dimension, amount in said.shortfall.items():

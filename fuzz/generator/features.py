@@ -55,7 +55,7 @@ _SELDOM = frozenset({*_NEEDS, "drains", "timers", "restart", "old-clients", "edg
 }
 # These only allow or forbid a value, so they are on wherever the target has them.
 _ALWAYS_ON: frozenset[Feature] = frozenset(
-    {"no-deadline", "no-main-task", "no-services", "no-finish"}
+    {"no-deadline", "no-main-task", "no-services", "no-finish", "text-order"}
 )
 
 # For varying a scenario: an ingredient, and the feature that draws more of its kind.

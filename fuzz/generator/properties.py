@@ -7,6 +7,7 @@ meets its edge cases.
 from collections.abc import Iterator
 
 from allocheck.fuzz.generator.features import Draw
+from allocheck.spec.allocation.operators import orders_numbers
 from allocheck.spec.model import Affinity, Constraint, DeviceAsk, Operator, Share, Spread
 
 META = {
@@ -67,7 +68,10 @@ def device_ask(draw: Draw, kind: str) -> DeviceAsk:
 
 def node_constraint(draw: Draw) -> Constraint:
     attribute, operators, values = draw.pick(_COMPARISONS)
-    return Constraint(attribute, draw.pick(operators), draw.pick(values))
+    operator = draw.pick(operators)
+    if "text-order" in draw.features:
+        values = tuple(it for it in values if not orders_numbers(operator, it))
+    return Constraint(attribute, operator, draw.pick(values))
 
 
 def selectors(draw: Draw) -> Iterator[Constraint]:

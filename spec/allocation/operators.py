@@ -67,6 +67,11 @@ def compile_regexp(pattern: str) -> Any:
         return None
 
 
+def orders_numbers(operator: Operator, right: str) -> bool:
+    """Whether this is an ordering against a number."""
+    return operator in _ORDERINGS and _float(right) is not None
+
+
 def _items(text: str) -> set[str]:
     return {item.strip() for item in text.split(",")}
 

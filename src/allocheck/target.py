@@ -21,11 +21,12 @@ Feature = Literal[
     "volumes", "dynamic-volumes", "per-alloc", "gc", "restart", "periodic", "parameterized",
     "reverts", "enforced-writes", "stop-on-client", "device-affinity", "max-run", "node-limit",
     "old-clients", "wide-bursts", "edges", "csi",
-    "selectors", "no-services", "no-finish",
+    "selectors", "no-services", "no-finish", "text-order",
 ]  # fmt: skip
 # These narrow the scenarios to what an `Adapter` can be told, so no other target has them.
 _OF_ADAPTERS: frozenset[Feature] = frozenset({"selectors", "no-services", "no-finish"})
-ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature)) - _OF_ADAPTERS
+# So does "text-order", for a target that orders numbers as text: it is asked to order none.
+ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature)) - _OF_ADAPTERS - {"text-order"}
 # A target that names no features was written before the others existed, or in ignorance of them.
 _FIRST_FEATURES = frozenset(get_args(Feature)[: get_args(Feature).index("volumes")])
 

@@ -9,9 +9,12 @@ from allocheck.checks.rules.step import Step
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.checks.witnesses import WITNESSES, witnessed
 from allocheck.fuzz.generator import generate
+from allocheck.fuzz.generator.features import Draw, swarm
+from allocheck.fuzz.generator.properties import node_constraint
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.impl.scheduler import Implementation
 from allocheck.nomad.features import Unsupported, features_of, require
+from allocheck.spec.allocation.operators import orders_numbers
 from allocheck.spec.intake import why_no_op
 from allocheck.spec.model import Port
 from allocheck.spec.model import events as ev
@@ -86,6 +89,17 @@ def test_nomad_is_not_expected_to_reach_what_its_release_lacks():
     assert {"ports.shared", "progress.held-by-stopping"} <= new - old
     assert "reschedule.timer-rang" in old & new
     assert not new & {"preemption.freed-cores", "agreement.choice", "elastic.woke"}
+
+
+def test_a_release_that_orders_only_text_is_sent_no_number_to_order():
+    def orders_a_number(version):
+        source = RandomSource(1, 0)
+        draw = Draw(source, swarm(source, features_of(version)))
+        drawn = [node_constraint(draw) for _ in range(200)]
+        return any(orders_numbers(it.operator, it.value) for it in drawn)
+
+    assert orders_a_number((1, 4, 0))
+    assert not orders_a_number((1, 3, 14))
 
 
 def test_a_release_without_ignore_collision_is_not_sent_it():

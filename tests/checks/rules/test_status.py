@@ -176,3 +176,12 @@ def test_a_dry_run_reports_no_group_that_runs_in_full():
 
 def test_a_service_that_runs_in_full_has_no_failure():
     assert verdicts("status.refusal", failing(last_step(node(), job(), IDLE), "memory")) == BREACH
+
+
+@pytest.mark.parametrize(("tries", "big", "said"), [(2, 2, []), (4, 2, []), (4, 1, BREACH)])
+def test_a_sysbatch_failure_counts_a_filtered_node_once_for_each_try(tries, big, said):
+    work = job(type="sysbatch", count=2, driver="java")
+    step = last_step(node(), node("n2", node_class="big"), work)
+    failure = Failure(evaluated=tries, filtered=tries, filter_reasons=tries, by_class={"big": big})
+    step = saying(step, metrics={"web": Metrics({"app": failure})})
+    assert verdicts("status.metrics", step) == said
