@@ -105,7 +105,7 @@ def _jobs_for(
     cause: Cause, present: frozenset[str], by_shape: _Shapes
 ) -> tuple[list[str], list[str]] | None:
     """The jobs that are exposed, and what a further job would have to bring."""
-    asked = {it for it in cause.trigger if _owner(it) in _OF_JOBS}
+    asked = {it for it in cause.trigger - _COMMON if _owner(it) in _OF_JOBS}
     standing = {it for it in cause.trigger - _COMMON if _owner(it) in _OF_THE_CLUSTER}
     if not standing <= present:
         return None
@@ -114,7 +114,7 @@ def _jobs_for(
     if not shapes:
         # No one job has all of it. It must come from several, or from a new version.
         may_gather = any(it.startswith(("run_job=", "update_")) for it in cause.trigger)
-        shapes = [it for it in by_shape if may_gather and (asked - _COMMON - _DEFAULTS) & it]
+        shapes = [it for it in by_shape if may_gather and (asked - _DEFAULTS) & it]
         if not (shapes or standing):
             return None
         lacks = lacks if shapes else asked
