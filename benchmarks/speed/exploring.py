@@ -11,7 +11,7 @@ def rows() -> Iterator[Row]:
     rates = []
     with first_release() as then:
         for source in (ROOT, then):
-            seconds, said = timed(source, "explore", "--json", "--out", then / "out")
+            seconds, said = timed(source, "explore", "--json", "--out", then / f"out{len(rates)}")
             rates.append(json.loads(said)["states"] / seconds)
     work, ratio = f"`explore`, beside {FIRST_RELEASE}", f"{rates[0] / rates[1]:.1f}x"
     yield Row(work, *(f"{it:,.0f} states a second" for it in rates), ratio, "10x")
