@@ -9,6 +9,7 @@ from allocheck.cli.inputs import Inputs, tell_gaps, write_page
 from allocheck.cli.output import Output
 from allocheck.errors import InputError
 from allocheck.nomad.inputs.jobs import OwnJob
+from allocheck.operators.sharing import shared_cases
 from allocheck.operators.subjects import copies_of, nodes_by, nodes_named, scaling
 from allocheck.operators.trials import expecting, without_parents
 from allocheck.operators.what_if import Loss, Preparation, WhatIf
@@ -39,7 +40,7 @@ def run(arguments: Namespace, output: Output) -> int:
             bar.add_task("Simulating", total=runs * len(losses)),
             WhatIf(capture, preparation),
         )
-        cases = what_if.cases(losses, runs, arguments.seed or 0, lambda: bar.advance(task))
+        cases = shared_cases(what_if, losses, runs, arguments.seed or 0, lambda: bar.advance(task))
     print_cases(output.console, cases, brief=bool(arguments.each))
     tell_gaps(output, capture.not_modelled, capture.caveats)
     if arguments.each:

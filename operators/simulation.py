@@ -17,7 +17,7 @@ from allocheck.spec.model.events import RunJob, Wait
 
 # By ID, each allocation that a trial has written, as it was before; None for a new one.
 Earlier = dict[str, Alloc | None]
-_MOST_OPTIONS = 8  # of ports, which number thousands
+_MOST_OPTIONS, _MOST_PORTS = 8, 2  # to pick among; ports are slow to list, and much alike
 
 
 class _Recording(State):
@@ -161,5 +161,5 @@ class Simulation(Implementation):
 
 
 def _at_random(draw: random.Random, kind: ChoiceKind, options: Iterable[Option]) -> Option:
-    offered = list(islice(options, _MOST_OPTIONS))
+    offered = list(islice(options, _MOST_PORTS if kind == "port" else _MOST_OPTIONS))
     return offered[0] if kind == "evaluation" and draw.random() < 0.5 else draw.choice(offered)

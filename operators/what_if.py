@@ -81,6 +81,10 @@ class WhatIf:
         self._state = self._simulation.state
         self._short = {key: self._simulation.shortfall(key) for key in self._state.jobs}
 
+    @property
+    def allocs(self) -> int:
+        return len(self._state.allocs)
+
     def cases(
         self, losses: Sequence[Loss], runs: int, seed: int, tick: Callable[[], None] = lambda: None
     ) -> list[Case]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from allocheck.nomad.inputs.capture import Capture
+from allocheck.operators import sharing
 from allocheck.operators.capture_file import format_capture
 from allocheck.operators.explain import explain
 from allocheck.operators.remedies import Remedy
@@ -19,6 +20,17 @@ from tests.operators.test_audit import ONE_A_RACK, captured, generated, node, sp
 def outcomes(capture, *jobs, lost=(), added=(), runs=1):
     what_if = WhatIf(capture, Preparation(tuple(added), tuple(map(ev.RunJob, jobs))))
     return what_if.cases([Loss("", lost)], runs, seed=0)[0].outcomes
+
+
+def test_losses_that_are_shared_among_processes_give_the_same_cases(monkeypatch):
+    monkeypatch.setattr(sharing, "_LEAST_ALLOCS", 0)
+    monkeypatch.setattr(sharing, "cores", lambda: 2)
+    cluster = max(generated(10), key=lambda it: (len(it.nodes), len(it.allocs)))
+    what_if, ticks = WhatIf(Capture(cluster), Preparation()), []
+    losses = [Loss(name, (name,)) for name in cluster.nodes]
+    shared = sharing.shared_cases(what_if, losses, 3, 0, lambda: ticks.append(1))
+    assert shared == what_if.cases(losses, 3, 0)
+    assert len(ticks) == 3 * len(losses) > 3
 
 
 def test_a_trial_leaves_no_trace():
