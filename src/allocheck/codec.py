@@ -132,8 +132,8 @@ def _required_fields(kind: type) -> list[str]:
 
 def _convert(kind: type, value: Any, place: str) -> Any:
     """A list or an object comes back as a shallow copy."""
-    if type(value) is kind and (kind is not str or value.isascii()):  # nearly always
-        return value.copy() if kind in (list, dict) else value
+    if kind is type(value) and (not isinstance(value, str) or value.isascii()):  # nearly always
+        return value.copy() if isinstance(value, list | dict) else value
     if kind is str and isinstance(value, str) and _SURROGATE.search(value):
         raise _Mismatch(place, "the text holds half of a surrogate pair")
     is_whole = kind is int and isinstance(value, float) and value.is_integer()  # such as 2.0
