@@ -87,7 +87,7 @@ def test_the_implementation_follows_given_choices():
         assert [kind, list(islice(options, 6))] == question
         return answer
 
-    agree(Judge(Implementation(choose=follow), Reference(choose=lead), UNSCORED_RULES), 3, 150)
+    agree(Judge(Implementation(choose=lead), Reference(choose=follow), UNSCORED_RULES), 3, 150)
     assert made == []
     assert kinds == {"evaluation", "group", "node", "port", "core", "device", "victim"}
 
