@@ -222,8 +222,10 @@ class Judge:
         """The step's part and its exemptions, if it has a part and that shows nothing new."""
         reference = self.reference if self._agreeing else None
         part = self._focus.part_of(step)
-        # A reference that follows recorded choices must be offered the same ones.
         if part is None or not isinstance(reference, Reference | None):
+            return None
+        # One that follows given choices must be offered the same options as the target.
+        if reference and not reference.chooses_for_itself:
             return None
         if reference and reference.outcome(part.before, step.event) != part.after:
             return None

@@ -23,6 +23,10 @@ class Reference(Target):
         self._cluster = self.outcome(self._cluster, event)
         return self._cluster
 
+    @property
+    def chooses_for_itself(self) -> bool:
+        return self._choose is None
+
     def outcome(self, cluster: Cluster, event: ev.Event) -> Cluster:
         """On any cluster. Its own stays as it is."""
         return step(cluster, event, self._choose)
