@@ -147,6 +147,7 @@ def test_around_stays_near_its_scenario(cli):
     assert sum(done.json["hits"].values()) > 5
 
 
+@nightly_only
 def test_only_the_chosen_rules_are_judged(cli):
     flags = (
         "--fault",

@@ -17,6 +17,7 @@ from allocheck.spec.model import Cluster, Disconnect, Update
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import LAST_KNOWN
 from tests.builders import job, node
+from tests.conftest import nightly_only
 
 
 @pytest.mark.parametrize("event", [ev.Vary(), ev.RemoveWorkload("n1", "vm")])
@@ -35,6 +36,7 @@ def test_only_a_node_that_was_disconnected_reports_on_its_return(lost_after_s, r
 
 
 @pytest.mark.nomad
+@nightly_only
 def test_the_script_looks_up_the_ids_that_its_own_server_generates(nomad, tmp_path):
     """The "symptom" is only the state that the driver reached: a stop, and a paused deployment."""
     choice = TargetChoice(nomad("1.11.3"))

@@ -206,9 +206,8 @@ def servers_of(root):
 
 
 @linux_only
-@pytest.mark.parametrize(
-    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=nightly_only)]
-)
+@nightly_only
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_server_outlives_a_search_and_no_finding_is_lost(nomad, tmp_path, ending):
     command = [*COMMAND, "fuzz", "--nomad", nomad("1.9.7").path, "--seed", "1", "--workers", "2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
