@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from allocheck.checks.rules.base import Breach, Exemption, Verdict, step_rule
 from allocheck.checks.rules.differences import differences
 from allocheck.checks.rules.step import Step
-from allocheck.spec.model.events import DryRun
 
 _KEPT = ("nodes", "jobs", "allocs", "blocked", "preemption", "deployments")
 TIMER_RAN = Exemption(
@@ -24,7 +23,7 @@ TIMER_RAN = Exemption(
     exemptions=(TIMER_RAN,),
 )
 def dry_run(step: Step) -> Iterator[Verdict]:
-    for part in _KEPT if isinstance(step.event, DryRun) else ():
+    for part in _KEPT if step.is_dry_run else ():
         before, after = getattr(step.before, part), getattr(step.after, part)
         for path, was, now in differences(part, before, after):
             if not path.endswith(".recorded_ports"):  # ports.node-record has that cause

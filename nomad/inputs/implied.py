@@ -35,8 +35,7 @@ def add_proxies(group: Group) -> None:
     drivers = {task.driver for task in group.tasks}
     driver = "podman" if "podman" in drivers and "docker" not in drivers else "docker"
     for service in group.services:
-        gateways = (kind for kind, block in asdict(service.gateway).items() if block is not None)
-        if not (role := "proxy" if service.sidecar else next(gateways, None)):
+        if not (role := "proxy" if service.sidecar else _gateway_of(service)):
             continue
         if all(task.kind != f"connect-{role}:{service.name}" for task in group.tasks):
             group.tasks.append(_proxy(role, service, driver, group.consul.cluster))
@@ -45,16 +44,20 @@ def add_proxies(group: Group) -> None:
             network.dynamic_ports += [Port(it) for it in _ports(role, service) if it not in known]
 
 
+def _gateway_of(service: Service) -> str | None:
+    """Its kind, such as "mesh"."""
+    return next((kind for kind, it in asdict(service.gateway).items() if it is not None), None)
+
+
 def misuses_connect(group: Group) -> bool:
     """Only a server checks this, so `nomad job validate` lets it pass."""
     mode = group.networks[0].mode if len(group.networks) == 1 else ""
     has_own_network = mode == "bridge" or mode.startswith("cni/")
     for service in group.services:
-        is_gateway = any(it is not None for it in asdict(service.gateway).values())
         names = group.name + service.name
         if service.sidecar and not (has_own_network and names == names.lower()):
             return True
-        if is_gateway and not (has_own_network or mode == "host"):
+        if _gateway_of(service) and not (has_own_network or mode == "host"):
             return True
     unproxied = [it for it in group.services if not it.sidecar]
     unproxied += (it for task in group.tasks for it in task.services)
