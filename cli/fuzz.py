@@ -65,6 +65,7 @@ def run(arguments: Namespace, output: Output) -> int:
         changed=frozenset().union(*(changed or {}).values()),
         has_base=other is not None,
         packages=_packages(arguments, target, engines),
+        names_first=arguments.max_findings is None,  # else the run could end with none shrunk
     )
     with deferred_interrupts() as interrupted:
         address, gone = arguments.dask, list[str]()

@@ -67,7 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     fuzz.add("--time", "TIME", "how long to search, such as 90s, 5m or 1h30m (default 60s)")
     fuzz.add("--steps", "N", "end the search once at least N steps are judged")
     fuzz.add("--seed", "N", "fixes the scenarios (default: a new one)")
-    fuzz.add("--workers", "N", "default: one a core; six for Nomad")
+    fuzz.add("--workers", "N", "default: one a core; eight for Nomad")
     fuzz.add("--features", "NAME,...", "concentrate on these features", action=_Joined)
     fuzz.add("--around", "SCENARIO", "explore near a file, a finding or a catalogued fault")
     fuzz.add("--changed", "DIFF", "favour scenarios that reach these lines; needs coverage")

@@ -55,7 +55,7 @@ class Campaign:
         self.groups = Groups(options.baseline, causes_in(options.target.nomad_version))
         self.canary_found: bool | None = None
         self._backlog, self.searches = Backlog(), Searches(options)
-        self._backlog.explain_by(self.groups.present)
+        self._backlog.explain_by(self.groups.present, self.groups.unseen)
         self._examining_s = 0.0
         self._first: list[_Unit] = [Recheck(it, _LONGEST_UNIT_S) for it in options.earlier]
         self._first.append(Canary(options.seed))
@@ -111,7 +111,7 @@ class Campaign:
         left_s = max(1, self._options.seconds - elapsed_s)
         least = self._affordable(len(examining), elapsed_s)
         if least is not None and (hit := self._backlog.take(least, examining)):
-            return self.groups.unit(hit, min(left_s + _LEAST_GRACE_S - _CLOSING_S, _LONGEST_UNIT_S))
+            return self._examination(hit, left_s + _LEAST_GRACE_S - _CLOSING_S)
         running = [it for it, _ in self._running.values() if isinstance(it, AnySearch)]
         seconds = min(left_s, _LONGEST_UNIT_S)
         return self.searches.next(elapsed_s, seconds, running, self.stats, self.groups.present)
@@ -128,8 +128,12 @@ class Campaign:
         share = min(1, self._workers.size / max(1, self._backlog.owed()))
         if hit := self._backlog.take(least, examining):
             seconds = max(left_s * share, _LEAST_EXAMINATION_S)
-            return self.groups.unit(hit, min(seconds, left_s, _LONGEST_UNIT_S))
+            return self._examination(hit, min(seconds, left_s))
         return None if self._running else self.searches.last_unit(left_s)
+
+    def _examination(self, hit: Hit, seconds: float) -> Examine:
+        seconds = min(seconds, _LONGEST_UNIT_S)
+        return self.groups.unit(hit, seconds, names_first=self._options.names_first)
 
     def _affordable(self, examining: int, elapsed_s: float) -> Urgency | None:
         """The least urgency that earns a worker now, so that hits never use up the search."""
@@ -166,14 +170,18 @@ class Campaign:
                 self._backlog.resume(Hit.of(result.seen))
         elif isinstance(unit, Examine):
             yield from self._learn(unit.hit, result)
-        self._backlog.explain_by(self.groups.present)
+        self._backlog.explain_by(self.groups.present, self.groups.unseen)
 
     def _learn(self, hit: Hit, result: Examined) -> Iterator[Found | Merged]:
         if result.finding and result.cause:
             self._backlog.answered(hit)
-            yield from self.groups.record(hit, result)
+            for news in self.groups.record(hit, result):
+                if isinstance(news, Found) and self.groups.is_only_named(news.finding):
+                    self._backlog.shrink_later(replace(Hit.of(news.finding), at_s=hit.at_s))
+                yield news
         elif result.finding:
-            further = replace(Hit.of(result.finding), at_s=hit.at_s, tries=hit.tries)
+            further = Hit.of(result.finding)
+            further = replace(further, at_s=hit.at_s, tries=hit.tries, is_named=hit.is_named)
             self._backlog.resume(further, has_vanished=result.has_vanished)
 
     def _count(self, stats: Stats) -> None:

@@ -11,7 +11,7 @@ from allocheck.fuzz.units import Unit
 from allocheck.fuzz.worker import Worker
 from allocheck.nomad.server import cores
 
-_SERVERS_A_CORE = 6  # a real server mostly waits
+_SERVERS_A_CORE = 8  # a real server mostly waits
 _Result = TypeVar("_Result")
 
 

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from allocheck.checks.findings import VETTED, Finding, provenance_of
@@ -11,6 +12,7 @@ from allocheck.checks.targets.choice import TargetChoice
 from allocheck.fuzz.budget import TimeBudget
 from allocheck.fuzz.engines.atheris_corpus import Minimise
 from allocheck.fuzz.engines.atheris_search import AtherisSearch
+from allocheck.fuzz.engines.lookahead import Series
 from allocheck.fuzz.generator import Generator
 from allocheck.fuzz.generator.mutation import Mutator
 from allocheck.fuzz.guidance.corpus import Corpus, Text
@@ -45,6 +47,7 @@ class Options:
     has_base: bool = False  # whether another binary will excuse the findings that it shares
     signals: tuple[Signal, ...] = ("code", "model")  # what guides the guided engine
     packages: tuple[str, ...] = ()  # that Atheris instruments, for a user's own target
+    names_first: bool = True  # whether a catalogued fault may be reported before it is shrunk
 
 
 class Searches:
@@ -56,7 +59,7 @@ class Searches:
         self._is_guided = "guided" in options.engines
         self._vetted = vetted_scenarios() if VETTED in options.engines else []
         self.vetted_total, self.vetted_played = len(self._vetted), 0
-        self._favouring = Favouring()
+        self._favouring, self._series = Favouring(), Series()
         self._stored = self.corpus.stored() if self._is_guided else []
         self.units = self._next_scenario = self._guided_units = 0
         self._has_atheris_run = False
@@ -87,7 +90,7 @@ class Searches:
         engine = "guided" if self._vetted else self._budget.next_engine(elapsed_s, busy)
         if engine == "guided":
             return self._guided(seconds, causes)
-        unit = self._unit(engine, seconds, causes, self._scenarios_a_unit(engine))
+        unit = self._fresh(engine, seconds, causes)
         if engine != "atheris":
             return unit
         self._has_atheris_run = True
@@ -114,18 +117,23 @@ class Searches:
             return replace(unit, generator=Mutator(parents, self._options.features).generate)
         if self._stored:
             return self._playing(self._stored, self._unit("guided", seconds, causes, 0))
-        return self._unit("guided", seconds, causes, self._scenarios_a_unit("guided"))
+        return self._fresh("guided", seconds, causes)
 
     def _playing(self, waiting: list[Text], unit: Search) -> Search:
         given, waiting[:_GIVEN_A_UNIT] = tuple(waiting[:_GIVEN_A_UNIT]), []
         return replace(unit, given=given)
 
-    def _scenarios_a_unit(self, engine: str) -> int:
-        """Some seconds' worth."""
+    def _fresh(self, engine: str, seconds: float, causes: tuple[Cause, ...]) -> Search:
+        """Some seconds' worth of new scenarios."""
+        unit = partial(self._unit, engine, seconds, causes)
         if not self._options.target.nomad:
-            return 200 if engine == "hypothesis" else 50  # it starts small, and needs longer
-        # Only a third are played, and the first units are short, so that findings show soon.
-        return 4 if self._options.generator else 6 if self._next_scenario < 288 else 24
+            return unit(200 if engine == "hypothesis" else 50)  # it starts small, and needs longer
+        if self._options.generator:
+            return unit(4)
+        if engine not in ("random", "guided"):
+            return unit(6 if self._next_scenario < 288 else 24)
+        scenarios, met = self._series.take()
+        return replace(unit(0), scenarios=scenarios, met=met)
 
     def _unit(self, engine: str, seconds: float, causes: tuple[Cause, ...], count: int) -> Search:
         options, first = self._options, self._next_scenario
@@ -144,6 +152,8 @@ class Searches:
     def finished(self, unit: AnySearch, seconds: float, stats: Stats) -> None:
         engine = unit.provenance.engine
         self._budget.charge(engine, seconds)
+        if isinstance(unit, Search) and unit.met is not None:
+            self._series.give_back(unit.scenarios, stats.met)
         self.vetted_played += len(stats.played) if engine == VETTED else 0
         self.corpus.note_played(stats.played)
         if engine == VETTED and self._options.changed and isinstance(unit, Search):

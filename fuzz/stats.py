@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.fuzz.guidance.marks import Entry
+from allocheck.fuzz.guidance.novelty import Situations
 from allocheck.triage.backlog import keep
 from allocheck.triage.hits import Bucket, Hit, hits_in
 from allocheck.triage.identity import Cause
@@ -37,6 +38,7 @@ class Stats:
     reaching: list[str] = field(default_factory=list)  # and of those that reached a changed line
     # Vetted scenarios that broke a rule in only some runs, each after that rule.
     rare: list[tuple[str, Scenario]] = field(default_factory=list)
+    met: Situations = field(default_factory=dict)  # by a series of scenarios that look ahead
 
     def count(
         self, run: Run, judge: Judge, provenance: Provenance, causes: Collection[Cause]
@@ -59,14 +61,8 @@ class Stats:
         """Sum every count. Hits go to the campaign's backlog instead, and entries to its corpus."""
         self.edges = max(self.edges, other.edges)
         self.blocks |= other.blocks
-        for name in vars(self).keys() - {
-            "edges",
-            "blocks",
-            "hits",
-            "entries",
-            "played",
-            "reaching",
-        }:
+        not_summed = {"edges", "blocks", "hits", "entries", "played", "reaching", "met"}
+        for name in vars(self).keys() - not_summed:
             vars(self)[name] += vars(other)[name]
 
     @property

@@ -4,7 +4,7 @@
 its unit is with that engine.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -15,12 +15,13 @@ from allocheck.checks.judge import Judge, Run
 from allocheck.checks.planted import FAULTS
 from allocheck.checks.targets.choice import TargetChoice
 from allocheck.errors import InputError, TargetError
+from allocheck.fuzz.engines.lookahead import Lookahead
 from allocheck.fuzz.engines.play import play_generated
-from allocheck.fuzz.engines.screening import most_promising
 from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Text
 from allocheck.fuzz.guidance.marks import Guide
+from allocheck.fuzz.guidance.novelty import Situations
 from allocheck.fuzz.guidance.vetted import steady_run
 from allocheck.fuzz.stats import Stats
 from allocheck.nomad.target import NomadTarget
@@ -51,6 +52,7 @@ class Search:
     generator: Generator | None = None  # in place of the usual one
     given: tuple[Text, ...] = ()  # played first, as they are
     guide: Guide | None = None
+    met: Situations | None = None  # by the scenarios that came before these in their series
 
     def run(self, judge: Judge, cancelled: Callable[[], bool]) -> Stats:
         stats, has_time, seed = Stats(), within(self.seconds, cancelled), self.provenance.seed
@@ -110,11 +112,11 @@ class Search:
         for given in self.given:
             yield partial(replay, given, parse_scenario(given.text, given.source))
         seed = self.provenance.seed
-        numbers: Iterable[int] = self.scenarios
         generator = self.generator or partial(generate, always=self.features)
-        if judge.target.external and self.scenarios and not self.generator:
-            numbers = most_promising(seed, numbers, judge.target.features, generator)
-        for number in numbers:
+        if judge.target.external and not self.generator:
+            stats.met = dict(self.met or {})
+            generator = Lookahead(self.features, stats.met).generate
+        for number in self.scenarios:
             yield partial(play_generated, judge, RandomSource(seed, number), generator)
 
 

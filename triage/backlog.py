@@ -21,11 +21,12 @@ class Urgency(IntEnum):
     """Why a hit is worth examining. All up to `DISAGREEMENT` must be; the rest are sampled."""
 
     UNEXPLAINED = 0  # it contains no known trigger
-    UNUSUAL = 1  # the first with this symptom at this kind of event
-    DISAGREEMENT = 2  # either of those, but no promise is broken
-    MASKED = 3  # unexplained, and it came after a breach about another job
-    SAMPLE = 4  # it may well be a known cause
-    FOLLOWER = 5  # it came after another breach, and may well be a consequence
+    UNSEEN = 1  # it contains only triggers of catalogued faults that are yet to be found
+    UNUSUAL = 2  # the first with this symptom at this kind of event
+    DISAGREEMENT = 3  # any of those, but no promise is broken
+    MASKED = 4  # unexplained or unseen, and it came after a breach about another job
+    SAMPLE = 5  # it may well be a known cause
+    FOLLOWER = 6  # it came after another breach, and may well be a consequence
 
 
 def keep(buckets: dict[Bucket, list[Hit]], bucket: Bucket, hit: Hit) -> None:
@@ -38,7 +39,9 @@ def keep(buckets: dict[Bucket, list[Hit]], bucket: Bucket, hit: Hit) -> None:
 class Backlog:
     def __init__(self) -> None:
         self._causes: tuple[Cause, ...] = ()
+        self._unseen = frozenset[Cause]()
         self._waiting: dict[Bucket, list[Hit]] = {}
+        self._named: dict[str, Hit] = {}  # by the ID of the finding that is yet to be shrunk
         self._unfinished: list[Hit] = []  # examined, but with no answer yet
         self._unanswered: list[Hit] = []  # and with no hope of one
         self._met, self._taken = Counter[Bucket](), Counter[Bucket]()  # hits, and examinations
@@ -51,8 +54,10 @@ class Backlog:
             keep(self._waiting, bucket := hit.bucket(self._causes), hit)
             self._met[bucket] += 0 if number else met
 
-    def explain_by(self, causes: Iterable[Cause]) -> None:
-        """Sort the waiting hits into buckets again, by the causes that are known by now."""
+    def explain_by(self, causes: Iterable[Cause], unseen: Iterable[Cause] = ()) -> None:
+        """Sort the waiting hits into buckets again, by the causes that are known by now. Those that
+        are `unseen` are known only from the catalogue."""
+        self._unseen = frozenset(unseen)
         if (causes := tuple(causes)) != self._causes:
             waiting, self._waiting, self._causes = self._waiting, {}, causes
             for hit in (each for hits in waiting.values() for each in hits):
@@ -61,17 +66,19 @@ class Backlog:
     def due(self, least: Urgency, busy: Collection[Hit] = ()) -> list[tuple[Urgency, Bucket]]:
         """The buckets of at least this urgency, in the order in which to take from them.
 
-        `busy` hits are being examined. A bucket with the symptom of one of them waits, since that
+        `busy` hits are being examined. A bucket with the rule of one of them waits, since that
         examination may explain it too.
         """
-        alike = {it.finding.violation.symptom for it in busy}
+        alike = {it.finding.violation.rule for it in busy}
 
         def order(entry: tuple[Urgency, Bucket]) -> tuple[object, ...]:
             urgency, it = entry
             tested = self._begun[it.symptom, it.event] if urgency else 0
             length = len(self._waiting[it][0].finding.events)
             is_owed = urgency <= Urgency.DISAGREEMENT
-            return not is_owed, it.symptom in alike, urgency, self._taken[it], tested, length
+            seen = sum(cause not in self._unseen for cause in it.suspects) / (len(it.suspects) or 1)
+            is_alike = self._waiting[it][0].finding.violation.rule in alike
+            return not is_owed, is_alike, urgency, self._taken[it], seen, tested, length
 
         ranked = ((self._urgency(it), it) for it, hits in self._waiting.items() if hits)
         return sorted(((u, it) for u, it in ranked if u is not None and u <= least), key=order)
@@ -79,25 +86,31 @@ class Backlog:
     def _urgency(self, bucket: Bucket) -> Urgency | None:
         """None once the bucket has had its share of examinations."""
         taken, met = self._taken[bucket], self._met[bucket]
+        is_new = self._unseen.issuperset(bucket.suspects)
         if bucket.after:
-            is_masked = not (bucket.suspects or bucket.may_follow)
+            is_masked = is_new and not bucket.may_follow
             if taken >= (math.isqrt(met) if is_masked else math.log(met + 1, 8)):
                 return None
             return Urgency.MASKED if is_masked else Urgency.FOLLOWER
-        if bucket.suspects and self._begun[bucket.symptom, bucket.event]:
+        if not is_new and self._begun[bucket.symptom, bucket.event]:
             # So that a known fault costs ever less of the search, but is never taken on trust.
             return Urgency.SAMPLE if taken < 2 + 2 * math.isqrt(met) else None
         if bucket.symptom.startswith("agreement."):
             return Urgency.DISAGREEMENT
-        return Urgency.UNUSUAL if bucket.suspects else Urgency.UNEXPLAINED
+        if not is_new:
+            return Urgency.UNUSUAL
+        return Urgency.UNSEEN if bucket.suspects else Urgency.UNEXPLAINED
 
     def owed(self) -> int:
         """How many examinations must be made, at the least."""
-        return len(self._unfinished) + len(self.due(Urgency.DISAGREEMENT))
+        return len(self._unfinished) + len(self._named) + len(self.due(Urgency.DISAGREEMENT))
 
     def take(self, least: Urgency, busy: Collection[Hit]) -> Hit | None:
-        """The next hit to examine. An unfinished one yields only to one that may be new."""
+        """The next hit to examine. One that has been begun yields only to one that may be new."""
         due = self.due(least, busy)
+        named = (key for key in self._named if all(key != it.finding.id for it in busy))
+        if not (due and due[0][0] <= Urgency.UNSEEN) and (key := next(named, None)):
+            return self._named.pop(key)
         if self._unfinished and not (due and due[0][0] <= Urgency.UNUSUAL):
             return self._unfinished.pop(0)
         if not due:
@@ -106,6 +119,9 @@ class Backlog:
         self._taken[bucket] += 1
         self._begun[bucket.symptom, bucket.event] += not bucket.after
         return self._waiting[bucket].pop(0)
+
+    def shrink_later(self, hit: Hit) -> None:
+        self._named[hit.finding.id] = replace(hit, is_named=True)
 
     def answered(self, hit: Hit) -> None:
         self._answered.add(hit.finding.violation.symptom)
@@ -124,6 +140,6 @@ class Backlog:
         for hit in (*self._unfinished, *self._unanswered, *owed):
             bucket = hit.bucket(self._causes)
             is_explained = bucket.suspects and bucket.symptom in self._answered
-            if not is_explained and bucket.symptom not in told:
+            if not (is_explained or hit.is_named) and bucket.symptom not in told:
                 told.add(bucket.symptom)
                 yield hit

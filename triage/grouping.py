@@ -48,11 +48,25 @@ class Groups:
         """The causes that the target is known to have."""
         return tuple(dict.fromkeys((*self._catalogued, *self._baseline.intended, *self._owners)))
 
-    def unit(self, hit: Hit, seconds: float) -> Examine:
-        """The examination of a hit, told all that is known so far."""
+    @property
+    def unseen(self) -> list[Cause]:
+        """The catalogued causes that have no finding yet, and that the baseline does not list."""
+        listed = {*self._baseline.causes, *self._baseline.intended}
+        causes = self._catalogued.items()
+        return [it for it, key in causes if key not in self.findings and it not in listed]
+
+    def unit(self, hit: Hit, seconds: float, *, names_first: bool = False) -> Examine:
+        """The examination of a hit, told all that is known so far.
+
+        To name a catalogued cause takes a few runs, and to shrink its hit takes a hundred. With
+        `names_first` it is only named, and can be shrunk when nothing new is waiting.
+        """
         listed = tuple(self._baseline.causes)
         done = {key for key, it in self.findings.items() if _is_finished(it)}
         finished = {it for it, key in {**self._catalogued, **self._owners}.items() if key in done}
+        is_fresh = not (hit.is_named or hit.finding.id in self._stored)
+        if names_first and is_fresh and not hit.finding.provenance.is_vetted:
+            finished |= self._catalogued.keys()
         keeps_its_id = hit.finding.id in self._stored and is_from_first_release(hit.finding.id)
         if keeps_its_id and not self._baseline.reason_for(hit.finding):
             finished = set()  # it stays a finding of its own, so it is shrunk whatever its cause
@@ -86,6 +100,7 @@ class Groups:
             return
         self._answers.setdefault(hit.finding.violation.symptom, Counter())[cause] += 1
         is_stored = was in self._stored
+        named_at_s = self._take_back(was) if hit.is_named else None
         if is_stored and (is_from_first_release(was) or was in self._baseline.reasons):
             key = was  # users may have written it down
         elif cause.rule != finding.violation.rule and cause not in self._owners:
@@ -102,8 +117,11 @@ class Groups:
         self.findings[key] = best
         if not is_stored:
             self.found_after_s[key] = min(hit.at_s, self.found_after_s.get(key, hit.at_s))
+        if named_at_s is not None and key == was:
+            self.found_after_s[key] = min(named_at_s, self.found_after_s[key])
         self._adopt(key, (cause, *result.variants))
-        merged = [Merged(was, key)] if is_stored and was != key else []
+        is_gone = is_stored or named_at_s is not None
+        merged = [Merged(was, key)] if is_gone and was != key else []
         merged += self._merge_wider_ones()
         for each in merged:
             self._withdraw(each)
@@ -111,6 +129,20 @@ class Groups:
             if changed in self.findings and self.findings[changed] is not earlier:
                 yield Found(self.findings[changed])
         yield from merged
+
+    def is_only_named(self, finding: Finding) -> bool:
+        """Whether it stands for a catalogued cause, and still wants shrinking."""
+        is_catalogued = cause_of(finding) in self._catalogued and finding.id not in self._stored
+        return is_catalogued and not (finding.shrunk or self._baseline.reason_for(finding))
+
+    def _take_back(self, key: str) -> float | None:
+        """Forget a finding that was only named, since shrinking may have shown it to be another.
+        Gives when it was first hit, or None if there was no such finding."""
+        if key not in self.findings or not self.is_only_named(self.findings[key]):
+            return None
+        del self.findings[key]
+        self._owners = {cause: it for cause, it in self._owners.items() if it != key}
+        return self.found_after_s.pop(key)
 
     def _record_regression(self, hit: Hit, finding: Finding) -> Iterator[Found]:
         """No trigger tells it from a catalogued fault, so one is kept for each symptom. Shrinking
@@ -146,6 +178,10 @@ class Groups:
             is_known = bool(self._baseline.reason_for(finding))
             for cause, owner in self._owners.items():
                 if owner == key or owner in merged or key in merged.values():
+                    continue
+                if not _is_shown_by(own, cause, may_be_plainer=True):
+                    continue
+                if self.is_only_named(self.findings[owner]):  # it may yet be taken back
                     continue
                 hides = not is_known and self._baseline.reason_for(self.findings[owner])
                 is_shown = _is_shown_by(own, cause, may_be_plainer=not hides)

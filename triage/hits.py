@@ -32,6 +32,7 @@ class Hit:
     may_follow: bool = False  # whether an earlier breach was about one of its jobs
     at_s: float = 0  # into the search
     tries: int = 0  # examinations that ran out of time
+    is_named: bool = False  # it has been matched to a cause, and only waits to be shrunk
 
     @classmethod
     def of(cls, finding: Finding, after: str = "", may_follow: bool = False) -> "Hit":

@@ -7,6 +7,7 @@ fault, and never reads the catalogue.
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 
 from allocheck.fuzz.generator.actions import ACTIONS, Action
 from allocheck.fuzz.generator.events import (
@@ -27,6 +28,8 @@ from allocheck.target import Feature
 _FAVOUR = 3
 Look = Callable[[], Cluster]  # gives the cluster after the events so far
 Generator = Callable[[Source, frozenset[Feature], Look], Iterator[ev.Event]]
+# Gives a turn's event, from a function that draws one as often as it is called.
+ChooseEvent = Callable[[Source, Cluster, Callable[[], ev.Event | None]], ev.Event | None]
 
 
 def generate(
@@ -39,7 +42,11 @@ def generate(
 
 
 def drawn_events(
-    draw: JobDraw, look: Look, turns: int, favoured: Collection[Feature] = ()
+    draw: JobDraw,
+    look: Look,
+    turns: int,
+    favoured: Collection[Feature] = (),
+    choose: ChooseEvent = lambda source, cluster, draw: draw(),
 ) -> Iterator[ev.Event]:
     """At most one event a turn. Those of a `favoured` feature are likelier."""
     actions = [action for action in ACTIONS if draw.allows(action.needs)]
@@ -51,8 +58,14 @@ def drawn_events(
         factors["bursts"] = 8 if 3 * number >= 2 * turns else 0
         cluster = look()
         weights = [(it, it.weight_on(cluster) * factors.get(it.needs, 1)) for it in actions]
-        if event := next_event(draw.source.weighted(weights), draw, cluster):
+        if event := choose(draw.source, cluster, partial(_weighted_event, weights, draw, cluster)):
             yield event
+
+
+def _weighted_event(
+    weights: list[tuple[Action, int]], draw: JobDraw, cluster: Cluster
+) -> ev.Event | None:
+    return next_event(draw.source.weighted(weights), draw, cluster)
 
 
 def opening(draw: JobDraw, look: Look) -> Iterator[ev.Event]:

@@ -87,16 +87,20 @@ def features_in(events: Iterable[Event]) -> frozenset[Feature]:
 
 
 def swarm(
-    source: Source, supported: frozenset[Feature], always: Collection[Feature] = ()
+    source: Source,
+    supported: frozenset[Feature],
+    always: Collection[Feature] = (),
+    likelier: Collection[Feature] = (),
 ) -> frozenset[Feature]:
     """The features of one scenario, from those that the target supports. Beside those that are
     `always` on, the others are on half as often."""
     percent = source.pick((15, 25, 25, 35, 55)) // (2 if always else 1)
-    chosen = {
-        feature
-        for feature in sorted(supported - _ALWAYS_ON)
-        if source.below(100) >= 100 - percent // (2 if feature in _SELDOM else 1)
-    }.union(always, _ALWAYS_ON)
+
+    def is_on(feature: Feature) -> bool:
+        own = percent + 15 if feature in likelier else percent // (2 if feature in _SELDOM else 1)
+        return source.below(100) >= 100 - own
+
+    chosen = set(filter(is_on, sorted(supported - _ALWAYS_ON))).union(always, _ALWAYS_ON)
     for feature, needed in _NEEDS.items():
         if feature in chosen:
             chosen.update(needed)

@@ -108,9 +108,10 @@ def fault_named(name: str) -> KnownFault | None:
     return next((it for it in known_faults().values() if name in (it.name, *it.former_names)), None)
 
 
-def faults_of(version: tuple[int, ...] | None) -> list[KnownFault]:
+@cache
+def faults_of(version: tuple[int, ...] | None) -> tuple[KnownFault, ...]:
     """Those that this release of Nomad has. No other target has any."""
-    return [it for it in known_faults().values() if version and it.is_expected_on(version)]
+    return tuple(it for it in known_faults().values() if version and it.is_expected_on(version))
 
 
 def causes_in(version: tuple[int, ...] | None) -> dict[Cause, str]:
