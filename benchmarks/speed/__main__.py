@@ -1,11 +1,12 @@
 import argparse
 
-from benchmarks.speed import Row, exploring, fuzzing, growth, limits, placement, what_if
+from benchmarks.speed import Row, blind, exploring, fuzzing, growth, limits, placement, what_if
 
 PARTS = {
     "placement": placement.rows,
     "steps": fuzzing.steps,
-    "blind": fuzzing.blind,
+    "blind": blind.first_three,
+    "causes": blind.causes,
     "explore": exploring.rows,
     "growth": growth.rows,
     "audit": growth.audit_rows,

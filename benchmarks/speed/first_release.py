@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 FIRST_RELEASE = "4a2359b"
 ROOT = Path(__file__).parents[2]
@@ -22,11 +23,20 @@ def first_release() -> Iterator[Path]:
         yield Path(folder)
 
 
-def timed(source: Path, *arguments: object) -> tuple[float, bytes]:
-    """The seconds and the output of a command of that checkout. It may have findings."""
+def started(source: Path, *arguments: object, stdout: IO[bytes] | int) -> subprocess.Popen[str]:
+    """A command of that checkout. Its standard error is a pipe."""
     command = [sys.executable, "-m", "allocheck", *map(str, arguments)]
-    environment, started = os.environ | {"PYTHONPATH": str(source / "src")}, time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, check=False)
-    if done.returncode > 1:
-        raise SystemExit(f"{command} failed: {done.stderr[-500:]!r}")
-    return time.perf_counter() - started, done.stdout
+    environment = os.environ | {"PYTHONPATH": str(source / "src")}
+    return subprocess.Popen(
+        command, env=environment, stdout=stdout, stderr=subprocess.PIPE, text=True
+    )
+
+
+def timed(source: Path, *arguments: object) -> tuple[float, str]:
+    """The seconds and the output of a command of that checkout. It may have findings."""
+    began = time.perf_counter()
+    with started(source, *arguments, stdout=subprocess.PIPE) as process:
+        said, errors = process.communicate()
+    if process.returncode > 1:
+        raise SystemExit(f"{process.args} failed: {errors[-500:]}")
+    return time.perf_counter() - began, said

@@ -1,0 +1,78 @@
+"""A catalogued fault is named at once and shrunk later, and shrinking has the last word."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from allocheck.checks.findings import provenance_of
+from allocheck.checks.targets.choice import TargetChoice
+from allocheck.spec.model import Port, Reserved
+from allocheck.spec.model import events as ev
+from allocheck.triage.backlog import Backlog, Urgency
+from allocheck.triage.baseline import Baseline
+from allocheck.triage.examine import Examined
+from allocheck.triage.grouping import Groups, Merged
+from allocheck.triage.hits import Hit, hits_in
+from allocheck.triage.identity import Cause, identified
+from tests.builders import job, node
+
+TARGET = TargetChoice(faults=("reserved-memory-ignored",))
+CAUSE = Cause.parse("capacity.fits: add_node node.reserved.memory_mb run_job")
+EVENTS = (
+    node(reserved=Reserved(memory_mb=500)),
+    job(memory_mb=100, ports=(Port("http"),)),
+    ev.Evaluate("web"),
+    ev.UpdateTask("web", "app", memory_mb=800),
+)
+
+
+@pytest.fixture
+def judge():
+    with closing(TARGET.open()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def hit(judge):
+    [first, *_] = hits_in(judge.play(EVENTS), judge.target, provenance_of(TARGET, "random", 0))
+    return replace(first, at_s=3)
+
+
+def examine(groups, judge, hit):
+    result = groups.unit(hit, 3600, names_first=True).run(judge, lambda: False)
+    return list(groups.record(hit, result))
+
+
+def named(groups):
+    return replace(Hit.of(groups.findings[CAUSE.id]), is_named=True, at_s=9)
+
+
+def test_it_is_named_then_shrunk_and_keeps_its_id_and_its_first_sighting(judge, hit):
+    groups = Groups(Baseline(), {CAUSE: CAUSE.id})
+    assert groups.unseen == [CAUSE]
+    [first] = examine(groups, judge, hit)
+    assert groups.is_only_named(first.finding) and not first.finding.shrunk and not groups.unseen
+    [second] = examine(groups, judge, named(groups))
+    assert second.finding.id == first.finding.id == CAUSE.id
+    assert (second.finding.shrunk, len(second.finding.events)) == (True, 2)
+    assert groups.found_after_s == {CAUSE.id: 3}
+
+
+def test_a_name_that_shrinking_refutes_is_withdrawn(judge, hit):
+    groups = Groups(Baseline(), {CAUSE: CAUSE.id})
+    examine(groups, judge, hit)
+    other, again = Cause.parse("capacity.fits: add_node port run_job"), named(groups)
+    shrunk = identified(replace(again.finding, shrunk=True), other.trigger)
+    assert Merged(CAUSE.id, other.id) in groups.record(again, Examined(shrunk, other))
+    assert list(groups.findings) == list(groups.found_after_s) == [other.id]
+    assert (groups.findings[other.id].variants, groups.unseen) == ((), [CAUSE])
+
+
+def test_shrinking_waits_for_a_fault_that_is_yet_to_be_found_but_not_for_one_that_has_been(hit):
+    for unseen, is_named in (([CAUSE], False), ([], True)):
+        backlog = Backlog()
+        backlog.explain_by([CAUSE], unseen)
+        backlog.add([hit], 1)
+        backlog.shrink_later(hit)
+        assert backlog.take(Urgency.FOLLOWER, []).is_named == is_named
