@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from allocheck.checks.findings import Finding, Provenance
 from allocheck.checks.judge import Judge, Run
 from allocheck.fuzz.guidance.marks import Entry
-from allocheck.fuzz.guidance.novelty import Situations
 from allocheck.triage.backlog import keep
 from allocheck.triage.hits import Bucket, Hit, hits_in
 from allocheck.triage.identity import Cause
+from allocheck.triage.situations import Situations
 from allocheck.triage.walk import Scenario
 
 

@@ -21,7 +21,6 @@ from allocheck.fuzz.generator import Generator, generate
 from allocheck.fuzz.generator.source import RandomSource
 from allocheck.fuzz.guidance.corpus import Text
 from allocheck.fuzz.guidance.marks import Guide
-from allocheck.fuzz.guidance.novelty import Situations
 from allocheck.fuzz.guidance.vetted import steady_run
 from allocheck.fuzz.stats import Stats
 from allocheck.nomad.target import NomadTarget
@@ -29,6 +28,7 @@ from allocheck.target import Feature
 from allocheck.triage.experiment import within
 from allocheck.triage.identity import Cause
 from allocheck.triage.scenario_file import parse_scenario
+from allocheck.triage.situations import Situations
 from allocheck.triage.walk import Scenario
 
 _Result_co = TypeVar("_Result_co", covariant=True)

@@ -14,6 +14,7 @@ from allocheck.triage.hits import Bucket, Hit
 from allocheck.triage.identity import Cause
 
 _KEPT_UNEXPLAINED, _KEPT_OTHERS = 30, 4  # of a bucket, the shortest
+_NAMED_ONE_IN = 3  # of the examinations at any time, so that new hits cannot put off all shrinking
 _MOST_TRIES = 3  # of one hit, when time runs out
 
 
@@ -78,7 +79,9 @@ class Backlog:
             is_owed = urgency <= Urgency.DISAGREEMENT
             seen = sum(cause not in self._unseen for cause in it.suspects) / (len(it.suspects) or 1)
             is_alike = self._waiting[it][0].finding.violation.rule in alike
-            return not is_owed, is_alike, urgency, self._taken[it], seen, tested, length
+            # Of those that may be new, each has a turn before any has a second.
+            rank = max(urgency, Urgency.UNSEEN)
+            return not is_owed, is_alike, rank, self._taken[it], urgency, seen, tested, length
 
         ranked = ((self._urgency(it), it) for it, hits in self._waiting.items() if hits)
         return sorted(((u, it) for u, it in ranked if u is not None and u <= least), key=order)
@@ -109,7 +112,9 @@ class Backlog:
         """The next hit to examine. One that has been begun yields only to one that may be new."""
         due = self.due(least, busy)
         named = (key for key in self._named if all(key != it.finding.id for it in busy))
-        if not (due and due[0][0] <= Urgency.UNSEEN) and (key := next(named, None)):
+        has_its_share = sum(it.is_named for it in busy) >= len(busy) // _NAMED_ONE_IN
+        is_outranked = has_its_share and due and due[0][0] <= Urgency.UNSEEN
+        if not is_outranked and (key := next(named, None)):
             return self._named.pop(key)
         if self._unfinished and not (due and due[0][0] <= Urgency.UNUSUAL):
             return self._unfinished.pop(0)

@@ -59,7 +59,7 @@ class Groups:
         """The examination of a hit, told all that is known so far.
 
         To name a catalogued cause takes a few runs, and to shrink its hit takes a hundred. With
-        `names_first` it is only named, and can be shrunk when nothing new is waiting.
+        `names_first` it is only named, and can be shrunk later.
         """
         listed = tuple(self._baseline.causes)
         done = {key for key, it in self.findings.items() if _is_finished(it)}

@@ -15,6 +15,7 @@ from allocheck.spec.model import events as ev
 from allocheck.triage.compensation import compensated
 from allocheck.triage.experiment import Experiment
 from allocheck.triage.simplify import folded, plainer, shorter, without_features, without_pairs
+from allocheck.triage.slicing import slices
 from allocheck.triage.substitutes import plainer_events, plainer_values
 from allocheck.triage.walk import Scenario, dropping
 
@@ -23,9 +24,15 @@ _MOST_REPLAYS = 40  # a fault that shows one time in twenty is then seen seven t
 
 
 def prune(experiment: Experiment) -> None:
-    """The cheap part: drop the jobs that the breach does not name, and then all else at once."""
-    events, named = experiment.best.events, experiment.best.violation.jobs
+    """The cheap part: drop the jobs that the breach does not name, and then all else at once. For a
+    slow target, first try what the reference suggests."""
+    named = experiment.best.violation.jobs
+    if experiment.judge.target.external:
+        for candidate in slices(experiment.best.events, named):
+            if experiment.accepts(candidate, same_symptom=True):
+                break
     if named:
+        events = experiment.best.events
         experiment.accepts(dropping(events, ev.RunJob, lambda it: it.job.id not in named))
     *earlier, last = experiment.best.events
     setup = ev.AddNode | ev.RunJob | ev.SetPreemption

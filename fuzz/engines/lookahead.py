@@ -13,11 +13,11 @@ from allocheck.fuzz.generator.actions import ACTIONS
 from allocheck.fuzz.generator.features import swarm
 from allocheck.fuzz.generator.jobs import JobDraw
 from allocheck.fuzz.generator.source import Source
-from allocheck.fuzz.guidance.novelty import Situations, count_new, remember, situations
 from allocheck.spec.model import Cluster
 from allocheck.spec.model import events as ev
 from allocheck.spec.reference.scheduler import step
 from allocheck.target import Feature
+from allocheck.triage.situations import Situations, count_new, remember, situations
 
 _CANDIDATES, _PLAIN_ONE_IN = 5, 5
 # An event that leads nowhere is seldom played, so more kinds can be on offer. Those that are left

@@ -4,11 +4,11 @@ from allocheck.fuzz.engines.lookahead import Lookahead, Series
 from allocheck.fuzz.engines.play import unjudged_steps
 from allocheck.fuzz.generator import generate
 from allocheck.fuzz.generator.source import RandomSource
-from allocheck.fuzz.guidance.novelty import count_new, remember, situations
 from allocheck.nomad.features import features_of
 from allocheck.spec.model import Port
 from allocheck.spec.model import events as ev
 from allocheck.spec.reference.examples import play
+from allocheck.triage.situations import count_new, remember, situations
 from tests.builders import job, node
 
 FEATURES = features_of((1, 11, 3))

@@ -16,7 +16,8 @@ from allocheck.spec.model import NodeSpec
 from allocheck.spec.model import events as ev
 from allocheck.triage.examine import Examine
 from allocheck.triage.hits import Hit
-from tests.builders import node
+from allocheck.triage.slicing import slices
+from tests.builders import job, node
 
 
 class Forgetful(Reference):
@@ -86,3 +87,10 @@ def test_a_schedulers_exception_is_a_finding():
 def test_a_failure_of_the_tool_is_not():
     with pytest.raises(TargetError):
         Judge(Raising(TargetError("disk full"))).play([node()])
+
+
+def test_the_reference_suggests_the_part_that_a_last_step_needs():
+    placed, drain = (node(), job("web")), ev.Drain("n1", 0)
+    neighbour = job("db")
+    events = (*placed, ev.SetMeta("n1", "rack", "b"), neighbour, ev.Evaluate("web"), drain)
+    assert list(slices(events, ["web"])) == [(*placed, drain), (*placed, neighbour, drain)]

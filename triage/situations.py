@@ -1,4 +1,4 @@
-"""How much of a step is new to a search, going by the model alone.
+"""The situations that a step is in, and how many of them are new to a search.
 
 A situation is three things that meet in one job in one step: a change (an allocation is replaced),
 a circumstance (its node drains), and an ingredient of the job (it asks for cores). Schedulers go
@@ -6,7 +6,7 @@ wrong where such things meet, and nobody can say beforehand which, so all count 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from allocheck.codec import event_name
@@ -22,12 +22,16 @@ _NONE = frozenset[str]()
 _BRINGS_RECORDS = (ev.RunJob, ev.AddNode, ev.AddGroup, ev.DryRun, ev.Together)
 
 
-def situations(before: Cluster, event: ev.Event, after: Cluster) -> Situations:
+def situations(
+    before: Cluster, event: ev.Event, after: Cluster, only: Collection[str] = ()
+) -> Situations:
+    """Of all jobs, or `only` of some."""
     changes: dict[str, set[str]] = defaultdict(set)
     nodes: dict[str, set[str]] = defaultdict(set)
     for job_id, node, change in _changes(before, event, after):
-        changes[job_id].add(change)
-        nodes[job_id].add(node)
+        if job_id in only or not only:
+            changes[job_id].add(change)
+            nodes[job_id].add(node)
     told = {event_name(type(event))} if isinstance(event, _BRINGS_RECORDS) else ingredients([event])
     found: Situations = {}
     for job_id, own in changes.items():
