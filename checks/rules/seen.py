@@ -10,7 +10,7 @@ from allocheck.checks.rules.base import Exemption
 from allocheck.checks.rules.step import Step
 from allocheck.spec.allocation.feasibility import unsuitable
 from allocheck.spec.model import Alloc, Cluster, Job
-from allocheck.spec.model.events import StopJob
+from allocheck.spec.model.events import NodeDown, StopJob
 from allocheck.spec.rollouts.updates import is_destructive
 
 SYSBATCH_OVERLOOKED = Exemption(
@@ -80,7 +80,19 @@ def is_overlooked(step: Step, alloc: Alloc) -> bool:
     if alloc.job.type != "sysbatch":
         return False
     seen = last_seen(step, alloc.job)
-    return seen is None or seen.nodes[alloc.node].status != step.after.nodes[alloc.node].status
+    if seen is None or seen.nodes[alloc.node].status != step.after.nodes[alloc.node].status:
+        return True
+    return _may_have_woken_first(step, alloc, seen)
+
+
+def _may_have_woken_first(step: Step, alloc: Alloc, seen: Cluster) -> bool:
+    """A node lets go of its CSI claims before it falls silent. So a blocked job that wakes for them
+    may still find the node ready, unless it has stopped something there."""
+    releases = (
+        it.after is seen and it.event == NodeDown(alloc.node) for it in step.accepted if it.frees
+    )
+    has_noticed = any((it.job.id, it.node) == (alloc.job.id, alloc.node) for it in step.stopped)
+    return alloc.job.id in step.before.blocked and any(releases) and not has_noticed
 
 
 def may_hide_placements(step: Step) -> bool:

@@ -8,6 +8,8 @@ from allocheck.checks.rules.step import Step
 from allocheck.spec.intake import recorded
 from allocheck.spec.model import (
     Constraint,
+    CsiPlugin,
+    CsiVolumeSpec,
     Device,
     DeviceAsk,
     Disconnect,
@@ -291,6 +293,21 @@ def test_an_allocation_that_is_marked_to_migrate_is_stopped():
 def test_only_sysbatch_work_outlives_its_node_and_only_until_evaluated(kind, later, said):
     down = ignored(node(), job(type=kind), ev.NodeDown("n1")).after
     assert verdicts("progress.lost", ignored(later, start=down)) == [said]
+
+
+def test_a_sysbatch_job_that_wakes_for_a_silent_nodes_claim_may_still_find_it_ready():
+    ask = VolumeAsk("data", "csi", read_only=True, access_mode="multi-node-reader-only")
+    start = play(
+        node(csi_plugins=(CsiPlugin(),)),
+        node("n2", memory_mb=50, csi_plugins=(CsiPlugin(),)),
+        ev.RegisterVolume(CsiVolumeSpec("data")),
+        job(type="sysbatch", count=2, volumes=(ask,)),
+        ev.Report(("web.app[0]",), "running"),
+    )
+    step = ignored(ev.NodeDown("n1"), start=start, blocked=True)
+    assert verdicts("progress.lost", step) == ["sysbatch-on-silent-node"] * 2
+    half = having(step.after, oldest(step.after), desired="stop", client="lost")
+    assert verdicts("progress.lost", replace(step, after=half)) == ["breach"]
 
 
 def test_a_scheduler_that_marks_some_sysbatch_work_lost_marks_it_all():
