@@ -31,7 +31,7 @@ from allocheck.triage.replay import Recheck, Rechecked
 _LEAST_GRACE_S = 60
 _CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
 _LONGEST_UNIT_S = 240  # so that a hung worker is noticed
-_LEAST_EXAMINATION_S = 20
+_LEAST_EXAMINATION_S, _MOST_TURNS_IN_GRACE = 20, 4
 # Of the workers' time while the search runs: for all examinations, and for those that can wait.
 _EXAMINING_SHARE, _SAMPLING_SHARE = 0.5, 0.2
 _MOST_FAILURES_IN_A_ROW = 5  # for each worker; past that, the campaign cannot run
@@ -127,7 +127,8 @@ class Campaign:
         least = Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
         share = min(1, self._workers.size / max(1, self._backlog.owed()))
         if hit := self._backlog.take(least, examining):
-            seconds = max(left_s * share, _LEAST_EXAMINATION_S)
+            # Many short examinations would each spend their time on getting started.
+            seconds = max(left_s * share, grace_s / _MOST_TURNS_IN_GRACE, _LEAST_EXAMINATION_S)
             return self._examination(hit, min(seconds, left_s))
         return None if self._running else self.searches.last_unit(left_s)
 
