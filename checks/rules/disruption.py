@@ -12,12 +12,20 @@ from allocheck.spec.allocation.slots import fills_slot, is_stale_canary
 from allocheck.spec.model import Alloc, Group, Job, replace
 from allocheck.spec.model.constants import TIMER_EARLY_S
 from allocheck.spec.rescheduling.disconnects import expires_at_s, is_lost
+from allocheck.spec.rollouts.updates import is_destructive
 
 EXPIRED_ON_RETURN = Exemption(
     "expired-on-return",
     "The system allocation was past `lost_after` when its node came back.",
     "Source: the node reconciler's `computeForNode` writes off what has expired before it looks "
     "for a reconnect.",
+)
+PLAN_PARTLY_REFUSED = Exemption(
+    "plan-partly-refused",
+    "The allocation needed a restart, and its plan raced one that placed another job's work on "
+    "another node. Its job does not say `all_at_once`.",
+    "Docs, how scheduling works: the leader may reject a part of a plan. Source: "
+    "`evaluatePlanPlacements` does so by node, so a stop can stand without its replacement.",
 )
 
 
@@ -61,7 +69,7 @@ def _replacement(step: Step, alloc: Alloc) -> Alloc | None:
     rank=5070,
     evidence="Source: `computeStop` stops only what is beyond the count, and leaves canaries and "
     "unknown allocations out of that sum.",
-    exemptions=(EXPIRED_ON_RETURN, TIMER_EARLY, CHANGED_IN_BURST),
+    exemptions=(EXPIRED_ON_RETURN, PLAN_PARTLY_REFUSED, TIMER_EARLY, CHANGED_IN_BURST),
     severity="critical",
 )
 def justified(step: Step) -> Iterator[Verdict]:
@@ -92,10 +100,21 @@ def justified(step: Step) -> Iterator[Verdict]:
         is_surplus = len(others) >= count and not alloc.canary and not _was_unknown(step, alloc)
         if alloc.id in step.replacements or (count and not is_surplus):
             siblings = [each for each in after.allocs_of(job.id) if each.group == group.name]
-            yield Breach(
+            breach = Breach(
                 f"{alloc.address} runs on: {job.id}.{group.name} has count {group.count}",
                 f"it was stopped, leaving {names(it for it in siblings if it.live) or 'nothing'}",
             )
+            yield PLAN_PARTLY_REFUSED if _may_have_lost_race(step, alloc, job, group) else breach
+
+
+def _may_have_lost_race(step: Step, alloc: Alloc, job: Job, group: Group) -> bool:
+    """Whether this was an update, whose replacement's room another job may have taken first."""
+    if not step.is_racing or job.all_at_once or alloc.id in step.replacements:
+        return False
+    return is_destructive(alloc, group) and any(
+        it.job.id != job.id and it.node != alloc.node and it.placed_in < (alloc.stopped_in or 0)
+        for it in step.placed
+    )
 
 
 def _was_unknown(step: Step, alloc: Alloc) -> bool:

@@ -116,6 +116,25 @@ def test_a_burst_excuses_a_stop_only_on_a_node_that_came_back_in_it(others, said
     assert verdicts(RULE, stopping(step, oldest)) == said
 
 
+@pytest.mark.parametrize(
+    ("change", "all_at_once", "rival", "said"),
+    [
+        (release(), False, {}, "plan-partly-refused"),
+        (release(), True, {}, "breach"),
+        (release(), False, {"node": "n1"}, "breach"),
+        (release(), False, {"placed_in": 1000}, "breach"),
+        (EVALUATE, False, {}, "breach"),
+    ],
+    ids=["raced", "all-at-once", "same-node", "rival-came-later", "no-restart"],
+)
+def test_an_update_that_loses_a_race_may_stop_without_replacing(change, all_at_once, rival, said):
+    web = ev.RunJob(replace(job().job, all_at_once=all_at_once))
+    step = unanswered(node(), web, node("n2"), ev.Together((job("db"), change)))
+    placed = replace(oldest(step.before), id="rival", job=step.after.jobs["db"], node="n2")
+    step = stopping(step, stopped_in=step.after.commits + 1)
+    assert verdicts(RULE, replace(step, after=having(step.after, placed, **rival))) == [said]
+
+
 def test_an_original_whose_job_changed_meanwhile_may_be_stopped_as_it_comes_back():
     step = unanswered(*SILENT, release(), UP)
     assert verdicts(RULE, stopping(step, oldest)) == []
