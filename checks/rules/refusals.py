@@ -18,7 +18,7 @@ from allocheck.spec.allocation.distinct import admits, limits
 from allocheck.spec.allocation.feasibility import covers
 from allocheck.spec.allocation.slots import Slot, fills_slot
 from allocheck.spec.allocation.volumes import unmet_claims
-from allocheck.spec.model import Alloc, Cluster, Job
+from allocheck.spec.model import Alloc, Cluster, Job, replace
 from allocheck.spec.model.events import NodeUp, Wait
 from allocheck.spec.rollouts.updates import is_destructive
 
@@ -68,12 +68,13 @@ def refused_nodes(step: Step, job_id: str) -> Iterable[Candidate | Exemption]:
     unowed = (*_unknown_updates(step, job_id), *_excused_places(step, job_id, kinds.values()))
     ahead = [(it, list(_candidates_for(step, job_id, it))) for it in unowed]
     for number, (slot, own) in enumerate(found):
+        as_tried = _as_last_tried(step, job_id, slot)
         tried_first = [
             nodes
             for position, (other, nodes) in enumerate(found + ahead)
             if other.group.name == slot.group.name
             and slot.node is None
-            and (position < number or _may_come_first(other, slot))
+            and (position < number or _may_come_first(other, as_tried))
             and other is not slot
         ]
         for candidate in own:
@@ -117,6 +118,18 @@ def _excused_places(step: Step, job_id: str, slots: Collection[Slot]) -> list[Sl
         return []
     empty = (it for it in missing(step.after, job_id) if not (it.previous or it in slots))
     return list(filter(_has_own_volume, empty))
+
+
+def _as_last_tried(step: Step, job_id: str, slot: Slot) -> Slot:
+    """A place that was left by a move or a loss was tried as a replacement, and so after the new
+    ones. It counts as new itself only from the job's next evaluation."""
+    if slot.previous or not _has_own_volume(slot) or last_seen(step, step.after.jobs[job_id]):
+        return slot
+    place = (slot.group.name, slot.index)
+    namesakes = [it for it in step.after.allocs_of(job_id) if (it.group, it.index) == place]
+    last = namesakes[-1] if namesakes else None
+    has_left = last is not None and (last.client == "lost" or last.migration == "replace")
+    return replace(slot, previous=last) if has_left else slot
 
 
 def _has_own_volume(slot: Slot) -> bool:

@@ -248,6 +248,16 @@ def test_a_new_allocation_that_lacks_its_own_volume_may_end_the_turn_of_one_that
     assert verdicts("progress.placed", step) == ["turn-is-over"]
 
 
+@pytest.mark.parametrize(
+    ("event", "said"), [(ev.Wait(1), "turn-is-over"), (ev.Evaluate("web"), "breach")]
+)
+def test_one_that_moved_and_lost_its_turn_waits_until_the_next_evaluation(event, said):
+    web = job(count=2, volumes=(VolumeAsk("data", per_alloc=True),))
+    step = last_step(node(host_volumes=(HostVolume("data[0]"),)), web, ev.StopAlloc("web.app[0]"))
+    left = without(step.after, newest(step.after))
+    assert verdicts("progress.placed", Step(left, event, left)) == [said]
+
+
 def test_the_place_of_one_that_completed_may_have_ended_the_turn_in_an_earlier_step():
     web = job(count=2, volumes=(VolumeAsk("data", per_alloc=True),))
     first, second = (node(f"n{it + 1}", host_volumes=(HostVolume(f"data[{it}]"),)) for it in (0, 1))
