@@ -56,10 +56,17 @@ COLLECTED_FIRST = Exemption(
     "Source: `computePlacements` gives up on a group at its first failure, and `evalGC` makes no "
     "evaluation.",
 )
+DRAINED_OUTDATED = Exemption(
+    "drained-before-its-update",
+    "The place is that of an older version's batch allocation, which a drain stopped in this step.",
+    "Docs, `node drain`: batch allocations that a drain stops are not replaced. Source: "
+    "`computeMigrations` places none, whatever its version; only a later evaluation sees the gap.",
+)
 OF_OWED = (
     GROUP_WAITS,
     COMPLETED,
     COLLECTED_FIRST,
+    DRAINED_OUTDATED,
     SYSTEM_ENDED,
     NODE_CHANGED_LAST,
     UNHEALTHY_MEMBER,
@@ -123,11 +130,19 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
         it.group for it in step.stopped if it.job.id == job.id and it.follow_up_at_s is not None
     }
     vacancies = [(it.group, it.canary) for it in completed if latest[it.name, it.canary] is it]
+    drained = [
+        it.group
+        for it in step.stopped
+        if (it.job.id, it.migration) == (job.id, "retire") and not fills_slot(it, job)
+    ]
     for slot in slots:
         name = slot.group.name
         if slot.previous is None and (name, slot.canary) in vacancies:
             vacancies.remove((name, slot.canary))
             yield COMPLETED
+        elif slot.previous is None and name in drained:
+            drained.remove(name)
+            yield DRAINED_OUTDATED
         elif not is_update(slot):
             yield GROUP_WAITS if name in waiting else slot
         elif any(it.group == name and it.deployment and not it.healthy for it in completed):

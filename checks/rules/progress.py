@@ -6,7 +6,13 @@ from allocheck.checks.rules.base import Breach, Exemption, Verdict, rest_rule, s
 from allocheck.checks.rules.candidates import Candidate
 from allocheck.checks.rules.exemptions import TIMER_LATE
 from allocheck.checks.rules.missing import missing
-from allocheck.checks.rules.owed import COMPLETED, GROUP_WAITS, UNHEALTHY_MEMBER, owed
+from allocheck.checks.rules.owed import (
+    COMPLETED,
+    DRAINED_OUTDATED,
+    GROUP_WAITS,
+    UNHEALTHY_MEMBER,
+    owed,
+)
 from allocheck.checks.rules.refusals import OF_REFUSALS, refused_nodes
 from allocheck.checks.rules.seen import SYSBATCH_OVERLOOKED, is_overlooked
 from allocheck.checks.rules.step import Step
@@ -59,7 +65,7 @@ def placed(step: Step) -> Iterator[Verdict]:
     "so that freed capacity will wake it.",
     rank=6050,
     evidence="Docs, how scheduling works: what cannot be placed leaves a blocked evaluation.",
-    exemptions=(GROUP_WAITS, COMPLETED, UNHEALTHY_MEMBER, TIMER_LATE, HELD_BACK),
+    exemptions=(GROUP_WAITS, COMPLETED, DRAINED_OUTDATED, UNHEALTHY_MEMBER, TIMER_LATE, HELD_BACK),
 )
 def wakes(step: Step) -> Iterator[Verdict]:
     ended = {new.job.id for old, new in step.changed if old.holds and not new.holds}

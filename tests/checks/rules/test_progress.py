@@ -228,6 +228,23 @@ def test_a_lost_allocation_that_fits_nowhere_is_given_up_only_in_a_halted_deploy
     assert verdicts("progress.wakes", unblocked(step)) == [said]
 
 
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [([], "drained-before-its-update"), ([ev.Evaluate("web")], "breach")],
+)
+def test_drained_batch_work_of_an_older_version_is_missed_only_by_a_later_evaluation(last, said):
+    too_large = ev.UpdateTask("web", "app", memory_mb=10**6)
+    step = last_step(node(), job(type="batch"), too_large, ev.Drain("n1", deadline_s=0), *last)
+    assert verdicts("progress.wakes", unblocked(step)) == [said]
+
+
+def test_drained_batch_work_excuses_no_place_but_its_own():
+    too_large = ev.UpdateTask("web", "app", memory_mb=10**6)
+    grown = [job(type="batch"), too_large, ev.Scale("web", "app", 2)]
+    step = last_step(node(), *grown, ev.Drain("n1", deadline_s=0))
+    assert verdicts("progress.wakes", unblocked(step)) == ["drained-before-its-update", "breach"]
+
+
 def test_a_paused_deployment_replaces_a_lost_allocation_that_fits():
     step = last_step(node(), job(update=Update(1)), ev.Pause("web"), node("n2"), ev.NodeDown("n1"))
     step = replace(step, after=without(step.after, newest(step.after)))
