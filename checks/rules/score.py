@@ -7,6 +7,7 @@ from allocheck.checks.rules.candidates import Candidate, candidates_among
 from allocheck.checks.rules.exemptions import DEVICE_ORDER, RECONNECTING_NODE, STALE_SNAPSHOT
 from allocheck.checks.rules.plan_order import NO_ORDER_FITS, TOO_MANY_ORDERS, PlanOrders
 from allocheck.checks.rules.step import Step
+from allocheck.spec.allocation import csi
 from allocheck.spec.allocation.feasibility import covers
 from allocheck.spec.allocation.resources import offer
 from allocheck.spec.allocation.scoring import compared, failed_on, score, terms
@@ -63,6 +64,12 @@ DEVICE_TIE = Exemption(
     "how well a later ask's affinities are met.",
     "Source: `createOffer` goes through a node's models in the order of a map.",
 )
+LIMIT_REACHED_IN_PLAN = Exemption(
+    "volume-limit-reached-in-plan",
+    "In one order, the plan's earlier placements had brought the chosen node to its limit of CSI "
+    "volumes. `volumes.node-limit` judges whether it went beyond.",
+    "Source: `CSIVolumeChecker` counts only stored allocations, so such an order is possible.",
+)
 _OF_SCORES = (
     OWN_RANKING,
     STALE_SNAPSHOT,
@@ -71,6 +78,7 @@ _OF_SCORES = (
     EVEN_SPREAD,
     STOPPED_AGAIN,
     DEVICE_TIE,
+    LIMIT_REACHED_IN_PLAN,
 )
 _OF_NODES = (RECONNECTING_NODE, DEVICE_ORDER, TOO_MANY_ORDERS, NO_ORDER_FITS)
 
@@ -140,9 +148,19 @@ def _in_every_order(
             if (verdict := judge(step, alloc, holders, found)) is None:
                 return
             verdicts.append(verdict)
+        elif _plan_reached_limit(step, alloc, holders):
+            verdicts.append(LIMIT_REACHED_IN_PLAN)
     excuses = [it for it in verdicts if isinstance(it, Exemption)]
     excuses += [TOO_MANY_ORDERS] * (not orders.is_complete)
     yield (*excuses, *verdicts, NO_ORDER_FITS)[0]
+
+
+def _plan_reached_limit(step: Step, alloc: Alloc, holders: list[Alloc]) -> bool:
+    """Whether a limit of CSI volumes keeps it off its node only beside its own plan's holders."""
+    cluster = step.after
+    asking = (cluster, alloc.job.id, alloc.ask, alloc.index, cluster.nodes[alloc.node])
+    stored = [it for it in holders if it.placed_in != alloc.placed_in]
+    return bool(csi.why_refused(*asking, holders)) and not csi.why_refused(*asking, stored)
 
 
 def _worse(

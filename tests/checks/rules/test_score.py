@@ -8,6 +8,7 @@ from allocheck.checks.rules.step import Step
 from allocheck.spec.intake import recorded
 from allocheck.spec.model import (
     Affinity,
+    CsiPlugin,
     Device,
     DeviceAsk,
     DeviceGrant,
@@ -22,7 +23,19 @@ from allocheck.spec.model import (
 from allocheck.spec.model import events as ev
 from allocheck.spec.model.metrics import Metrics
 from allocheck.target import ALL_FEATURES
-from tests.builders import HOUR, PREEMPT, having, job, last_step, node, play, release, verdicts
+from tests.builders import (
+    HOUR,
+    PREEMPT,
+    csi_ask,
+    csi_volume,
+    having,
+    job,
+    last_step,
+    node,
+    play,
+    release,
+    verdicts,
+)
 
 WORSE, BETTER = node(meta={"rack": "a"}), node("n2", meta={"rack": "b"})
 SHY = (Affinity("${meta.rack}", "=", "a", -50),)
@@ -218,6 +231,16 @@ def test_a_grant_may_list_its_tasks_in_any_order():
     turned = replace(alloc.grant, tasks=alloc.grant.tasks[::-1])
     after = replace(having(step.after, alloc, grant=turned), metrics={"web": Metrics()})
     assert verdicts("score.reported", replace(step, after=after)) == []
+
+
+@pytest.mark.parametrize(("limit", "said"), [(1, ["volume-limit-reached-in-plan"]), (2, [])])
+def test_a_plan_may_share_the_last_volume_that_a_node_takes(limit, said):
+    shared = {"volumes": (csi_ask("multi-node-multi-writer"),), "disconnect": Disconnect(HOUR)}
+    web = job(groups=(Group("app", **shared), Group("aux", **shared)))
+    step = last_step(node(csi_plugins=(CsiPlugin(),)), csi_volume(), web)
+    limited = replace(step.after.nodes["n1"], csi_plugins=(CsiPlugin(max_volumes=limit),))
+    after = replace(step.after, nodes={"n1": limited}, metrics={"web": Metrics()})
+    assert verdicts("score.reported", replace(step, after=after)) == said
 
 
 def two_asks(*devices, model):
