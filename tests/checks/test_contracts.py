@@ -27,6 +27,8 @@ SLOW = {
     "a-groups-limit-counts-only-that-group",
     *("two-victims-agree", "four-victims-agree", "core-charges-agree", "candidates-agree"),
     *("the-best-node-is-the-first-of-the-highest", "device-preferences-agree"),
+    *("amounts-agree", "core-offers-agree", "equalities-agree", "distinct-properties-agree"),
+    "penalties-agree",
 }
 NAMES = [pytest.param(it, marks=[nightly_only] * (it in SLOW)) for it in CONTRACTS]
 

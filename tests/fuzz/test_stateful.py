@@ -48,6 +48,7 @@ TestMine = allocheck.machine(fault="index-from-one").TestCase
 """
 
 
+@nightly_only
 def test_a_planted_fault_prints_steps_to_paste_and_fails_again_from_the_database(tmp_path):
     (tmp_path / "test_mine.py").write_text(SUITE)
     first = pytest_in(tmp_path, "--hypothesis-show-statistics")
