@@ -126,8 +126,13 @@ def _excused(step: Step, job: Job, slots: list[Slot]) -> Iterator[Slot | Exempti
     completed = [
         it for it in unseen if job.type == "service" and (it.client == "complete" or it.collected)
     ]
+    # One that was stopping already is waited for too, though this step did not stop it.
+    lost = [new for old, new in step.changed if old.holds and new.client == "lost"]
+    lost = [it for it in lost if it.ask.disconnect.stop_on_client_after_s]
     waiting = {
-        it.group for it in step.stopped if it.job.id == job.id and it.follow_up_at_s is not None
+        it.group
+        for it in step.stopped + lost
+        if it.job.id == job.id and it.follow_up_at_s is not None
     }
     vacancies = [(it.group, it.canary) for it in completed if latest[it.name, it.canary] is it]
     drained = [

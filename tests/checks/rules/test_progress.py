@@ -350,3 +350,17 @@ def test_an_update_may_wait_behind_one_of_an_allocation_that_was_collected(faile
     update = ev.UpdateTask("web", "app", memory_mb=900)
     step = last_step(*start, update, ev.GarbageCollect())
     assert ("collected-before-its-update" in verdicts("progress.placed", step)) == is_excused
+
+
+@pytest.mark.parametrize(("timer_s", "said"), [(HOUR, "group-waits-for-client"), (None, "breach")])
+def test_a_group_may_wait_for_the_client_of_one_that_was_stopping_already(timer_s, said):
+    step = last_step(
+        node(),
+        job(count=2, disconnect=Disconnect(stop_on_client_after_s=HOUR)),
+        ev.StopAlloc("web.app[0]"),
+        ev.UpdateGroup("web", "app", disconnect=Disconnect()),
+        ev.NodeDown("n1"),
+    )
+    after = having(step.after, oldest(step.after), follow_up_at_s=timer_s)
+    after = replace(after, blocked=frozenset())
+    assert set(verdicts("progress.wakes", replace(step, after=after))) == {said}
