@@ -16,8 +16,8 @@ from allocheck.triage.identity import Cause, rules_of
 
 _FOLDER = Path(__file__).parent
 _ISSUES = "https://github.com/hashicorp/nomad/issues"
-# Every scenario was replayed on each of these, unless its entry says otherwise. The last is the main
-# branch, at MAIN_REVISION.
+# Every scenario was replayed on each of these, unless its entry says otherwise. The last is the
+# main branch, at MAIN_REVISION.
 REPLAYED = ("1.3.14", "1.5.0", "1.6.3", "1.7.7", "1.9.7", "1.11.2", "1.11.3", "2.0.5", "2.0.6-dev")
 MAIN_REVISION = "aa026cc99c"
 
