@@ -14,7 +14,7 @@ from allocheck.fuzz.pool import Pool, usual_size
 from allocheck.fuzz.searches import Options
 from benchmarks.speed import Row
 
-SLOW = {"deployments", "canaries", "system-deployments", "drains", "timers"}
+SLOW = {"deployments", "canaries", "system-deployments", "drains", "timers", "restart", "periodic"}
 
 
 def rate(target: TargetChoice, workers: int, seconds: float) -> float:
