@@ -179,13 +179,11 @@ class Groups:
             for cause, owner in self._owners.items():
                 if owner == key or owner in merged or key in merged.values():
                     continue
-                if not _is_shown_by(own, cause, may_be_plainer=True):
-                    continue
-                if self.is_only_named(self.findings[owner]):  # it may yet be taken back
-                    continue
                 hides = not is_known and self._baseline.reason_for(self.findings[owner])
                 is_shown = _is_shown_by(own, cause, may_be_plainer=not hides)
-                if is_shown and not is_known and self._can_stand_for(cause, finding):
+                if not is_shown or is_known or not self._can_stand_for(cause, finding):
+                    continue
+                if not self.is_only_named(self.findings[owner]):  # which may yet be taken back
                     merged[key] = owner
                     break
         return [Merged(*it) for it in merged.items()]

@@ -108,14 +108,10 @@ def _circumstances(cluster: Cluster, job_id: str, nodes: set[str]) -> Iterator[s
     for alloc in cluster.allocs.values():
         if alloc.job.id == job_id:
             yield from (f"had {it}" for it in _standing(alloc))
+        elif alloc.node in nodes and alloc.holds:
+            yield "beside live" if alloc.live else "beside stopping"
         elif alloc.node in nodes:
-            yield (
-                "beside live"
-                if alloc.live
-                else "beside stopping"
-                if alloc.holds
-                else "beside ended"
-            )
+            yield "beside ended"
     for node in cluster.nodes.values():
         if node.drain or not node.eligible or node.status != "ready":
             yield f"node {'draining' if node.drain else node.status}"
