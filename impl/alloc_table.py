@@ -10,7 +10,7 @@ has to act on.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from operator import attrgetter
 
@@ -43,23 +43,30 @@ class AllocTable:
             row = len(self._records)
             journal.put(self._row_of, alloc.id, row)
         else:
-            journal.toggle(self._flip, row, self._records[row])
+            journal.toggle(self._flip, 1 << row, self._records[row])
         journal.put(self._records, row, alloc)
-        journal.toggle(self._flip, row, alloc)
+        journal.toggle(self._flip, 1 << row, alloc)
 
-    def _flip(self, row: int, alloc: Alloc) -> None:
-        """Enter a record in every index, or take it out again."""
-        bit = 1 << row
-        self.group[alloc.group] ^= bit
-        self.version[alloc.job.version] ^= bit
-        self.desired[alloc.desired] ^= bit
-        self.client[alloc.client] ^= bit
-        self.migration[alloc.migration] ^= bit
-        self.superseded[alloc.superseded] ^= bit
-        self.canary[alloc.canary] ^= bit
-        self.deployment[alloc.deployment] ^= bit
-        self.healthy[alloc.healthy] ^= bit
-        self.collected[alloc.collected] ^= bit
+    def store_batch(self, journal: Journal, batch: Sequence[Alloc]) -> None:
+        """New records, which are alike in every field that has an index."""
+        first = len(self._records)
+        records = dict(enumerate(batch, first))
+        journal.put_all(self._row_of, {it.id: row for row, it in records.items()})
+        journal.put_all(self._records, records)
+        journal.toggle(self._flip, ((1 << len(batch)) - 1) << first, batch[0])
+
+    def _flip(self, rows: Rows, alloc: Alloc) -> None:
+        """Enter rows in every index as this record, or take them out again."""
+        self.group[alloc.group] ^= rows
+        self.version[alloc.job.version] ^= rows
+        self.desired[alloc.desired] ^= rows
+        self.client[alloc.client] ^= rows
+        self.migration[alloc.migration] ^= rows
+        self.superseded[alloc.superseded] ^= rows
+        self.canary[alloc.canary] ^= rows
+        self.deployment[alloc.deployment] ^= rows
+        self.healthy[alloc.healthy] ^= rows
+        self.collected[alloc.collected] ^= rows
 
     def values(self) -> Iterable[Alloc]:
         """Oldest first."""

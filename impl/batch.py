@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import filterfalse
 
+from allocheck.impl.node_state import NodeState
 from allocheck.impl.ranking import is_candidate
-from allocheck.impl.selection import Choice, score_terms
+from allocheck.impl.selection import score_terms
 from allocheck.impl.state import JobState, State
 from allocheck.impl.task_group import TaskGroup
 
@@ -20,9 +21,12 @@ def is_plain(ask: TaskGroup) -> bool:
     return not (is_linked or ask.host_scopes or ask.tells_nodes_apart)
 
 
-def best_nodes(state: State, job_state: JobState, ask: TaskGroup) -> Iterator[Choice]:
-    """The caller places on each before it asks for the next, and changes nothing else. It ends
-    when no node has room, or at one where more than amounts decide. Then a `Ranking` takes over."""
+def best_nodes(
+    state: State, job_state: JobState, ask: TaskGroup
+) -> Iterator[tuple[NodeState, int]]:
+    """Each with its score. The caller places on each before it asks for the next, and changes
+    nothing else. It ends when no node has room, or at one where more than amounts decide. Then a
+    `Ranking` takes over."""
     state.classes.refresh()
     occupied = {name for _, name in job_state.held}
     classes: list[Iterator[str]] = [iter([name]) for name in occupied]
@@ -34,10 +38,9 @@ def best_nodes(state: State, job_state: JobState, ask: TaskGroup) -> Iterator[Ch
         for name, number, taken in unscored:
             if name is None:
                 continue
-            host = state.nodes[name]
-            if not ask.needs_only_amounts(host):
-                return
             if (number, taken) not in scores:
+                if not ask.needs_only_amounts(host := state.nodes[name]):
+                    return
                 is_suited = taken or is_candidate(ask, host.node)
                 terms = score_terms(state, job_state, ask, host, False, ()) if is_suited else ""
                 scores[number, taken] = None if isinstance(terms, str) else sum(terms) // len(terms)
@@ -46,7 +49,9 @@ def best_nodes(state: State, job_state: JobState, ask: TaskGroup) -> Iterator[Ch
         if not heap:
             return
         negated, name, number, taken = heappop(heap)
-        yield state.nodes[name], -negated, False
+        if not ask.needs_only_amounts(host := state.nodes[name]):
+            return
+        yield host, -negated
         unscored = [(name, number, taken + 1)]
         if not taken:  # the next member stands for the class from now on
             unscored.append((next(classes[number], None), number, 0))

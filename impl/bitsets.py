@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from allocheck.impl.journal import Journal
 
+_FIRST_WORD = (1 << 60) - 1
+
 
 def mask_of(positions: Iterable[int]) -> int:
     mask = 0
@@ -42,11 +44,12 @@ class Pool:
         return (self.low + position for position in positions_in(self.free))
 
     def lowest_free(self) -> int:
-        return self.low + (self.free & -self.free).bit_length() - 1
+        free = self.free & _FIRST_WORD or self.free  # negating all of a port range would be slow
+        return self.low + (free & -free).bit_length() - 1
 
     def hold(self, journal: Journal, number: int) -> None:
         if journal.count(self.holders, number, 1) == 1 and number >= self.low:
-            journal.assign(self, "free", self.free & ~(1 << (number - self.low)))
+            journal.assign(self, "free", self.free ^ (self.free & 1 << (number - self.low)))
 
     def release(self, journal: Journal, number: int) -> None:
         if journal.count(self.holders, number, -1) == 0 and number >= self.low:

@@ -8,7 +8,7 @@ from allocheck.impl.batch import best_nodes, is_plain
 from allocheck.impl.charges import TaskGrants, charge
 from allocheck.impl.node_state import NodeState
 from allocheck.impl.ranking import Rank, Ranking
-from allocheck.impl.selection import Choice, make_room, permitted, try_node
+from allocheck.impl.selection import make_room, permitted, try_node
 from allocheck.impl.state import State
 from allocheck.impl.task_group import TaskGroup, restart_fields
 from allocheck.spec.model import Alloc, Attempt, Grant, Group, Job, alloc_id, replace
@@ -134,12 +134,19 @@ class Evaluation:
         self.freed = self.freed or becomes[0] < was[0] or becomes[1] < was[1]
         return True
 
-    def batch(self, ask: TaskGroup) -> Iterator[Choice]:
-        """The best node for each of several new allocations, as far as that is quickly told."""
+    def place_batch(self, ask: TaskGroup, indexes: Iterator[int]) -> int:
+        """Place allocations that replace none, for as long as their nodes are quickly told. Gives
+        how many that was, and has taken as many of the indexes."""
         if self._rank is not Ranking or self.choose or not is_plain(ask):
-            return iter(())
+            return 0
         self._ranking = None  # which would miss these placements, and the classes' refresh
-        return best_nodes(self.state, self.job_state, ask)
+        state, batch = self.state, list[Alloc]()
+        for (host, score), index in zip(best_nodes(state, self.job_state, ask), indexes):  # noqa: B905
+            grant = take_grant(ask, host, None, state.oversubscription)
+            batch.append(alloc := self._new(ask, index, host, grant, score))
+            state.occupy(alloc, reserved=True)
+        state.write_batch(batch)
+        return len(batch)
 
     def place(
         self,
@@ -149,17 +156,15 @@ class Evaluation:
         previous: Alloc | None,
         history: tuple[Attempt, ...] = (),
         canary: bool = False,
-        best: Choice | None = None,
     ) -> bool:
-        """Place on the best of all nodes, or on the `only` one, which is permitted already. If the
-        `best` is known, it is not looked for."""
+        """Place on the best of all nodes, or on the `only` one, which is permitted already."""
         state, choose = self.state, self.choose
         if only:
             best = try_node(state, self.job_state, ask, only, previous)
             if best and choose:
                 choose("node", [only.node.name])  # keeps step with the reference's choices
             tried = [only]
-        elif best is None:
+        else:
             # What a volume allows depends on the index, and on each earlier placement.
             if self._ranking is None or self._ranking.ask is not ask or ask.group.volumes:
                 self._ranking = self._rank(state, self.job_state, ask, index, choose)
@@ -174,6 +179,20 @@ class Evaluation:
         grant = take_grant(ask, host, choose, state.oversubscription)
         for victim in victims:
             self.evict(victim)
+        alloc = self._new(ask, index, host, grant, score)
+        if previous or victims or canary:
+            alloc = replace(
+                alloc,
+                previous=previous.id if previous else None,
+                victims=tuple(sorted([victim.id for victim in victims])),
+                attempts=history,
+                canary=canary,
+            )
+        state.write(alloc)
+        state.occupy(alloc, reserved=True)
+        return True
+
+    def _new(self, ask: TaskGroup, index: int, host: NodeState, grant: Grant, score: int) -> Alloc:
         job, group, node = ask.job, ask.group.name, host.node.name
         serial = len(self.job_state.placed.get((node, group, index), ()))
         alloc = replace(
@@ -185,16 +204,10 @@ class Evaluation:
             node=node,
             grant=grant,
             placed_in=self.commit,
-            previous=previous.id if previous else None,
-            victims=tuple(sorted([victim.id for victim in victims])) if victims else (),
-            attempts=history,
-            canary=canary,
             score=score if ask.group.disconnect.lost_after_s else 0,
         )
         self.fresh[alloc.id] = None
-        state.write(alloc)
-        state.occupy(alloc, reserved=True)
-        return True
+        return alloc
 
     def refuse(self, ask: TaskGroup, hosts: list[NodeState]) -> None:
         """Note that the group could not be placed, and what these nodes were short of."""
@@ -229,7 +242,7 @@ def take_grant(
     ask: TaskGroup, host: NodeState, choose: Choose | None, oversubscribe: bool
 ) -> Grant:
     """Reserve for good, on a node that is known to have room."""
-    grant = host.reserve(ask.group, ask.ports, choose)
+    grant = host.reserve(ask.group, ask.ports, choose, ask.task_grants)
     if isinstance(grant, str):
         raise RuntimeError(f"{host.node.name} refused what its trial accepted")
     if not oversubscribe:

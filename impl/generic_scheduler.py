@@ -1,5 +1,6 @@
 """One evaluation of a service or batch job: reconcile, pace, place, and set the timers."""
 
+from collections.abc import Iterator
 from itertools import chain, count, islice
 
 from allocheck.impl.backoff import next_history, retry_time_s
@@ -7,7 +8,6 @@ from allocheck.impl.evaluation import Evaluation
 from allocheck.impl.pacing import Pace, update_deployment
 from allocheck.impl.reconciler import Placement, counted, held_by_deployment, reconcile
 from allocheck.impl.reconnects import settle_reconnects
-from allocheck.impl.selection import Choice
 from allocheck.impl.task_group import TaskGroup
 from allocheck.spec.model import Alloc, Job, replace
 
@@ -71,11 +71,11 @@ def _place_all(run: Evaluation, ask: TaskGroup, placements: list[Placement]) -> 
     names: _Names = {}
     for alloc in members:
         names[alloc.canary, alloc.index] = names.get((alloc.canary, alloc.index), 0) + 1
-    is_batch = len(placements) > 1 and not any(it.previous for it in placements)
-    batch = run.batch(ask) if is_batch else iter(())
+    if len(placements) > 1 and not any(it.previous or it.canary for it in placements):
+        placements = placements[run.place_batch(ask, _claimed(placements, names)) :]
     for placement in placements:
         if placement.previous is None:
-            placed = _place(run, ask, placement, names, next(batch, None))
+            placed = _place(run, ask, placement, names)
         else:  # the predecessor makes way only if its replacement is placed
             with run.state.journal.transaction() as attempt:
                 _make_way(run, run.state.allocs[placement.previous.id], names)
@@ -97,15 +97,25 @@ def _make_way(run: Evaluation, previous: Alloc, names: _Names) -> None:
         run.state.journal.count(names, (previous.canary, previous.index), -1)
 
 
-def _place(
-    run: Evaluation, ask: TaskGroup, placement: Placement, names: _Names, best: Choice | None = None
-) -> bool:
+def _index_for(placement: Placement, names: _Names) -> int:
     """It gets the name that it was meant to, or the lowest free one if that is taken."""
-    index, previous, rescheduled, canary, older = placement
-    if (canary, index) in names:
-        index = next(each for each in count() if (canary, each) not in names)
+    if (placement.canary, placement.name_index) not in names:
+        return placement.name_index
+    return next(each for each in count() if (placement.canary, each) not in names)
+
+
+def _claimed(placements: list[Placement], names: _Names) -> Iterator[int]:
+    for placement in placements:
+        index = _index_for(placement, names)
+        names[placement.canary, index] = 1
+        yield index
+
+
+def _place(run: Evaluation, ask: TaskGroup, placement: Placement, names: _Names) -> bool:
+    _, previous, rescheduled, canary, older = placement
+    index = _index_for(placement, names)
     history = next_history(previous, run.state.now_s) if previous and rescheduled else ()
-    if placed := run.place(older or ask, index, None, previous, history, canary, best):
+    if placed := run.place(older or ask, index, None, previous, history, canary):
         names[canary, index] = 1
     return placed
 

@@ -32,6 +32,13 @@ class Journal:
                 self.undo.append((table.__delitem__, (key,)))
         table[key] = value
 
+    def put_all(self, table: dict[_Key, _Value], entries: dict[_Key, _Value]) -> None:
+        if self.depth:
+            for key, value in entries.items():
+                self.put(table, key, value)
+        else:
+            table.update(entries)
+
     def drop(self, table: dict[_Key, _Value], key: _Key) -> None:
         """A rollback restores the entry but not its position: rely on no order after a drop."""
         value = table.pop(key)

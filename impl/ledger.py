@@ -34,7 +34,10 @@ class Ledger:
         """A request whose factor and forced minimum are its size, so it is granted in full. Says
         whether the node is still within budget, and the caller commits or not."""
         change = change_granted(self.budget - self.reserved, 0, amount, amount or 1, amount)
-        journal.assign(self, "reserved", self.reserved + change)
+        if journal.depth:
+            journal.assign(self, "reserved", self.reserved + change)
+        else:  # every placement comes here three times
+            self.reserved += change
         return self.reserved <= self.budget
 
     def release(self, journal: Journal, amount: int) -> None:

@@ -32,9 +32,10 @@ class NodeClasses:
         for name in self.stale:
             host = self._nodes.get(name)
             key = self._key(host) if host and host.node.takes_work else None
-            if key == self.key_of.get(name):
+            if key == (old := self.key_of.get(name)):
                 continue
-            if (old := self.key_of.pop(name, None)) is not None:
+            if old is not None:
+                del self.key_of[name]
                 members = self._members[old]
                 del members[bisect_left(members, name)]
                 if not members:
@@ -50,8 +51,8 @@ class NodeClasses:
         if known is None or known[0] is not node:
             kind = self._kinds.setdefault(_kind(host), len(self._kinds))
             known = self._kind_of[node.name] = node, kind
-        used = host.cpu.reserved, host.memory.reserved, host.disk.reserved
-        return known[1], used, host.cores.free
+        cpu, memory, disk = host.cpu.reserved, host.memory.reserved, host.disk.reserved
+        return known[1], cpu, memory, disk, host.cores.free
 
 
 def _kind(host: NodeState) -> Hashable:

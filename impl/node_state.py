@@ -1,7 +1,7 @@
 """What is in use on one node, and the one routine that reserves more."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import repeat
 
 from allocheck.impl.bitsets import Pool
@@ -28,6 +28,7 @@ from allocheck.spec.model.choices import ChoiceKind, Choose
 
 Amounts = tuple[int, int, int]  # of cpu, memory and disk
 Instances = dict[tuple[str, str], int]  # by device and instance: how many hold it
+_port_grant = lru_cache(maxsize=4096)(PortGrant)  # most nodes give out the same few numbers
 
 
 def free_instances(ask: DeviceAsk, device: Device, held: Instances) -> list[str]:
@@ -79,10 +80,16 @@ class NodeState:
         budget = overcommitted(node.memory_mb - node.reserved.memory_mb, node.overcommit)
         self.journal.assign(self.memory, "budget", budget)
 
-    def reserve(self, group: Group, ports: Sequence[Port], choose: Choose | None) -> Grant | str:
+    def reserve(
+        self,
+        group: Group,
+        ports: Sequence[Port],
+        choose: Choose | None,
+        tasks: TaskGrants | None = None,
+    ) -> Grant | str:
         """Take all that the group asks for, or say what ran short. A refusal leaves part of it
         taken: call this in a transaction, and commit only what fitted and is wanted. Placement,
-        preemption trials and dry runs all come here."""
+        preemption trials and dry runs all come here. `tasks` saves looking up `unpinned`."""
         granted = []
         for port in ports:
             for network in self.node.networks:
@@ -91,7 +98,7 @@ class NodeState:
                     break
             else:
                 return "ports"
-        tasks = unpinned(group.tasks)
+        tasks = tasks or unpinned(group.tasks)
         taken = self._reserve_cores_and_devices(group.tasks, choose) if tasks is None else tasks
         if isinstance(taken, str):
             return taken
@@ -165,7 +172,7 @@ class NodeState:
 
     def _reserve_port(self, port: Port, address: str, choose: Choose | None) -> PortGrant:
         if not port.static:
-            return PortGrant(port.label, address, self._take(self.ports[address], "port", choose))
+            return _port_grant(port.label, address, self._take(self.ports[address], "port", choose))
         if choose:
             choose("port", [port.static])  # keeps step with the reference's choices
         self.ports[address].hold(self.journal, port.static)

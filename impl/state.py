@@ -2,7 +2,7 @@
 journal, so that a transaction can take the writes back."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import TypeVar
 
@@ -254,6 +254,23 @@ class State:
             journal.put(self.timers, alloc.id, alloc.follow_up_at_s)
         elif change:
             journal.drop(self.timers, alloc.id)
+
+    def write_batch(self, batch: Sequence[Alloc]) -> None:
+        """As `write`, for new and live ones of one group, which differ in nothing that is indexed
+        but their names and nodes."""
+        if not batch:
+            return
+        journal, job, group = self.journal, batch[0].job, batch[0].group
+        job_state, placed = self.jobs[job.id], self.jobs[job.id].placed
+        self.unlisted.add(job.id)
+        journal.put_all(self.allocs, {it.id: it for it in batch})
+        job_state.allocs.store_batch(journal, batch)
+        places = {(it.node, group, it.index): it.id for it in batch}
+        journal.put_all(placed, {key: (*placed.get(key, ()), it) for key, it in places.items()})
+        counts, live = Counter([it.node for it in batch]).items(), job_state.live
+        for scope in (None, group):
+            journal.put_all(live, {(scope, it): live.get((scope, it), 0) + n for it, n in counts})
+        journal.count(job_state.summary, (job.created, group, batch[0].client), len(batch))
 
     def occupy(self, alloc: Alloc, *, reserved: bool = False) -> None:
         """`reserved` says that its grant has just been taken, by `NodeState.reserve`."""

@@ -57,7 +57,7 @@ class TaskGroup:
                     if each.value not in _OFF:
                         self.host_scopes.append(scope)
         self.feasibility: dict[str, tuple[Node, bool]] = {}
-        tasks = unpinned(group.tasks)
+        self.task_grants = tasks = unpinned(group.tasks)
         self._unpinned = tasks is not None and not any(port.static for port in group.ports)
         self.amounts = *charge(tasks or ()), group.disk_mb  # unless the node decides them
         # If so, the members of a class of nodes are not alike to it.

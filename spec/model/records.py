@@ -13,7 +13,7 @@ else:
         """A quicker `dataclasses.replace`. It does not check the field names: mypy does, since it
         takes this for the original."""
         changed = object.__new__(type(record))
-        vars(changed).update(vars(record), **changes)
+        object.__setattr__(changed, "__dict__", record.__dict__ | changes)
         return changed
 
 
