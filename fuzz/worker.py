@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.context import BaseContext
 from typing import TypeVar
 
 from allocheck.checks.judge import Judge
@@ -66,10 +67,10 @@ class Worker:
             raise WorkerLost("a worker died") from None
 
     def _start(self) -> ProcessPoolExecutor:
-        spawn = multiprocessing.get_context("spawn")
+        context = _forking() if self._target.nomad else multiprocessing.get_context("spawn")
         # For multiprocessing's own helper, which starts now and ignores only the other two.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
-        self._executor = ProcessPoolExecutor(1, spawn, _begin, (self._target, self._cancelled))
+        self._executor = ProcessPoolExecutor(1, context, _begin, (self._target, self._cancelled))
         # The process inherits this thread's mask, so Ctrl-C cannot end it while it starts.
         signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
         # It starts as `python -c`, which would take a signal.py of the user's for Python's own.
@@ -88,6 +89,14 @@ class Worker:
             with executor, suppress(BrokenProcessPool, ProcessLookupError):
                 if wait([executor.submit(_end)], patience_s).not_done:
                     os.kill(self._pid, signal.SIGKILL)
+
+
+def _forking() -> BaseContext:
+    """Nomad takes many workers a core, and their imports would take seconds. So one process imports
+    for all. It keeps its first environment and streams, which a user's own target could notice."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["allocheck.fuzz.campaign"])
+    return context
 
 
 # The rest runs in the worker process.
