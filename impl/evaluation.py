@@ -141,7 +141,8 @@ class Evaluation:
             return 0
         self._ranking = None  # which would miss these placements, and the classes' refresh
         state, batch = self.state, list[Alloc]()
-        for (host, score), index in zip(best_nodes(state, self.job_state, ask), indexes):  # noqa: B905
+        hosts = best_nodes(state, self.job_state, ask)
+        for (host, score), index in zip(hosts, indexes, strict=False):
             grant = take_grant(ask, host, None, state.oversubscription)
             batch.append(alloc := self._new(ask, index, host, grant, score))
             state.occupy(alloc, reserved=True)
