@@ -95,7 +95,7 @@ def _forking() -> BaseContext:
     """Nomad takes many workers a core, and their imports would take seconds. So one process imports
     for all. It keeps its first environment and streams, which a user's own target could notice."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["allocheck.fuzz.campaign"])
+    context.set_forkserver_preload(["allocheck.fuzz.preloaded"])
     return context
 
 
@@ -118,6 +118,11 @@ def _begin(target: TargetChoice, cancelled: Connection) -> None:
     # What a target prints must not reach the output of `--json`, nor may it read the terminal.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    if target.nomad and sys.platform == "linux":
+        # A worker and its server wake each other a dozen times a step. As batch processes, they no
+        # longer push others off the core each time, which saves a fifth of the CPU time.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     # Records are frozen and form no cycles, so the collector would mostly search in vain.
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)

@@ -29,7 +29,8 @@ from allocheck.spec.model.releases import release_of
 from allocheck.target import Target
 
 # A server keeps every scenario's records, so it is replaced before they slow it down or swell it.
-_SCENARIOS_A_SERVER = 50
+# A scenario's own beginning and end count as two steps.
+_STEPS_A_SERVER = 1200
 _FEW_NODES = 10  # on which no evaluation takes seconds
 _SECOND_LOOK_AFTER_S = 0.03
 _WATCHERS_ACT_S = 1.6
@@ -113,7 +114,8 @@ class _Driver:
         self._server = start_server(binary, debug=debug)
         self.coverage = Tracker(binary, self._server.pid)
         self._http, self._rpc = Http(self._server.http_port), Rpc(self._server.rpc_port)
-        self.ports, self._scenarios = (self._server.http_port, self._server.rpc_port), 0
+        self.ports = self._server.http_port, self._server.rpc_port
+        self._scenarios = self._steps = 0
         try:
             self._await_keyring(binary)
             self._begin_scenario()
@@ -177,6 +179,7 @@ class _Driver:
 
     def apply(self, event: Event) -> Cluster:
         before, self._step_began = self.cluster, len(self.log)
+        self._steps += 1
         if self.debug:  # only an account tells one step's code from another's
             self.coverage.begin_step()
         self.before = self.cluster = replace(before, incidents=())
@@ -292,7 +295,7 @@ class _Driver:
 
     def clear(self) -> bool:
         """Make way for the next scenario. False if that takes a new server."""
-        if self._broken or self._scenarios >= _SCENARIOS_A_SERVER:
+        if self._broken or self._steps + 2 * self._scenarios >= _STEPS_A_SERVER:
             return False
         # A collection that has failed is tried again, in whichever scenario runs by then.
         if self._panicked and self._sender.has_collected:
