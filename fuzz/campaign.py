@@ -34,6 +34,9 @@ _LONGEST_UNIT_S = 240  # so that a hung worker is noticed
 _LEAST_EXAMINATION_S, _MOST_TURNS_IN_GRACE = 20, 4
 # Of the workers' time while the search runs: for all examinations, and for those that can wait.
 _EXAMINING_SHARE, _SAMPLING_SHARE = 0.5, 0.2
+# Of the workers at any moment. A search yields most at its start, and an examination costs the same
+# at any time. So in the first half, or the first minutes, it has few workers, and then catches up.
+_EXAMINERS_EARLY, _EXAMINERS_LATER, _LONGEST_EARLY_S = 0.25, 0.75, 120
 _MOST_FAILURES_IN_A_ROW = 5  # for each worker; past that, the campaign cannot run
 _Unit = AnySearch | Minimise | Examine | Recheck | Canary
 _News = Found | Merged | Rechecked
@@ -140,7 +143,9 @@ class Campaign:
         """The least urgency that earns a worker now, so that hits never use up the search."""
         size = self._workers.size
         spent = self._examining_s / max(1, size * elapsed_s)
-        if examining >= max(1, size * _EXAMINING_SHARE) or spent > _EXAMINING_SHARE:
+        is_early = elapsed_s < min(self._options.seconds / 2, _LONGEST_EARLY_S)
+        most = int(size * (_EXAMINERS_EARLY if is_early else _EXAMINERS_LATER))
+        if examining >= max(1, most) or spent > _EXAMINING_SHARE:
             return None
         may_sample = spent < _SAMPLING_SHARE and examining < max(1, size * _SAMPLING_SHARE)
         return Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT

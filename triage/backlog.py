@@ -14,7 +14,9 @@ from allocheck.triage.hits import Bucket, Hit
 from allocheck.triage.identity import Cause
 
 _KEPT_UNEXPLAINED, _KEPT_OTHERS = 30, 4  # of a bucket, the shortest
-_NAMED_ONE_IN = 3  # of the examinations at any time, so that new hits cannot put off all shrinking
+_NAMED_ONE_IN = 4  # of the examinations at any time, so that new hits cannot put off all shrinking
+_NAMING_SHARE = 0.7  # likewise, while faults that are yet to be found wait for their names
+_TRIES_OF_A_HIDDEN_RULE = 3  # one that has been broken only after others
 _MOST_TRIES = 3  # of one hit, when time runs out
 
 
@@ -48,6 +50,8 @@ class Backlog:
         self._met, self._taken = Counter[Bucket](), Counter[Bucket]()  # hits, and examinations
         self._begun: Counter[tuple[str, str]] = Counter()  # by symptom and event
         self._answered: set[str] = set()  # symptoms of which some hit has got a cause
+        self._rules_answered: set[str] = set()
+        self._followers_taken: Counter[str] = Counter()  # by rule
 
     def add(self, hits: Iterable[Hit], met: int) -> None:
         """`hits` are a few of the `met` that fell into one bucket."""
@@ -78,19 +82,29 @@ class Backlog:
             length = len(self._waiting[it][0].finding.events)
             is_owed = urgency <= Urgency.DISAGREEMENT
             seen = sum(cause not in self._unseen for cause in it.suspects) / (len(it.suspects) or 1)
-            is_alike = self._waiting[it][0].finding.violation.rule in alike
+            rule = self._rule_of(it)
             # Of those that may be new, each has a turn before any has a second.
-            rank = max(urgency, Urgency.UNSEEN)
-            return not is_owed, is_alike, rank, self._taken[it], urgency, seen, tested, length
+            rank = max(urgency, Urgency.UNSEEN), self._taken[it]
+            # Under a rule that has no finding yet, any answer is news.
+            chance = rule in self._rules_answered, bool(it.after), seen, tested
+            return not is_owed, rule in alike, rank, urgency, chance, length
 
         ranked = ((self._urgency(it), it) for it, hits in self._waiting.items() if hits)
         return sorted(((u, it) for u, it in ranked if u is not None and u <= least), key=order)
+
+    def _rule_of(self, bucket: Bucket) -> str:
+        return self._waiting[bucket][0].finding.violation.rule
 
     def _urgency(self, bucket: Bucket) -> Urgency | None:
         """None once the bucket has had its share of examinations."""
         taken, met = self._taken[bucket], self._met[bucket]
         is_new = self._unseen.issuperset(bucket.suspects)
         if bucket.after:
+            rule = self._rule_of(bucket)
+            # Where faults are many, a rare one mostly comes after a common one.
+            is_hidden = bucket.suspects and is_new and rule not in self._rules_answered
+            if is_hidden and self._followers_taken[rule] < _TRIES_OF_A_HIDDEN_RULE:
+                return Urgency.UNSEEN
             is_masked = is_new and not bucket.may_follow
             if taken >= (math.isqrt(met) if is_masked else math.log(met + 1, 8)):
                 return None
@@ -111,6 +125,11 @@ class Backlog:
     def take(self, least: Urgency, busy: Collection[Hit]) -> Hit | None:
         """The next hit to examine. One that has been begun yields only to one that may be new."""
         due = self.due(least, busy)
+        # To name a catalogued fault takes a tenth of the runs that any other examination does.
+        naming = sum(bool(it.bucket(self._causes).suspects) and not it.is_named for it in busy)
+        unseen = (it for urgency, it in due if urgency == Urgency.UNSEEN)
+        if naming <= _NAMING_SHARE * len(busy) and (bucket := next(unseen, None)):
+            return self._take_from(bucket)
         named = (key for key in self._named if all(key != it.finding.id for it in busy))
         has_its_share = sum(it.is_named for it in busy) >= len(busy) // _NAMED_ONE_IN
         is_outranked = has_its_share and due and due[0][0] <= Urgency.UNSEEN
@@ -118,10 +137,11 @@ class Backlog:
             return self._named.pop(key)
         if self._unfinished and not (due and due[0][0] <= Urgency.UNUSUAL):
             return self._unfinished.pop(0)
-        if not due:
-            return None
-        bucket = due[0][1]
+        return self._take_from(due[0][1]) if due else None
+
+    def _take_from(self, bucket: Bucket) -> Hit:
         self._taken[bucket] += 1
+        self._followers_taken[self._rule_of(bucket)] += bool(bucket.after)
         self._begun[bucket.symptom, bucket.event] += not bucket.after
         return self._waiting[bucket].pop(0)
 
@@ -130,6 +150,7 @@ class Backlog:
 
     def answered(self, hit: Hit) -> None:
         self._answered.add(hit.finding.violation.symptom)
+        self._rules_answered.add(hit.finding.violation.rule)
 
     def resume(self, hit: Hit, *, has_vanished: bool = False) -> None:
         """An examination gave no answer. `hit` is as far as it got."""
@@ -140,7 +161,8 @@ class Backlog:
     def left_over(self) -> Iterator[Hit]:
         """The hits to report unshrunk when time is up, one for each symptom. A hit is left out
         only if it contains a known trigger, and another with its symptom has got a cause."""
-        owed = (self._waiting[bucket][0] for _, bucket in self.due(Urgency.DISAGREEMENT))
+        due = self.due(Urgency.DISAGREEMENT)
+        owed = (self._waiting[bucket][0] for _, bucket in due if not bucket.after)
         told: set[str] = set()
         for hit in (*self._unfinished, *self._unanswered, *owed):
             bucket = hit.bucket(self._causes)

@@ -76,3 +76,32 @@ def test_shrinking_waits_for_a_fault_that_is_yet_to_be_found_but_not_for_one_tha
         backlog.add([hit], 1)
         backlog.shrink_later(hit)
         assert backlog.take(Urgency.FOLLOWER, []).is_named == is_named
+
+
+def test_naming_goes_before_the_dearer_examinations_but_leaves_them_some(hit):
+    unexplained = replace(hit, used=frozenset({"add_node", "run_job"}))
+    for busy, first in (([], hit), ([unexplained], hit), ([hit], unexplained)):
+        backlog = Backlog()
+        backlog.explain_by([CAUSE], [CAUSE])
+        backlog.add([unexplained], 1)
+        backlog.add([hit], 1)
+        assert backlog.take(Urgency.DISAGREEMENT, busy) is first
+
+
+def test_a_rule_that_broke_only_after_another_is_tried_a_few_times_and_is_never_left_over(hit):
+    follower = replace(hit, after="count.at-most", may_follow=True)
+    backlog = Backlog()
+    backlog.explain_by([CAUSE], [CAUSE])
+    backlog.add([follower] * 4, 4)
+    assert not list(backlog.left_over())
+    taken = [backlog.take(Urgency.DISAGREEMENT, []) for _ in range(4)]
+    assert taken == [follower] * 3 + [None]
+
+
+def test_one_that_follows_another_can_wait_once_its_rule_has_a_finding(hit):
+    backlog = Backlog()
+    backlog.explain_by([CAUSE], [CAUSE])
+    backlog.add([replace(hit, after="count.at-most", may_follow=True)], 1)
+    backlog.answered(hit)
+    assert backlog.take(Urgency.DISAGREEMENT, []) is None
+    assert backlog.take(Urgency.FOLLOWER, [])
