@@ -68,11 +68,19 @@ def _fresh(step: Step, like: Alloc, **changes: Any) -> Alloc:
 @kind
 def event_ignored(step: Step) -> Iterator[Damaged]:
     if not isinstance(step.event, ev.Together):
-        yield Damaged(replace(step.before, forecast=frozenset(), refusals={}))
+        yield Damaged(replace(step.before, forecast=frozenset(), refusals={}, rejected=()))
         return
     for position in range(len(step.events)):
         rest = ev.Together(step.event.events[:position] + step.event.events[position + 1 :])
-        yield Damaged(scheduler.step(step.before, effective(step.before, rest)))
+        sent = effective(step.before, rest)
+        after = scheduler.step(step.before, sent)
+        # A refusal names its event by position, and a wrong one would give the damage away.
+        if not after.rejected or sent == rest:
+            moved = [
+                replace(it, position=it.position + (it.position >= position))
+                for it in after.rejected
+            ]
+            yield Damaged(replace(after, rejected=tuple(moved)))
 
 
 @kind
