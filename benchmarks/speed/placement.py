@@ -21,7 +21,10 @@ from allocheck.spec.model import events as ev
 from allocheck.spec.model.releases import LAST_KNOWN
 from benchmarks.speed import Row
 
-NODES, COUNT, RACKS, REPEATS = 5000, 1200, 50, 3
+NODES, COUNT, RACKS, REPEATS = 5000, 1200, 50, 9
+# These compare every node, or every order of the plan, for each placement. That would take hours.
+TOO_SLOW = {"preemption.needed", "preemption.lowest-first", "preemption.minimal"}
+TOO_SLOW |= {rule.id for rule in RULES if rule.family == "score"}
 WEB = JobSpec(
     "web", (Group("app", COUNT, (Task(cpu_mhz=500, memory_mb=1000),), ports=(Port("http"),)),)
 )
@@ -60,8 +63,7 @@ def ours(job: JobSpec, full: bool) -> float:
         times.append(time.perf_counter() - started)
         gc.unfreeze()
     step = Step(before, event, scheduler.apply(event))
-    # The rules on scores would compare every node for every placement.
-    broken = list(violations_in(step, 0, [rule for rule in RULES if rule.family != "score"]))
+    broken = list(violations_in(step, 0, [rule for rule in RULES if rule.id not in TOO_SLOW]))
     if broken or sum(it.job.id == job.id for it in step.placed) != COUNT:
         raise SystemExit(f"{len(step.placed)} were placed: {broken}")
     return statistics.median(times)
