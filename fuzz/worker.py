@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -29,6 +30,7 @@ _Result = TypeVar("_Result")
 HUNG_AFTER_S = 120.0
 RETIRES_AFTER_S = 900.0  # a worker on Nomad grows by about 1 MiB a minute
 _CLOSING_S = 20
+_LONGEST_TEMPORARY_PATH = 64  # a fork server has its socket there, and such a path must be short
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STARTING = threading.Lock()
 
@@ -94,6 +96,8 @@ class Worker:
 def _forking() -> BaseContext:
     """Nomad takes many workers a core, and their imports would take seconds. So one process imports
     for all. It keeps its first environment and streams, which a user's own target could notice."""
+    if len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMPORARY_PATH:
+        return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["allocheck.fuzz.preloaded"])
     return context

@@ -160,6 +160,14 @@ def test_a_catalogued_fault_replays_from_the_command_line(nomad, cli):
     assert "issues/25705" in done.err
 
 
+def test_workers_start_under_a_long_temporary_path(nomad, cli, tmp_path, monkeypatch):
+    binary, folder = nomad("1.11.3"), tmp_path / ("long" * 25)
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    quick = "--steps", 1, "--seed", 1, "--workers", 1, "--rules", "capacity", "--json"
+    assert cli("fuzz", "--nomad", binary.path, *quick).json["steps"] > 0
+
+
 def test_an_unknown_release_is_refused(nomad, cli):
     nomad("1.11.3")  # so conda-forge can be reached
     done = cli("fuzz", "--nomad", "0.0.1")
