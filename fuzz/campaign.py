@@ -31,12 +31,15 @@ from allocheck.triage.replay import Recheck, Rechecked
 _LEAST_GRACE_S = 60
 _CLOSING_S = 8  # kept back from the grace, for the last replay and for ending the servers
 _LONGEST_UNIT_S = 240  # so that a hung worker is noticed
+_LONGEST_NAMING_S = 60  # most take a few seconds, and many may be waiting
 _LEAST_EXAMINATION_S, _MOST_TURNS_IN_GRACE = 20, 4
 # Of the workers' time while the search runs: for all examinations, and for those that can wait.
 _EXAMINING_SHARE, _SAMPLING_SHARE = 0.5, 0.2
-# Of the workers at any moment. A search yields most at its start, and an examination costs the same
-# at any time. So in the first half, or the first minutes, it has few workers, and then catches up.
-_EXAMINERS_EARLY, _EXAMINERS_LATER, _LONGEST_EARLY_S = 0.25, 0.75, 120
+# Of the workers at any moment. It is small, since the grace period is all for examinations.
+_EXAMINERS = 0.25
+# Naming a catalogued fault is quick, and must not wait for slow examinations. But a search yields
+# most at its start, so this begins only after its first half, or its first minute.
+_EXAMINERS_WITH_NAMING, _LONGEST_START_S = 0.5, 60
 _MOST_FAILURES_IN_A_ROW = 5  # for each worker; past that, the campaign cannot run
 _Unit = AnySearch | Minimise | Examine | Recheck | Canary
 _News = Found | Merged | Rechecked
@@ -112,8 +115,7 @@ class Campaign:
 
     def _during_search(self, elapsed_s: float, examining: list[Hit]) -> _Unit:
         left_s = max(1, self._options.seconds - elapsed_s)
-        least = self._affordable(len(examining), elapsed_s)
-        if least is not None and (hit := self._backlog.take(least, examining)):
+        if hit := self._affordable_hit(elapsed_s, examining):
             return self._examination(hit, left_s + _LEAST_GRACE_S - _CLOSING_S)
         running = [it for it, _ in self._running.values() if isinstance(it, AnySearch)]
         seconds = min(left_s, _LONGEST_UNIT_S)
@@ -136,19 +138,23 @@ class Campaign:
         return None if self._running else self.searches.last_unit(left_s)
 
     def _examination(self, hit: Hit, seconds: float) -> Examine:
-        seconds = min(seconds, _LONGEST_UNIT_S)
-        return self.groups.unit(hit, seconds, names_first=self._options.names_first)
+        names_first = self._options.names_first
+        most_s = _LONGEST_NAMING_S if names_first and hit.naming == "due" else _LONGEST_UNIT_S
+        return self.groups.unit(hit, min(seconds, most_s), names_first=names_first)
 
-    def _affordable(self, examining: int, elapsed_s: float) -> Urgency | None:
-        """The least urgency that earns a worker now, so that hits never use up the search."""
+    def _affordable_hit(self, elapsed_s: float, examining: list[Hit]) -> Hit | None:
+        """One that earns a worker now. Hits never use up the search."""
         size = self._workers.size
         spent = self._examining_s / max(1, size * elapsed_s)
-        is_early = elapsed_s < min(self._options.seconds / 2, _LONGEST_EARLY_S)
-        most = int(size * (_EXAMINERS_EARLY if is_early else _EXAMINERS_LATER))
-        if examining >= max(1, most) or spent > _EXAMINING_SHARE:
+        has_started = elapsed_s >= min(self._options.seconds / 2, _LONGEST_START_S)
+        most = int(size * (_EXAMINERS_WITH_NAMING if has_started else _EXAMINERS))
+        if len(examining) >= max(1, most) or spent > _EXAMINING_SHARE:
             return None
-        may_sample = spent < _SAMPLING_SHARE and examining < max(1, size * _SAMPLING_SHARE)
-        return Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
+        if sum(it.naming != "due" for it in examining) >= size * _EXAMINERS:
+            return self._backlog.take_to_name(examining)
+        may_sample = spent < _SAMPLING_SHARE and len(examining) < max(1, size * _SAMPLING_SHARE)
+        least = Urgency.FOLLOWER if may_sample else Urgency.DISAGREEMENT
+        return self._backlog.take(least, examining)
 
     def _take(self, unit: _Unit, future: "Future[Any]", seconds: float) -> Iterator[_News]:
         """Take in a finished unit. If its worker or server failed, queue what must be redone."""
@@ -185,9 +191,12 @@ class Campaign:
                 if isinstance(news, Found) and self.groups.is_only_named(news.finding):
                     self._backlog.shrink_later(replace(Hit.of(news.finding), at_s=hit.at_s))
                 yield news
+        elif result.finding and result.is_unmatched:
+            self._backlog.add([replace(Hit.of(result.finding), at_s=hit.at_s, naming="failed")], 1)
         elif result.finding:
             further = Hit.of(result.finding)
-            further = replace(further, at_s=hit.at_s, tries=hit.tries, is_named=hit.is_named)
+            naming = "" if hit.naming == "due" else hit.naming  # it needs more time than that has
+            further = replace(further, at_s=hit.at_s, tries=hit.tries, naming=naming)
             self._backlog.resume(further, has_vanished=result.has_vanished)
 
     def _count(self, stats: Stats) -> None:

@@ -25,7 +25,7 @@ class Urgency(IntEnum):
 
     UNEXPLAINED = 0  # it contains no known trigger
     UNSEEN = 1  # it contains only triggers of catalogued faults that are yet to be found
-    UNUSUAL = 2  # the first with this symptom at this kind of event
+    UNUSUAL = 2  # the first with this symptom at this kind of event, or with an untried suspect
     DISAGREEMENT = 3  # any of those, but no promise is broken
     MASKED = 4  # unexplained or unseen, and it came after a breach about another job
     SAMPLE = 5  # it may well be a known cause
@@ -52,6 +52,7 @@ class Backlog:
         self._answered: set[str] = set()  # symptoms of which some hit has got a cause
         self._rules_answered: set[str] = set()
         self._followers_taken: Counter[str] = Counter()  # by rule
+        self._tried: dict[Cause, float] = {}  # an examination is shared among its hit's suspects
 
     def add(self, hits: Iterable[Hit], met: int) -> None:
         """`hits` are a few of the `met` that fell into one bucket."""
@@ -72,7 +73,8 @@ class Backlog:
         """The buckets of at least this urgency, in the order in which to take from them.
 
         `busy` hits are being examined. A bucket with the rule of one of them waits, since that
-        examination may explain it too.
+        examination may explain it too. One rule can have dozens of catalogued faults, so a bucket
+        that may hide an unseen one behind one that has been found does not wait.
         """
         alike = {it.finding.violation.rule for it in busy}
 
@@ -87,7 +89,7 @@ class Backlog:
             rank = max(urgency, Urgency.UNSEEN), self._taken[it]
             # Under a rule that has no finding yet, any answer is news.
             chance = rule in self._rules_answered, bool(it.after), seen, tested
-            return not is_owed, rule in alike, rank, urgency, chance, length
+            return not is_owed, rule in alike and seen in (0, 1), rank, urgency, chance, length
 
         ranked = ((self._urgency(it), it) for it, hits in self._waiting.items() if hits)
         return sorted(((u, it) for u, it in ranked if u is not None and u <= least), key=order)
@@ -109,7 +111,9 @@ class Backlog:
             if taken >= (math.isqrt(met) if is_masked else math.log(met + 1, 8)):
                 return None
             return Urgency.MASKED if is_masked else Urgency.FOLLOWER
-        if not is_new and self._begun[bucket.symptom, bucket.event]:
+        unseen = self._unseen.intersection(bucket.suspects)
+        is_untried = any(self._tried.get(it, 0) < 1 for it in unseen)
+        if not (is_new or is_untried) and self._begun[bucket.symptom, bucket.event]:
             # So that a known fault costs ever less of the search, but is never taken on trust.
             return Urgency.SAMPLE if taken < 2 + 2 * math.isqrt(met) else None
         if bucket.symptom.startswith("agreement."):
@@ -124,29 +128,36 @@ class Backlog:
 
     def take(self, least: Urgency, busy: Collection[Hit]) -> Hit | None:
         """The next hit to examine. One that has been begun yields only to one that may be new."""
+        naming = sum(it.naming == "due" for it in busy)
+        if naming <= _NAMING_SHARE * len(busy) and (hit := self.take_to_name(busy)):
+            return hit
         due = self.due(least, busy)
-        # To name a catalogued fault takes a tenth of the runs that any other examination does.
-        naming = sum(bool(it.bucket(self._causes).suspects) and not it.is_named for it in busy)
-        unseen = (it for urgency, it in due if urgency == Urgency.UNSEEN)
-        if naming <= _NAMING_SHARE * len(busy) and (bucket := next(unseen, None)):
-            return self._take_from(bucket)
         named = (key for key in self._named if all(key != it.finding.id for it in busy))
         has_its_share = sum(it.is_named for it in busy) >= len(busy) // _NAMED_ONE_IN
-        is_outranked = has_its_share and due and due[0][0] <= Urgency.UNSEEN
-        if not is_outranked and (key := next(named, None)):
+        may_be_new = due and due[0][0] <= Urgency.UNUSUAL
+        if not (has_its_share and may_be_new) and (key := next(named, None)):
             return self._named.pop(key)
-        if self._unfinished and not (due and due[0][0] <= Urgency.UNUSUAL):
+        if self._unfinished and not may_be_new:
             return self._unfinished.pop(0)
         return self._take_from(due[0][1]) if due else None
+
+    def take_to_name(self, busy: Collection[Hit]) -> Hit | None:
+        """One that may be a catalogued fault that is yet to be found. To name that takes a tenth of
+        the runs that any other examination does."""
+        unseen = (it for urgency, it in self.due(Urgency.UNSEEN, busy) if urgency == Urgency.UNSEEN)
+        bucket = next(unseen, None)
+        return replace(self._take_from(bucket), naming="due") if bucket else None
 
     def _take_from(self, bucket: Bucket) -> Hit:
         self._taken[bucket] += 1
         self._followers_taken[self._rule_of(bucket)] += bool(bucket.after)
         self._begun[bucket.symptom, bucket.event] += not bucket.after
+        for cause in () if bucket.after else bucket.suspects:
+            self._tried[cause] = self._tried.get(cause, 0) + 1 / len(bucket.suspects)
         return self._waiting[bucket].pop(0)
 
     def shrink_later(self, hit: Hit) -> None:
-        self._named[hit.finding.id] = replace(hit, is_named=True)
+        self._named[hit.finding.id] = replace(hit, naming="done")
 
     def answered(self, hit: Hit) -> None:
         self._answered.add(hit.finding.violation.symptom)

@@ -28,6 +28,7 @@ class Examined:
     variants: tuple[Cause, ...] = ()  # met on the way to the plainest scenario
     # The hit itself, where a catalogued fault has its trigger and yet cannot be its cause.
     regression: Finding | None = None
+    is_unmatched: bool = False  # it was only to be named, and is none of its suspects
 
     @property
     def has_vanished(self) -> bool:
@@ -71,7 +72,7 @@ class Examine:
             if again.reproduced == again.replays >= CONFIRMING_REPLAYS:
                 return replace(result, regression=again)
         is_wanted = self.confirms and result.cause not in self.settled and not result.has_vanished
-        if result.finding and is_wanted:
+        if result.finding and is_wanted and not result.is_unmatched:
             result = replace(result, finding=confirm(judge, result.finding, has_time))
         return result
 
@@ -82,7 +83,11 @@ class Examine:
         elif not experiment.calibrate(1):
             return Examined(replace(experiment.best, replays=experiment.replays))
         prune(experiment)
+        pruned = experiment.best
         cause, stages = self._match(experiment), list[frozenset[str]]()
+        if not cause and self.hit.naming == "due":
+            # As it was before the match, so that the next experiment learns what to keep out.
+            return Examined(pruned, is_unmatched=True)
         if not cause:
             experiment.calibrate()
             for _ in shrink(experiment):

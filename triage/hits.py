@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from allocheck.checks.findings import Finding, Provenance, finding_of
 from allocheck.checks.judge import Run
@@ -32,15 +32,20 @@ class Hit:
     may_follow: bool = False  # whether an earlier breach was about one of its jobs
     at_s: float = 0  # into the search
     tries: int = 0  # examinations that ran out of time
-    is_named: bool = False  # it has been matched to a cause, and only waits to be shrunk
+    # Naming a hit is matching it to a catalogued cause, without shrinking it.
+    naming: Literal["", "due", "done", "failed"] = ""
 
     @classmethod
     def of(cls, finding: Finding, after: str = "", may_follow: bool = False) -> "Hit":
         return cls(finding, ingredients(finding.events) | sizes(finding.events), after, may_follow)
 
+    @property
+    def is_named(self) -> bool:
+        return self.naming == "done"
+
     def bucket(self, causes: Iterable[Cause]) -> Bucket:
         violation, event = self.finding.violation, event_name(type(self.finding.events[-1]))
-        likely = tuple(suspects(causes, violation, self.used))
+        likely = () if self.naming == "failed" else tuple(suspects(causes, violation, self.used))
         return Bucket(violation.symptom, event, likely, self.after, self.may_follow)
 
 

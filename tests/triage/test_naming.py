@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -45,7 +46,7 @@ def examine(groups, judge, hit):
 
 
 def named(groups):
-    return replace(Hit.of(groups.findings[CAUSE.id]), is_named=True, at_s=9)
+    return replace(Hit.of(groups.findings[CAUSE.id]), naming="done", at_s=9)
 
 
 def test_it_is_named_then_shrunk_and_keeps_its_id_and_its_first_sighting(judge, hit):
@@ -69,23 +70,46 @@ def test_a_name_that_shrinking_refutes_is_withdrawn(judge, hit):
     assert (groups.findings[other.id].variants, groups.unseen) == ((), [CAUSE])
 
 
-def test_shrinking_waits_for_a_fault_that_is_yet_to_be_found_but_not_for_one_that_has_been(hit):
-    for unseen, is_named in (([CAUSE], False), ([], True)):
+def test_shrinking_waits_for_a_hit_that_may_be_news_but_not_for_a_sample(hit):
+    backlog = Backlog()
+    backlog.explain_by([CAUSE])
+    backlog.add([hit, hit], 2)
+    backlog.shrink_later(hit)
+    taken = [backlog.take(Urgency.FOLLOWER, []) for _ in range(3)]
+    assert [it.is_named for it in taken] == [False, True, False]
+
+
+def test_a_hit_that_is_none_of_its_suspects_is_not_shrunk_by_its_naming(judge, hit):
+    other = Cause.parse("capacity.fits: add_node port run_job")
+    groups = Groups(Baseline(), {other: other.id})
+    unit = groups.unit(replace(hit, naming="due"), 3600, names_first=True)
+    result = unit.run(judge, lambda: False)
+    assert result.is_unmatched and not (result.cause or result.has_vanished)
+    # It keeps the port, so that the next experiment finds out again to keep that out.
+    again = replace(Hit.of(result.finding), naming="failed")
+    assert "port" in again.used and not again.bucket([other]).suspects
+    [found] = examine(groups, judge, again)
+    assert found.finding.shrunk and "port" not in found.finding.trigger
+
+
+def test_an_unseen_fault_is_tried_though_a_found_one_could_explain_its_hits(hit):
+    hidden = Cause.parse("capacity.fits: add_node port run_job")
+    for unseen, owed in (([], 1), ([hidden], 2)):
         backlog = Backlog()
-        backlog.explain_by([CAUSE], unseen)
-        backlog.add([hit], 1)
-        backlog.shrink_later(hit)
-        assert backlog.take(Urgency.FOLLOWER, []).is_named == is_named
+        backlog.explain_by([CAUSE, hidden], unseen)
+        backlog.add([hit] * 4, 4)
+        assert len(list(iter(partial(backlog.take, Urgency.DISAGREEMENT, []), None))) == owed
 
 
 def test_naming_goes_before_the_dearer_examinations_but_leaves_them_some(hit):
     unexplained = replace(hit, used=frozenset({"add_node", "run_job"}))
-    for busy, first in (([], hit), ([unexplained], hit), ([hit], unexplained)):
+    due = replace(hit, naming="due")
+    for busy, first in (([], due), ([unexplained], due), ([due], unexplained)):
         backlog = Backlog()
         backlog.explain_by([CAUSE], [CAUSE])
         backlog.add([unexplained], 1)
         backlog.add([hit], 1)
-        assert backlog.take(Urgency.DISAGREEMENT, busy) is first
+        assert backlog.take(Urgency.DISAGREEMENT, busy) == first
 
 
 def test_a_rule_that_broke_only_after_another_is_tried_a_few_times_and_is_never_left_over(hit):
@@ -95,7 +119,7 @@ def test_a_rule_that_broke_only_after_another_is_tried_a_few_times_and_is_never_
     backlog.add([follower] * 4, 4)
     assert not list(backlog.left_over())
     taken = [backlog.take(Urgency.DISAGREEMENT, []) for _ in range(4)]
-    assert taken == [follower] * 3 + [None]
+    assert taken == [replace(follower, naming="due")] * 3 + [None]
 
 
 def test_one_that_follows_another_can_wait_once_its_rule_has_a_finding(hit):
