@@ -71,10 +71,16 @@ class Experiment:
         return self.hits > 0
 
     def accepts(
-        self, candidate: Scenario, *, same_symptom: bool = False, is_part: bool = False
+        self,
+        candidate: Scenario,
+        *,
+        same_symptom: bool = False,
+        same_event: bool = False,
+        is_part: bool = False,
     ) -> bool:
         """Try a candidate. If it shows the breach, it becomes the best.
 
+        With `same_event`, it must show at the same kind of event.
         One that `is_part` does only a part of what the best does. It cannot bring another fault
         in, so it may have an ingredient that is kept out.
         """
@@ -87,7 +93,10 @@ class Experiment:
         ):
             return False
         finding, is_alone = seen
-        moved = not (same_symptom or _last_kinds(finding) & _last_kinds(self.best))
+        is_same_event = bool(_last_kinds(finding) & _last_kinds(self.best))
+        if same_event and not is_same_event:
+            return False
+        moved = not (same_symptom or is_same_event)
         # No-ops are dropped, so a new candidate can come to a scenario that has been visited.
         if repr(finding.events) in self._visited or (moved and not self.may_move):
             return False

@@ -29,7 +29,8 @@ def prune(experiment: Experiment) -> None:
     named = experiment.best.violation.jobs
     if experiment.judge.target.external:
         for candidate in slices(experiment.best.events, named):
-            if experiment.accepts(candidate, same_symptom=True):
+            # A slice only keeps the last step as it was. An earlier breach may be another fault's.
+            if experiment.accepts(candidate, same_symptom=True, same_event=True):
                 break
     if named:
         events = experiment.best.events

@@ -1,6 +1,7 @@
 """The search finds a fault and shrinks it well, also when it shows only now and then."""
 
 import random
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -12,10 +13,12 @@ from allocheck.checks.targets.reference import Reference
 from allocheck.errors import TargetError
 from allocheck.fuzz.engines.play import play_generated
 from allocheck.fuzz.generator.source import RandomSource
-from allocheck.spec.model import NodeSpec
+from allocheck.spec.model import NodeSpec, Reserved
 from allocheck.spec.model import events as ev
 from allocheck.triage.examine import Examine
+from allocheck.triage.experiment import Experiment
 from allocheck.triage.hits import Hit
+from allocheck.triage.shrinker import prune
 from allocheck.triage.slicing import slices
 from tests.builders import job, node
 
@@ -94,3 +97,18 @@ def test_the_reference_suggests_the_part_that_a_last_step_needs():
     neighbour = job("db")
     events = (*placed, ev.SetMeta("n1", "rack", "b"), neighbour, ev.Evaluate("web"), drain)
     assert list(slices(events, ["web"])) == [(*placed, drain), (*placed, neighbour, drain)]
+
+
+def test_a_suggestion_is_not_taken_if_its_breach_comes_at_another_kind_of_event(monkeypatch):
+    small, large = job(memory_mb=100), job(memory_mb=800)
+    start = node(memory_mb=1000, reserved=Reserved(memory_mb=500))
+    events = (start, small, ev.UpdateTask("web", "app", memory_mb=800))
+    monkeypatch.setattr("allocheck.triage.shrinker.slices", lambda *_: [(start, large, events[-1])])
+    target = TargetChoice(faults=("reserved-memory-ignored",))
+    with closing(target.open()) as judge:
+        judge.target.external = True
+        run, earlier = judge.play(events), judge.play([start, large])
+        assert run.violations[0].symptom == earlier.violations[0].symptom
+        hit = finding_of(run, run.violations[0], judge.target, provenance_of(target, "random", 1))
+        prune(experiment := Experiment(judge, hit, lambda: True, is_alone=True))
+    assert experiment.best.events == events
