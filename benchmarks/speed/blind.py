@@ -14,7 +14,7 @@ from benchmarks.speed import Row
 from benchmarks.speed.first_release import FIRST_RELEASE, ROOT, first_release, started
 
 FIRST_THREE = frozenset({"port-inflation", "core-reassignment", "distinct-property-reschedule"})
-SEEDS = range(1701, 1711)  # nothing was tuned on these
+SEEDS = range(1801, 1811)  # nothing was tuned on these
 LIMIT_S, CAUSES_S = 120, 300
 
 
